@@ -1,0 +1,26 @@
+//! What the test binaries share.
+#![allow(dead_code)] // Each binary uses its own part.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+/// Says that the calling test was skipped for want of `what`, or fails it if `switch` is set.
+pub fn skip(what: &str, switch: &str) {
+    let demanded = std::env::var_os(switch).is_some_and(|value| value != "0" && !value.is_empty());
+    assert!(!demanded, "{switch} is set, but there is no {what}");
+    // Written past the test harness, which would hide a passing test's output.
+    let thread = std::thread::current();
+    let test = thread.name().unwrap_or("a test");
+    let _ = writeln!(std::io::stderr(), "skipped {test}: no {what} ({switch}=1 demands it)");
+}
+
+/// The folder of real recordings, which is not part of the repository.
+pub fn real_data() -> Option<PathBuf> {
+    let beside = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/data");
+    let folder = std::env::var_os("NDT_MATCH_DATA").map_or(beside, PathBuf::from);
+    if !folder.is_dir() {
+        skip("real data", "NDT_MATCH_REQUIRE_DATA");
+        return None;
+    }
+    Some(folder)
+}
