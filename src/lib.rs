@@ -3,6 +3,8 @@
 mod cloud;
 mod error;
 mod points;
+#[doc(hidden)]
+pub mod sim;
 
 pub use cloud::Cloud;
 pub use error::{Error, Result};

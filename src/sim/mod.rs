@@ -1,0 +1,22 @@
+//! A ray-casting LiDAR simulator with exact truth, for tests and benchmarks. Not a stable API.
+//!
+//! The same seeds give the same bits on every platform and with any number of threads: each column
+//! of rays has its own generator, and trigonometry comes from `libm`, not from the system.
+//!
+//! The map's frame has z up, and its origin at the sensor's height at the start of the route.
+
+mod drive;
+mod grid;
+mod layout;
+mod lidar;
+mod rng;
+mod route;
+mod scene;
+mod solid;
+#[cfg(test)]
+mod tests;
+
+pub use drive::{Drive, Sweep};
+pub use lidar::Lidar;
+pub use rng::Rng;
+pub use scene::Scene;
