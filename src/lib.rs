@@ -2,11 +2,12 @@
 
 mod cloud;
 mod error;
+pub mod io;
 mod points;
 #[doc(hidden)]
 pub mod sim;
 
-pub use cloud::Cloud;
+pub use cloud::{Cloud, Unit};
 pub use error::{Error, Result};
 pub use nalgebra;
 pub use points::{Points, Scalar};

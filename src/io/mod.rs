@@ -1,0 +1,30 @@
+//! Reading and writing point clouds, poses and times. `docs/formats.md` describes the formats.
+
+mod atomic;
+mod chunk;
+mod detect;
+mod fields;
+mod folder;
+mod pcd;
+mod reader;
+mod records;
+mod source;
+mod text;
+mod write;
+
+pub use atomic::AtomicFile;
+pub use detect::{FileKind, kind_of};
+pub(crate) use fields::{Role, find_field};
+pub(crate) use folder::list_clouds;
+pub use reader::{CloudReader, read_cloud};
+pub use text::poses::{parse_pose, read_pose, read_poses, read_times};
+pub use write::{PcdEncoding, check_output_path, write_cloud, write_pcd};
+
+/// A file's own words for a message: short, and with no control character left to act.
+fn quoted(text: &str) -> String {
+    const MAX_CHARS: usize = 120;
+    match text.char_indices().nth(MAX_CHARS) {
+        Some((end, _)) => format!("{:?}...", &text[..end]),
+        None => format!("{text:?}"),
+    }
+}

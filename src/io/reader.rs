@@ -1,0 +1,169 @@
+//! Reading a cloud of any format, whole or in chunks.
+
+use std::path::Path;
+
+use super::chunk::{Chunk, Opened};
+use super::detect::{self, Format};
+use super::pcd;
+use super::source::Source;
+use crate::cloud::{Cloud, Coordinates, Unit};
+use crate::error::Result;
+use crate::points::Points;
+
+const STREAM_ROWS: usize = 1 << 20;
+/// Few enough to stay in the cache between the read and the copy.
+const CACHED_ROWS: usize = 1 << 14;
+
+/// Reads a whole cloud with its intensities and times. The content decides the format.
+///
+/// Every row is kept, NaN and 0,0,0 too. Floats stay floats, and anything wider becomes doubles.
+pub fn read_cloud(path: impl AsRef<Path>) -> Result<Cloud> {
+    let mut reader = CloudReader::open(path)?;
+    reader.chunk.wants_extras = true;
+    let max_rows = if reader.opened.decoder.unpacks_ahead() { STREAM_ROWS } else { CACHED_ROWS };
+    // Trust the header no further than the file's length bears it out.
+    let plausible_rows = reader.source.remaining().unwrap_or(0) / 6;
+    let expected = reader.declared_rows().unwrap_or(0).min(plausible_rows) as usize;
+
+    let (mut floats, mut doubles) = (Vec::<[f32; 3]>::new(), Vec::<[f64; 3]>::new());
+    let (mut intensity, mut raw_times) = (Vec::new(), Vec::new());
+    let mut is_narrow = reader.opened.declares_floats;
+    while reader.advance(max_rows)? {
+        let (chunk, source) = (&reader.chunk, &reader.source);
+        let points = chunk.points()?;
+        // Text can have more digits than the floats that its header declares.
+        let fits = |value: &f64| f64::from(*value as f32) == *value || value.is_nan();
+        if is_narrow && !chunk.doubles.as_flattened().iter().all(fits) {
+            is_narrow = false;
+            make_room(&mut doubles, floats.len(), expected, source)?;
+            doubles.extend(Points::from(&std::mem::take(&mut floats)).iter());
+        }
+        if is_narrow {
+            make_room(&mut floats, points.len(), expected, source)?;
+            let start = floats.len();
+            floats.resize(start + points.len(), [0.0; 3]);
+            points.copy_to(&mut floats[start..]);
+        } else {
+            make_room(&mut doubles, points.len(), expected, source)?;
+            doubles.extend(points.iter());
+        }
+        make_room(&mut intensity, chunk.intensity.len(), expected, source)?;
+        intensity.extend_from_slice(&chunk.intensity);
+        make_room(&mut raw_times, chunk.raw_times.len(), expected, source)?;
+        raw_times.extend_from_slice(&chunk.raw_times);
+    }
+    Ok(Cloud {
+        xyz: if is_narrow { Coordinates::F32(floats) } else { Coordinates::F64(doubles) },
+        intensity: Some(intensity).filter(|column| !column.is_empty()),
+        raw_times: Some(raw_times).filter(|column| !column.is_empty()),
+        unit: reader.unit(),
+    })
+}
+
+fn make_room<T>(column: &mut Vec<T>, more: usize, expected: usize, source: &Source) -> Result<()> {
+    let more = if column.is_empty() && more > 0 { more.max(expected) } else { more };
+    column.try_reserve(more).map_err(|_| {
+        source.error("its points do not fit in memory; thin the cloud, or read it in chunks")
+    })
+}
+
+/// Streams a cloud's coordinates through one reused buffer, so that any size takes little memory.
+///
+/// ```no_run
+/// let mut reader = ndt_match::io::CloudReader::open("map.laz")?;
+/// let mut rows = 0;
+/// while let Some(points) = reader.next_chunk()? {
+///     rows += points.len();
+/// }
+/// # Ok::<(), ndt_match::Error>(())
+/// ```
+pub struct CloudReader {
+    source: Source,
+    opened: Opened,
+    chunk: Chunk,
+    rows_read: u64,
+    state: State,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum State {
+    Reading,
+    Ended,
+    Failed,
+}
+
+impl CloudReader {
+    /// Opens a file or a pipe, and reads its header.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let mut source = Source::open(path.as_ref())?;
+        let opened = match detect::cloud_format(&mut source)? {
+            Format::Pcd => pcd::open(&mut source),
+            _ => Err(source.error("it is not PCD; convert it")),
+        }?;
+        Ok(Self { source, opened, chunk: Chunk::default(), rows_read: 0, state: State::Reading })
+    }
+
+    /// The format in words, such as `PCD binary_compressed` or `LAZ 1.4`.
+    pub fn format(&self) -> &str {
+        &self.opened.format
+    }
+
+    /// The names of a point's fields.
+    pub fn fields(&self) -> &[String] {
+        &self.opened.fields
+    }
+
+    /// The number of rows, if the file says it in advance. Reading checks it.
+    pub fn declared_rows(&self) -> Option<u64> {
+        self.opened.declared_rows
+    }
+
+    /// The unit that the file declares, if it does.
+    pub fn unit(&self) -> Option<Unit> {
+        self.opened.unit
+    }
+
+    /// How much has been read, from 0 to 1. A pipe that declares no count stays at 0 to its end.
+    pub fn progress(&self) -> f64 {
+        let position = self.source.position();
+        let (done, total) = match (self.declared_rows(), self.source.remaining()) {
+            _ if self.state == State::Ended => return 1.0,
+            (Some(rows), _) => (self.rows_read, rows),
+            (None, Some(bytes)) => (position, position + bytes),
+            (None, None) => return 0.0,
+        };
+        (done as f64 / total.max(1) as f64).min(1.0)
+    }
+
+    /// The next rows, about a million at most, or `None` at the end.
+    pub fn next_chunk(&mut self) -> Result<Option<Points<'_>>> {
+        self.advance(STREAM_ROWS)?.then(|| self.chunk.points()).transpose()
+    }
+
+    /// Decodes the next chunk, and says whether it has rows.
+    fn advance(&mut self, max_rows: usize) -> Result<bool> {
+        match std::mem::replace(&mut self.state, State::Failed) {
+            State::Failed => return Err(self.source.error("reading it has failed; open it again")),
+            State::Ended => self.chunk.clear(),
+            State::Reading => {
+                self.chunk.clear();
+                self.opened.decoder.decode(&mut self.source, max_rows, &mut self.chunk)?;
+            }
+        }
+        let rows = self.chunk.points()?.len();
+        self.rows_read += rows as u64;
+        self.state = if rows > 0 { State::Reading } else { State::Ended };
+        Ok(rows > 0)
+    }
+}
+
+impl std::fmt::Debug for CloudReader {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter
+            .debug_struct("CloudReader")
+            .field("path", &self.source.path())
+            .field("format", &self.format())
+            .field("rows_read", &self.rows_read)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,204 @@
+//! Poses and times in text.
+
+use std::path::Path;
+
+use nalgebra::{Isometry3, Matrix3, Quaternion, Rotation3, UnitQuaternion};
+
+use super::cells::Cells;
+use super::table::Table;
+use crate::error::{Error, Result};
+use crate::io::fields::plain_name;
+use crate::io::source::Source;
+use crate::io::{detect, quoted};
+
+const FORMS: &str = "give \"x y z roll pitch yaw\" in metres and radians, \"x y z qx qy qz qw\", \
+                     or the 12 or 16 numbers of a matrix, row by row";
+/// The largest entry of RᵀR - I that rounding a rotation to two decimals explains.
+const MAX_ROUNDING: f64 = 0.02;
+
+/// Parses `x y z roll pitch yaw` (metres and radians, R = Rz Ry Rx), `x y z qx qy qz qw`, or the
+/// 12 or 16 numbers of a matrix row by row, separated by spaces or commas.
+///
+/// ```
+/// let pose = ndt_match::io::parse_pose("1, -2, 0.5, 0, 0, 1.57")?;
+/// assert_eq!(pose.translation.y, -2.0);
+/// # Ok::<(), ndt_match::Error>(())
+/// ```
+pub fn parse_pose(text: &str) -> Result<Isometry3<f64>> {
+    let line = text.replace(['\r', '\n'], " ");
+    let mut cells = Cells::sniff(std::slice::from_ref(&line), 3);
+    if cells.split(&line).words() > 0 {
+        cells.separator = super::cells::Separator::Any;
+    }
+    let pose = numbers(cells.split(&line)).and_then(|values| pose_from(&values));
+    pose.map_err(|problem| Error::Invalid(format!("{} is not a pose: {problem}", quoted(text))))
+}
+
+/// Reads a file with a 4x4 or 3x4 matrix, or with one line as for [`parse_pose`].
+///
+/// A rotation with rounded digits is made exact. One that scales, shears or mirrors is refused.
+pub fn read_pose(path: impl AsRef<Path>) -> Result<Isometry3<f64>> {
+    let mut source = open_text(path.as_ref())?;
+    let mut rows = Vec::new();
+    for_each_row(&mut source, |values| {
+        rows.push(values);
+        match rows.len() {
+            ..=4 => Ok(()),
+            _ => Err("one pose has at most 4 rows; keep one 4x4 matrix or one line".into()),
+        }
+    })?;
+    if rows.len() > 1 && (rows.len() < 3 || rows.iter().any(|row| row.len() != 4)) {
+        return Err(source.error("its rows are not one pose; keep one 4x4 matrix or one line"));
+    }
+    pose_from(&rows.concat()).map_err(|problem| source.error(problem))
+}
+
+/// Reads one pose a line, each as for [`parse_pose`]. `#` starts a comment, and a header may
+/// name the columns in another order.
+pub fn read_poses(path: impl AsRef<Path>) -> Result<Vec<Isometry3<f64>>> {
+    let mut poses = Vec::new();
+    for_each_row(&mut open_text(path.as_ref())?, |values| {
+        poses.push(pose_from(&values)?);
+        Ok(())
+    })?;
+    Ok(poses)
+}
+
+/// Reads the first column of a file, such as KITTI's `times.txt` or a TUM trajectory.
+///
+/// Numbers come as they are. Dates like `2011-09-26 13:02:25.96` become seconds since 1970.
+pub fn read_times(path: impl AsRef<Path>) -> Result<Vec<f64>> {
+    let mut source = open_text(path.as_ref())?;
+    let mut times = Vec::new();
+    if super::cells::sample(&mut source)?.last().is_some_and(|line| date_s(line).is_some()) {
+        let mut cells = Cells::default();
+        while cells.read_row(&mut source)? {
+            match date_s(cells.line()) {
+                Some(time_s) => times.push(time_s),
+                None if times.is_empty() && !cells.line().starts_with(char::is_numeric) => {}
+                None => return Err(source.line_error("write the date like 2011-09-26 13:02:25.96")),
+            }
+        }
+        return Ok(times);
+    }
+    let mut table = Table::open(&mut source, 1)?;
+    while table.next_row(&mut source, |row| row.try_number(0).is_some())? {
+        times.push(finite(&table.cells, 0).map_err(|problem| source.line_error(problem))?);
+    }
+    if times.is_empty() {
+        return Err(source.error("it holds no times; start each line with a time in seconds"));
+    }
+    Ok(times)
+}
+
+fn date_s(line: &str) -> Option<f64> {
+    let line = line.trim_start_matches(['"', '\u{feff}', ' ']).replacen('T', " ", 1);
+    let (date, _) = chrono::NaiveDateTime::parse_and_remainder(&line, "%F %T%.f").ok()?;
+    let date = date.and_utc();
+    Some(date.timestamp() as f64 + 1e-9 * f64::from(date.timestamp_subsec_nanos()))
+}
+
+fn open_text(path: &Path) -> Result<Source> {
+    let mut source = Source::open(path)?;
+    detect::require_text(&mut source)?;
+    Ok(source)
+}
+
+/// Calls `visit` with the numbers of each row, in the standard order. There is at least one.
+fn for_each_row(
+    source: &mut Source,
+    mut visit: impl FnMut(Vec<f64>) -> Result<(), String>,
+) -> Result<()> {
+    let mut table = Table::open(source, 3)?;
+    let named = table
+        .headings()
+        .find_map(|(names, _)| named_columns(&names).filter(|_| names.len() == table.width));
+    let mut rows = 0;
+    while table.next_row(source, |row| row.words() == 0 && row.len() > 1)? {
+        let cells = &table.cells;
+        let values = match &named {
+            Some(columns) if cells.len() == table.width => {
+                columns.iter().map(|&(column, scale)| Ok(scale * finite(cells, column)?)).collect()
+            }
+            _ => numbers(cells),
+        };
+        values.and_then(&mut visit).map_err(|problem| source.line_error(problem))?;
+        rows += 1;
+    }
+    if rows == 0 || table.counts.iter().any(|&count| count != rows) {
+        return Err(source.error(format!("it holds no pose, or a line with one number; {FORMS}")));
+    }
+    Ok(())
+}
+
+/// The column and the scale to radians of each of a pose's values, if `names` has them all.
+fn named_columns(names: &[String]) -> Option<Vec<(usize, f64)>> {
+    let names: Vec<_> = names.iter().map(|name| plain_name(name)).collect();
+    let find = |wanted: &str| {
+        names.iter().enumerate().find_map(|(column, name)| {
+            let name = name.strip_prefix('t').unwrap_or(name);
+            match name.strip_prefix(wanted)? {
+                "" | "m" | "rad" | "radians" => Some((column, 1.0)),
+                "deg" | "degrees" => Some((column, 1f64.to_radians())),
+                _ => None,
+            }
+        })
+    };
+    let orders = ["x y z roll pitch yaw", "x y z qx qy qz qw"];
+    orders.iter().find_map(|order| order.split(' ').map(find).collect())
+}
+
+fn finite(cells: &Cells, column: usize) -> Result<f64, String> {
+    let value = cells.number(column)?;
+    match value.is_finite() {
+        true => Ok(value),
+        false => Err(format!("{} is not a finite number; give one", quoted(cells.get(column)))),
+    }
+}
+
+fn numbers(cells: &Cells) -> Result<Vec<f64>, String> {
+    let first = cells.iter().position(|cell| !cell.is_empty()).unwrap_or(0);
+    (first..cells.len()).map(|column| finite(cells, column)).collect()
+}
+
+fn pose_from(values: &[f64]) -> Result<Isometry3<f64>, String> {
+    let (position_m, rotation) = match *values {
+        [x, y, z, roll, pitch, yaw] => {
+            ([x, y, z], UnitQuaternion::from_euler_angles(roll, pitch, yaw))
+        }
+        [x, y, z, qx, qy, qz, qw] => {
+            let quaternion = Quaternion::new(qw, qx, qy, qz);
+            let largest = quaternion.coords.amax();
+            if largest < 1e-6 {
+                return Err("its quaternion is zero; write 0 0 0 1 for no rotation".into());
+            }
+            ([x, y, z], UnitQuaternion::new_normalize(quaternion / largest))
+        }
+        _ if matches!(values.len(), 12 | 16) => {
+            let mut last_row = values[12..].iter().zip([0.0, 0.0, 0.0, 1.0]);
+            if last_row.any(|(value, wanted)| (value - wanted).abs() > 1e-6) {
+                return Err("the matrix's last row is not 0 0 0 1; write it row by row, with the \
+                            translation in the last column"
+                    .into());
+            }
+            let matrix = Matrix3::from_fn(|row, column| values[4 * row + column]);
+            ([values[3], values[7], values[11]], nearest_rotation(matrix)?)
+        }
+        _ => return Err(format!("it has {} numbers; {FORMS}", values.len())),
+    };
+    Ok(Isometry3::from_parts(position_m.into(), rotation))
+}
+
+fn nearest_rotation(mut matrix: Matrix3<f64>) -> Result<UnitQuaternion<f64>, String> {
+    let excess = |matrix: &Matrix3<f64>| matrix.transpose() * matrix - Matrix3::identity();
+    if !(excess(&matrix).iter().all(|e| e.abs() <= MAX_ROUNDING) && matrix.determinant() > 0.0) {
+        return Err("the matrix is not rigid: it scales, shears or mirrors; give a rotation and \
+                    a translation"
+            .into());
+    }
+    // Newton-Schulz steps to the polar factor: each squares the error.
+    for _ in 0..5 {
+        matrix -= 0.5 * matrix * excess(&matrix);
+    }
+    Ok(UnitQuaternion::from_rotation_matrix(&Rotation3::from_matrix_unchecked(matrix)))
+}
