@@ -4,6 +4,7 @@ mod cloud;
 mod error;
 pub mod io;
 mod points;
+pub mod recording;
 #[doc(hidden)]
 pub mod sim;
 
