@@ -3,6 +3,9 @@
 mod cloud;
 mod error;
 pub mod io;
+#[cfg(feature = "plot")]
+#[doc(hidden)]
+pub mod plot;
 mod points;
 pub mod recording;
 #[doc(hidden)]

@@ -97,7 +97,7 @@ impl Scene {
         let sweeps = ((self.length_m() + 2.0 * overrun_m) / step_m) as u64 + 1;
         let (mut taken, mut map) = (HashSet::new(), Vec::new());
         for index in 0..sweeps {
-            // Every sweep is aimed differently, so that the map shows no rings.
+            // Every sweep is aimed differently, so that its rings fall between the others.
             let mut rng = Rng::stream(seed, index);
             let tilt = rng.uniform(0.0, (high - low) / rings as f64);
             let lidar = Lidar {

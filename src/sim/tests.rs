@@ -92,3 +92,12 @@ fn the_number_of_threads_changes_no_bit() {
     assert_eq!(with(1), with(3));
     assert_ne!(with(1), Drive { seed: 5, ..drive.clone() }.sweep(20));
 }
+
+#[test]
+fn the_platform_changes_no_bit() {
+    let sweep = Drive::new(Scene::town(1), Lidar { noise_m: 0.02, ..COARSE }, 4).sweep(140);
+    let bytes: Vec<_> =
+        sweep.points.iter().flatten().flat_map(|value| value.to_le_bytes()).collect();
+    // Recorded on x86-64 Linux. It changes with the scenes, and must not with anything else.
+    assert_eq!(crc32fast::hash(&bytes), 0x1a9b611d);
+}
