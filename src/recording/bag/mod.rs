@@ -85,11 +85,9 @@ pub(super) fn open(
     warnings: &mut Vec<String>,
 ) -> Result<Box<dyn Source>> {
     let mut parts = survey(path, warnings)?;
-    let topic = choose(&topics_of(&parts), topic).map_err(|problem| {
-        let is_whole = parts.iter().all(|part| part.is_whole);
-        let damage = if is_whole { "" } else { "it is cut short or damaged, and " };
-        Error::format(path, format!("{damage}{problem}"))
-    })?;
+    let is_whole = parts.iter().all(|part| part.is_whole);
+    let chosen = choose(&topics_of(&parts), topic, is_whole);
+    let topic = chosen.map_err(|problem| Error::format(path, problem))?;
     for part in &mut parts {
         part.channels.retain(|_, c| c.topic == topic.name && c.type_name == topic.message_type);
     }
@@ -137,20 +135,22 @@ fn topics_of(parts: &VecDeque<Part>) -> Vec<Topic> {
     topics.collect()
 }
 
-fn choose(topics: &[Topic], asked: Option<&str>) -> Result<Topic, String> {
+fn choose(topics: &[Topic], asked: Option<&str>, is_whole: bool) -> Result<Topic, String> {
     let clouds: Vec<_> = topics.iter().filter(|t| t.is_cloud() && t.messages > 0).collect();
     let all: Vec<_> = topics.iter().collect();
     if clouds.is_empty() {
         let holds = |word| topics.iter().any(|t| t.message_type.to_lowercase().contains(word));
-        let remedy =
-            if ["packet", "velodynescan", "pandarscan", "rslidarscan"].map(holds).contains(&true) {
-                "the sensor's packets must be decoded first: replay them through its driver, and \
+        let remedy = if !is_whole {
+            "it is cut short or damaged, so copy or record it again"
+        } else if ["packet", "velodynescan", "pandarscan", "rslidarscan"].map(holds).contains(&true)
+        {
+            "the sensor's packets must be decoded first: replay them through its driver, and \
              record the clouds"
-            } else if holds("custommsg") {
-                "convert Livox's messages first, or record with its driver's xfer_format 0"
-            } else {
-                "record the LiDAR's cloud topic"
-            };
+        } else if holds("custommsg") {
+            "convert Livox's messages first, or record with its driver's xfer_format 0"
+        } else {
+            "record the LiDAR's cloud topic"
+        };
         return Err(format!("it has no PointCloud2 message, only: {}; {remedy}", listing(&all)));
     }
     let Some(asked) = asked else {
