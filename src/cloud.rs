@@ -114,3 +114,14 @@ impl<'a> From<&'a Cloud> for Points<'a> {
         cloud.points()
     }
 }
+
+impl std::fmt::Display for Unit {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(match self {
+            Self::Metres => "metres",
+            Self::Feet => "feet",
+            Self::Millimetres => "millimetres",
+            Self::Degrees => "degrees",
+        })
+    }
+}

@@ -13,7 +13,8 @@ const BAG_MAGICS: [&[u8]; 3] = [b"#ROSBAG V", b"\x89MCAP", b"SQLite format 3\0"]
 const FORMATS: &str = "PCD, PLY, LAS, LAZ, KITTI or nuScenes .bin, or text";
 
 /// Files that are taken for clouds, and what to do about each.
-const FOREIGN: [(&[u8], &str); 10] = [
+const FOREIGN: [(&[u8], &str); 11] = [
+    (b"CCB2", "CloudCompare's own format; export it as PLY or LAS"),
     (b"version https://git-lfs", "a Git LFS pointer, not the data; run `git lfs pull`"),
     (b"/annex/objects/", "a git-annex pointer, not the data; run `git annex get`"),
     (b"\x1f\x8b\x08", "compressed with gzip; unpack it first"),
@@ -155,6 +156,7 @@ pub(super) fn cloud_format(source: &mut Source) -> Result<Format> {
         // A header that is cut short: its own reader says so best.
         "pcd" if starts(b"# .PCD") || starts(b"VERSION") || starts(b"FIELDS") => Ok(Format::Pcd),
         "ply" if starts(b"ply") => Ok(Format::Ply),
+        "bin" if !head.is_ascii() && str::from_utf8(head).is_err() => Ok(Format::Bin),
         _ if is_text(head) => Ok(Format::Text),
         // A pipe has no extension.
         "bin" | "" => Ok(Format::Bin),

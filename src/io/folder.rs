@@ -1,9 +1,11 @@
 //! The clouds of a folder, in the order that people mean.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::detect::{self, extension};
 use super::source::{LOOK_AHEAD_BYTES, Source};
+use super::text::table::holds_points;
 use crate::error::{Error, Result};
 
 /// Always clouds: one that is damaged, or in a format that we lack, must fail and not vanish.
@@ -14,23 +16,16 @@ const TEXT_EXTENSIONS: [&str; 7] = ["txt", "csv", "tsv", "asc", "xyzi", "xyzn", 
 const SIDECAR_WORDS: &str = "time times timestamp timestamps stamps pose poses trajectory traj \
     truth groundtruth gt guess guesses calib calibration imu gps gnss odom odometry readme license \
     licence source notes metadata index log transform extrinsics origin offset";
+const PACKED_EXTENSIONS: [&str; 5] = ["gz", "zst", "xz", "bz2", "zip"];
 /// Copies that editors and downloads leave behind.
 const LEFTOVER_EXTENSIONS: [&str; 6] = ["bak", "orig", "old", "tmp", "part", "crdownload"];
 
 /// The clouds directly in `folder`, in natural order. There is at least one.
 pub(crate) fn list_clouds(folder: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
-    let folder = folder.as_ref();
-    let fail = |error| Error::io(folder, error);
-    let mut clouds = Vec::new();
-    for entry in folder.read_dir().map_err(fail)? {
-        let path = entry.map_err(fail)?.path();
-        if is_cloud(&path)? {
-            clouds.push(path);
-        }
-    }
+    let mut clouds = clouds_in(folder.as_ref())?;
     if clouds.is_empty() {
         return Err(Error::format(
-            folder,
+            folder.as_ref(),
             "the folder holds no point cloud; name the one that has the PCD, PLY, LAS, LAZ, .bin \
              or text files directly in it",
         ));
@@ -39,30 +34,53 @@ pub(crate) fn list_clouds(folder: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
     Ok(clouds)
 }
 
+pub(super) fn clouds_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let fail = |error| Error::io(folder, error);
+    let (mut clouds, mut tables) = (Vec::new(), Vec::new());
+    for entry in folder.read_dir().map_err(fail)? {
+        let path = entry.map_err(fail)?.path();
+        let (name, kind) = (file_name(&path), extension(&path));
+        let is_leftover = name.ends_with('~') || LEFTOVER_EXTENSIONS.contains(&kind.as_str());
+        if name.starts_with('.') || is_leftover || path.is_dir() {
+            continue;
+        }
+        let unpacked = path.with_extension("");
+        let is_packed = PACKED_EXTENSIONS.contains(&kind.as_str()) && !unpacked.exists();
+        let kind = if is_packed { extension(&unpacked) } else { kind };
+        if CLOUD_EXTENSIONS.contains(&kind.as_str()) {
+            clouds.push(path);
+        } else if path.is_file() {
+            let mut source = Source::open(&path)?;
+            if detect::signature(source.peek(LOOK_AHEAD_BYTES)?).is_some() {
+                clouds.push(path);
+            } else if TEXT_EXTENSIONS.contains(&kind.as_str()) && holds_points(&mut source)? {
+                tables.push(path);
+            }
+        }
+    }
+    // A table that shares its name with a cloud describes it, or is a copy.
+    let stems: HashSet<_> = clouds.iter().map(|path| path.with_extension("")).collect();
+    tables.retain(|path| !stems.contains(&path.with_extension("")));
+    // Many tables of one name but for its digits are a series of clouds, whatever the name.
+    let series = |path: &PathBuf| file_name(path).replace(char::is_numeric, "");
+    let is_series = clouds.is_empty()
+        && tables.len() > 1
+        && tables.iter().all(|path| series(path) == series(&tables[0]));
+    clouds.extend(tables.into_iter().filter(|path| is_series || !is_sidecar(path)));
+    Ok(clouds)
+}
+
 pub(super) fn file_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-fn is_cloud(path: &Path) -> Result<bool> {
-    let (name, extension) = (file_name(path).to_lowercase(), extension(path));
-    let is_leftover = name.ends_with('~') || LEFTOVER_EXTENSIONS.contains(&extension.as_str());
-    if name.starts_with('.') || is_leftover || path.is_dir() {
-        return Ok(false);
-    }
-    if CLOUD_EXTENSIONS.contains(&extension.as_str()) {
-        return Ok(true);
-    }
-    if !path.is_file() {
-        return Ok(false);
-    }
-    if TEXT_EXTENSIONS.contains(&extension.as_str()) {
-        let mut words = name.split(|c: char| !c.is_alphabetic());
-        return Ok(!words.any(|word| SIDECAR_WORDS.split(' ').any(|known| known == word)));
-    }
-    Ok(detect::signature(Source::open(path)?.peek(LOOK_AHEAD_BYTES)?).is_some())
+fn is_sidecar(path: &Path) -> bool {
+    let name = file_name(path).to_lowercase();
+    let mut words = name.split(|c: char| !c.is_alphabetic());
+    words.any(|word| SIDECAR_WORDS.split(' ').any(|known| known == word))
 }
 
-fn sort_naturally(paths: &mut [PathBuf]) {
+pub(super) fn sort_naturally(paths: &mut [PathBuf]) {
     paths.sort_by_cached_key(|path| (natural_key(&file_name(path).to_lowercase()), path.clone()));
 }
 

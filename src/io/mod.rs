@@ -1,15 +1,19 @@
 //! Reading and writing point clouds, poses and times. `docs/formats.md` describes the formats.
 
 mod atomic;
+mod bin;
 mod chunk;
 mod detect;
 mod fields;
 mod folder;
+mod las;
 mod pcd;
+mod ply;
 mod reader;
 mod records;
 mod source;
 mod text;
+mod tiles;
 mod write;
 
 pub use atomic::AtomicFile;
@@ -18,6 +22,7 @@ pub(crate) use fields::{Role, find_field};
 pub(crate) use folder::list_clouds;
 pub use reader::{CloudReader, read_cloud};
 pub use text::poses::{parse_pose, read_pose, read_poses, read_times};
+pub(crate) use tiles::{TileFile, list_tiles};
 pub use write::{PcdEncoding, check_output_path, write_cloud, write_pcd};
 
 /// A file's own words for a message: short, and with no control character left to act.

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::chunk::{Chunk, Opened};
 use super::detect::{self, Format};
-use super::pcd;
 use super::source::Source;
+use super::{bin, las, pcd, ply, text};
 use crate::cloud::{Cloud, Coordinates, Unit};
 use crate::error::Result;
 use crate::points::Points;
@@ -98,7 +98,10 @@ impl CloudReader {
         let mut source = Source::open(path.as_ref())?;
         let opened = match detect::cloud_format(&mut source)? {
             Format::Pcd => pcd::open(&mut source),
-            _ => Err(source.error("it is not PCD; convert it")),
+            Format::Ply => ply::open(&mut source),
+            Format::Las => las::open(&mut source),
+            Format::Bin => bin::open(&mut source),
+            Format::Text => text::cloud::open(&mut source),
         }?;
         Ok(Self { source, opened, chunk: Chunk::default(), rows_read: 0, state: State::Reading })
     }

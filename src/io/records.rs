@@ -24,6 +24,11 @@ impl Layout {
         self.slots.xyz.iter().all(|slot| slot.0 == Type::F32)
     }
 
+    /// How many of `rows_left` make the next chunk.
+    pub fn chunk_rows(&self, rows_left: u64, max_rows: usize) -> usize {
+        rows_left.min(max_rows.min(MAX_CHUNK_BYTES / self.stride) as u64) as usize
+    }
+
     /// Makes points of the first `rows` of the chunk's records, in place if they allow it.
     pub fn unpack(&self, rows: usize, chunk: &mut Chunk) {
         let Self { slots, stride, big_endian } = *self;
@@ -76,7 +81,7 @@ impl Decoder for Records {
     fn decode(&mut self, source: &mut Source, max_rows: usize, chunk: &mut Chunk) -> Result<()> {
         let stride = self.layout.stride;
         let left = self.rows.map_or(u64::MAX, |rows| rows - self.done);
-        let wanted = left.min(max_rows.min(MAX_CHUNK_BYTES / stride) as u64) as usize * stride;
+        let wanted = self.layout.chunk_rows(left, max_rows) * stride;
         if chunk.records.len() < wanted {
             chunk.records = vec![0; wanted];
         }

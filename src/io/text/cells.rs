@@ -10,6 +10,9 @@ use crate::io::source::{LOOK_AHEAD_BYTES, Source};
 
 /// How many lines decide a dialect.
 const SAMPLE_LINES: usize = 100;
+/// Cells that failed, which only look like comments.
+const SPREADSHEET_ERRORS: [&str; 7] =
+    ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Separator {
@@ -63,8 +66,8 @@ pub(in crate::io) fn trim(text: &str) -> &str {
 pub(in crate::io) fn comment(line: &str) -> Option<&str> {
     // A spreadsheet quotes a comment that holds its separator.
     let line = trim(line).trim_start_matches('"');
-    let marked =
-        (line.starts_with(['#', '%']) && !line.starts_with("#N/A")) || line.starts_with("//");
+    let is_value = SPREADSHEET_ERRORS.iter().any(|error| line.starts_with(error));
+    let marked = (line.starts_with(['#', '%']) && !is_value) || line.starts_with("//");
     marked.then(|| line.trim_start_matches(['#', '%', '/']))
 }
 
@@ -178,6 +181,10 @@ impl Cells {
         self.ranges.iter().rposition(|range| !range.is_empty()).map_or(0, |last| last + 1)
     }
 
+    pub(super) fn len_with_empty(&self) -> usize {
+        self.ranges.len()
+    }
+
     pub(super) fn get(&self, column: usize) -> &str {
         self.ranges.get(column).map_or("", |range| &self.line[range.clone()])
     }
@@ -224,7 +231,11 @@ fn unwrapped(line: &str, range: Range<usize>) -> Range<usize> {
     if matches!(cell.as_bytes(), [] | [b'0'..=b'9'] | [b'0'..=b'9' | b'-', .., b'0'..=b'9']) {
         return range;
     }
-    let wraps = |c: char| c.is_whitespace() || "\"'[]()\u{feff}\u{1a}\0".contains(c);
+    // A tuple's bracket is on one side only. Both are how accountants write a minus.
+    let is_tuple = cell.contains('(') != cell.contains(')');
+    let wraps = |c: char| {
+        c.is_whitespace() || "\"'[]\u{feff}\u{1a}\0".contains(c) || (is_tuple && "()".contains(c))
+    };
     let rest = cell.trim_start_matches(wraps);
     let start = range.end - rest.len();
     start..start + rest.trim_end_matches(wraps).len()

@@ -1,7 +1,8 @@
 //! Numbers in text, as people, programs and spreadsheets save them.
 
 pub(super) mod cells;
+pub(super) mod cloud;
 mod number;
 pub(super) mod poses;
 pub(super) mod rows;
-mod table;
+pub(super) mod table;

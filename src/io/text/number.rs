@@ -52,7 +52,7 @@ fn parse_local(cell: &str, decimal: Decimal) -> Option<f64> {
         let word = digits.to_ascii_lowercase();
         return match word.as_str() {
             "inf" | "infinity" => Some(sign * f64::INFINITY),
-            "nan" | "nan(ind" | "na" | "n/a" | "#n/a" | "null" | "none" => Some(f64::NAN),
+            "nan" | "nan(ind)" | "na" | "n/a" | "#n/a" | "null" | "none" => Some(f64::NAN),
             _ => None,
         };
     }

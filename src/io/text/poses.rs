@@ -4,7 +4,7 @@ use std::path::Path;
 
 use nalgebra::{Isometry3, Matrix3, Quaternion, Rotation3, UnitQuaternion};
 
-use super::cells::Cells;
+use super::cells::{Cells, Separator};
 use super::table::Table;
 use crate::error::{Error, Result};
 use crate::io::fields::plain_name;
@@ -25,13 +25,19 @@ const MAX_ROUNDING: f64 = 0.02;
 /// # Ok::<(), ndt_match::Error>(())
 /// ```
 pub fn parse_pose(text: &str) -> Result<Isometry3<f64>> {
-    let line = text.replace(['\r', '\n'], " ");
-    let mut cells = Cells::sniff(std::slice::from_ref(&line), 3);
-    if cells.split(&line).words() > 0 {
-        cells.separator = super::cells::Separator::Any;
-    }
-    let pose = numbers(cells.split(&line)).and_then(|values| pose_from(&values));
+    let pose =
+        numbers(&typed(&text.replace(['\r', '\n'], " "))).and_then(|values| pose_from(&values));
     pose.map_err(|problem| Error::Invalid(format!("{} is not a pose: {problem}", quoted(text))))
+}
+
+/// A line in a dialect of its own, as typed by hand.
+fn typed(line: &str) -> Cells {
+    let mut cells = Cells::sniff(&[line.to_owned()], 3);
+    if cells.split(line).words() > 0 {
+        cells.separator = Separator::Any;
+        cells.split(line);
+    }
+    cells
 }
 
 /// Reads a file with a 4x4 or 3x4 matrix, or with one line as for [`parse_pose`].
@@ -114,12 +120,14 @@ fn for_each_row(
         .headings()
         .find_map(|(names, _)| named_columns(&names).filter(|_| names.len() == table.width));
     let mut rows = 0;
-    while table.next_row(source, |row| row.words() == 0 && row.len() > 1)? {
+    // Results are told apart by their order, so no line may be passed over.
+    while table.next_row(source, |_| true)? {
         let cells = &table.cells;
         let values = match &named {
             Some(columns) if cells.len() == table.width => {
                 columns.iter().map(|&(column, scale)| Ok(scale * finite(cells, column)?)).collect()
             }
+            _ if cells.words() > 0 => numbers(&typed(cells.line())),
             _ => numbers(cells),
         };
         values.and_then(&mut visit).map_err(|problem| source.line_error(problem))?;
@@ -146,6 +154,17 @@ fn named_columns(names: &[String]) -> Option<Vec<(usize, f64)>> {
     };
     let orders = ["x y z roll pitch yaw", "x y z qx qy qz qw"];
     orders.iter().find_map(|order| order.split(' ').map(find).collect())
+}
+
+/// Whether `rows` are one matrix, or a trajectory in TUM's or KITTI's form.
+pub(super) fn are_poses(rows: &[Cells]) -> bool {
+    let rows: Vec<_> = rows.iter().map(|row| numbers(row).unwrap_or_default()).collect();
+    let is_matrix = |values: &[f64]| values.len() >= 12 && pose_from(values).is_ok();
+    let is_unit = |values: &[f64]| (values.iter().map(|v| v * v).sum::<f64>() - 1.0).abs() < 1e-3;
+    let is_pose = |row: &Vec<f64>| {
+        is_matrix(row) || (row.len() == 8 && is_unit(&row[4..]) && !is_unit(&row[4..7]))
+    };
+    is_matrix(&rows.concat()) || 2 * rows.iter().filter(|row| is_pose(row)).count() > rows.len()
 }
 
 fn finite(cells: &Cells, column: usize) -> Result<f64, String> {

@@ -8,6 +8,14 @@ use crate::io::source::Source;
 /// How many lines above the first row are kept, to look for column names in.
 const HEADING_LINES: usize = 64;
 
+/// Whether a text is mostly rows of three or more numbers, and those are not poses.
+pub(in crate::io) fn holds_points(source: &mut Source) -> Result<bool> {
+    let lines = cells::sample(source)?.len();
+    let table = Table::open(source, 3)?;
+    let is_rows = table.sample.len() > lines / 2 || table.sample.len() >= 10;
+    Ok(is_rows && !super::poses::are_poses(&table.sample))
+}
+
 pub(super) struct Table {
     /// The current row.
     pub cells: Cells,
@@ -95,6 +103,15 @@ impl Table {
     fn is_prose(&self, row: &Cells) -> bool {
         let (numbers, words) = (row.numbers(), row.words());
         if row.len() == self.width && words <= 1 && numbers >= 2 {
+            return false;
+        }
+        // Nor is a row with other separators than the rest.
+        let mut loose = Cells::default();
+        loose.separator = Separator::Any;
+        if words > 0
+            && loose.split(row.line()).words() == 0
+            && loose.len() >= self.min_numbers.max(3)
+        {
             return false;
         }
         let is_short = numbers < self.min_numbers;
