@@ -79,7 +79,9 @@ fn columns_are_found_by_name() {
         format!("P{n},{y},{x},{z},\"a, b\"")
     }));
     assert_reads(table("# z [m] y [m] x [m]", |_, [x, y, z]| format!("{z} {y} {x}")));
-    assert_reads(table("My four word title", |n, [x, y, z]| format!("{x} {y} {z} {n}")));
+    for title in ["My four word title", "# Columns: x y z"] {
+        assert_reads(table(title, |n, [x, y, z]| format!("{x} {y} {z} {n}")));
+    }
     for header in ["X (ft),Y (ft),Z (ft)", "x,y,z\nft,ft,ft"] {
         let feet = read("a.csv", table(header, |_, [x, y, z]| format!("{x},{y},{z}"))).unwrap();
         assert_eq!((rows(&feet), feet.unit()), (POINTS.to_vec(), Some(Unit::Feet)));

@@ -65,10 +65,18 @@ fn from_headings(table: &Table) -> Result<Option<Naming>, String> {
                 names
             });
         }
-        // A lead such as "columns:", or the other way round: R leaves its row labels unnamed.
-        if names.len() == table.width + 1 && names[0].ends_with(':') {
-            names.remove(0);
+        // A lead such as "Point data:" names no column.
+        let is_lead = |word: &String| {
+            word.ends_with(':') || ["columns", "fields", "format"].contains(&&*word.to_lowercase())
+        };
+        if let Some(lead) = names
+            .iter()
+            .position(is_lead)
+            .filter(|&lead| find_coordinate(&names[..=lead], 0).is_none())
+        {
+            names.drain(..=lead);
         }
+        // R leaves its row labels unnamed.
         let labels = |row: &Cells| row.line().starts_with('"') && !row.line().ends_with('"');
         if names.len() + 1 == table.width && (counts_up(table) || table.sample.iter().all(labels)) {
             names.insert(0, String::new());
@@ -154,7 +162,8 @@ fn counts_up(table: &Table) -> bool {
 fn from_order(table: &mut Table) -> Result<Naming, String> {
     // pandas names columns 0, 1, 2 unless told otherwise, and leaves its index unnamed.
     let first = usize::from(table.cells.get(0).is_empty());
-    let is_pandas = table.cells.iter().skip(first).zip(0..).all(|(cell, n)| cell == n.to_string())
+    let is_pandas = table.cells.separator != Separator::Blanks
+        && table.cells.iter().skip(first).zip(0..).all(|(cell, n)| cell == n.to_string())
         && table.sample.iter().skip(1).flat_map(Cells::iter).any(|cell| cell.contains(['.', ',']));
     if is_pandas {
         table.drop_first_row();
