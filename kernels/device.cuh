@@ -26,6 +26,7 @@ DEVICE u32 warp_ballot(bool vote) { return __ballot_sync(~0u, vote); }
 
 DEVICE float fast_exp(float x) { return __expf(x); }
 DEVICE float fast_rsqrt(float x) { return rsqrtf(x); }
+DEVICE float fast_reciprocal(float x) { return __fdividef(1.0f, x); }
 
 #else
 #include "host_device.hpp"

@@ -3,7 +3,7 @@
 use nalgebra::{Isometry3, Point3};
 
 use crate::error::{Error, Result};
-use crate::points::{Points, is_return};
+use crate::points::{Points, Scalar, is_return};
 
 /// The unit of x and y that a file declares. Coordinates are never converted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,6 +94,18 @@ impl Cloud {
             raw_times: self.raw_times.clone(),
             unit: self.unit,
         }
+    }
+}
+
+impl Points<'_> {
+    /// A copy of the coordinates, at their own precision.
+    pub(crate) fn to_cloud(self) -> Cloud {
+        if self.scalar() == Scalar::F64 {
+            return self.iter().collect::<Vec<_>>().into();
+        }
+        let mut rows = vec![[0.0f32; 3]; self.len()];
+        self.copy_to(&mut rows);
+        rows.into()
     }
 }
 

@@ -83,6 +83,10 @@ impl<'a> Points<'a> {
         self.count == 0
     }
 
+    pub(crate) fn scalar(&self) -> Scalar {
+        self.scalar
+    }
+
     /// Every row's x, y and z.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = [f64; 3]> + Clone + use<'a> {
         let points = *self;
@@ -103,6 +107,11 @@ impl<'a> Points<'a> {
         let count = range.end.min(self.count).saturating_sub(range.start);
         let bytes = if count == 0 { &[] } else { &self.bytes[range.start * self.stride..] };
         Self { bytes, count, ..*self }
+    }
+
+    /// Runs of up to `rows` rows.
+    pub(crate) fn chunks(self, rows: usize) -> impl Iterator<Item = Self> {
+        (0..self.count).step_by(rows).map(move |first| self.rows(first..first + rows))
     }
 
     /// Copies the rows into `out` as floats.

@@ -17,6 +17,7 @@ mod tiles;
 mod write;
 
 pub use atomic::AtomicFile;
+pub(crate) use detect::SAVED_MAP_MAGIC;
 pub use detect::{FileKind, kind_of};
 pub(crate) use fields::{Role, find_field};
 pub(crate) use folder::list_clouds;

@@ -51,6 +51,14 @@ pub enum Warning {
         /// How far the scan's centre is from its origin.
         distance_m: f64,
     },
+    /// Points of the map lie beyond the grid's reach, and were dropped.
+    #[non_exhaustive]
+    Strays {
+        /// How many.
+        count: u64,
+        /// How far the grid reaches from the origin.
+        limit_m: f64,
+    },
 }
 
 impl Warning {
@@ -65,6 +73,7 @@ impl Warning {
             Self::MaybeFeet { .. } => "maybe_feet",
             Self::Swapped => "swapped",
             Self::ScanInMapFrame { .. } => "scan_in_map_frame",
+            Self::Strays { .. } => "strays",
         }
     }
 }
@@ -101,6 +110,11 @@ impl fmt::Display for Warning {
                     height_ratio.max(height_ratio.recip())
                 )
             }
+            Self::Strays { count, limit_m } => write!(
+                out,
+                "dropped {count} stray map point(s) more than {limit_m:.1e} m from the origin; \
+                 if they are real, subtract an offset from the map"
+            ),
             Self::Swapped => out.write_str(
                 "the map and the scan seem to be swapped, the wrong way round: the scan looks \
                  more like a map than the map does; give the map first",

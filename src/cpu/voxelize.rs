@@ -1,0 +1,135 @@
+//! Sums points into cells, and cells into their parents, on the host.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::table::KeyTable;
+use crate::backend::Voxelizer;
+use crate::error::Result;
+use crate::ndt::cell::{Cell, FixedPoint, hash};
+use crate::points::Points;
+use crate::threads::Threads;
+
+/// Points that one task sums by itself, in a table that stays in its cache.
+const PIECE_POINTS: usize = 16_384;
+const PIECE_CELLS: usize = 4096;
+/// Pieces between merges, which bounds the memory of a map in random order.
+const BATCH_PIECES: usize = 64;
+const SHARDS: usize = 32;
+
+/// Cells being summed, dealt into shards by key so that the shards merge in parallel.
+pub(crate) struct Accumulator<'a> {
+    shards: Vec<KeyTable<Cell>>,
+    threads: &'a Threads,
+}
+
+impl<'a> Accumulator<'a> {
+    pub(crate) fn new(threads: &'a Threads) -> Self {
+        Self { shards: (0..SHARDS).map(|_| KeyTable::default()).collect(), threads }
+    }
+
+    /// Adds the cells that `sum` makes of each piece.
+    fn add_pieces<P: Sync>(&mut self, pieces: &[P], sum: impl Fn(&P) -> Vec<Cell> + Sync) {
+        for batch in pieces.chunks(BATCH_PIECES) {
+            let dealt = self.threads.map(batch, |piece| {
+                let cells = sum(piece);
+                let mut members = vec![Vec::new(); SHARDS];
+                for (index, cell) in cells.iter().enumerate() {
+                    // Neighbours share a shard, which keeps them together for the parent pass.
+                    let district = cell.key.map(|index| index >> 3);
+                    members[(hash(district) >> 8) as usize % SHARDS].push(index as u32);
+                }
+                (cells, members)
+            });
+            self.threads.map(self.shards.iter_mut().enumerate(), |(shard, table)| {
+                for (cells, members) in &dealt {
+                    for cell in members[shard].iter().map(|&index| &cells[index as usize]) {
+                        table.entry(cell.key, || Cell::empty(cell.key)).add(cell);
+                    }
+                }
+            });
+        }
+    }
+
+    pub(crate) fn add_cells(&mut self, cells: &[&[Cell]]) {
+        self.add_pieces(&pieces(cells), |piece| piece.to_vec());
+    }
+
+    pub(crate) fn add_fixed(&mut self, points: &[FixedPoint]) {
+        let pieces: Vec<_> = points.chunks(PIECE_POINTS).collect();
+        self.add_pieces(&pieces, |piece| sum_points(piece));
+    }
+
+    pub(crate) fn into_shards(self) -> Vec<Vec<Cell>> {
+        self.shards.into_iter().map(|table| table.values).collect()
+    }
+}
+
+pub(crate) fn pieces<'a>(cells: &[&'a [Cell]]) -> Vec<&'a [Cell]> {
+    cells.iter().flat_map(|cells| cells.chunks(PIECE_CELLS)).collect()
+}
+
+pub(crate) fn slices(cells: &[Vec<Cell>]) -> Vec<&[Cell]> {
+    cells.iter().map(Vec::as_slice).collect()
+}
+
+/// Converts `points` into `fixed`, and counts the strays.
+pub(crate) fn fix(points: Points<'_>, steps_per_m: f64, fixed: &mut [FixedPoint]) -> u64 {
+    let mut strays = 0;
+    for (fixed, point_m) in fixed.iter_mut().zip(points.iter()) {
+        *fixed = FixedPoint::new(point_m, steps_per_m);
+        strays += u64::from(fixed.is_stray());
+    }
+    strays
+}
+
+fn sum_points(points: &[FixedPoint]) -> Vec<Cell> {
+    let mut table = KeyTable::with_capacity(PIECE_POINTS / 8);
+    for (key, local) in points.iter().filter_map(|point| point.split()) {
+        table.entry(key, || Cell::empty(key)).add_point(local);
+    }
+    table.values
+}
+
+/// The cells one level above `cells`, which are of `level`.
+pub(crate) fn parents(cells: &[&[Cell]], level: usize, threads: &Threads) -> Vec<Vec<Cell>> {
+    let mut accumulator = Accumulator::new(threads);
+    accumulator.add_pieces(&pieces(cells), |piece| {
+        let mut table = KeyTable::with_capacity(piece.len() / 2);
+        for share in piece.iter().map(|cell| cell.in_parent(level)) {
+            table.entry(share.key, || Cell::empty(share.key)).add(&share);
+        }
+        table.values
+    });
+    accumulator.into_shards()
+}
+
+pub(super) struct CpuVoxelizer<'a> {
+    accumulator: Accumulator<'a>,
+    steps_per_m: f64,
+}
+
+impl<'a> CpuVoxelizer<'a> {
+    pub(super) fn new(resolution_m: f64, threads: &'a Threads) -> Self {
+        Self {
+            accumulator: Accumulator::new(threads),
+            steps_per_m: FixedPoint::steps_per_m(resolution_m),
+        }
+    }
+}
+
+impl Voxelizer for CpuVoxelizer<'_> {
+    fn add(&mut self, points: Points<'_>) -> Result<u64> {
+        let (steps_per_m, strays) = (self.steps_per_m, AtomicU64::new(0));
+        let pieces: Vec<_> = points.chunks(PIECE_POINTS).collect();
+        self.accumulator.add_pieces(&pieces, |piece| {
+            let mut fixed = bytemuck::zeroed_vec(piece.len());
+            strays.fetch_add(fix(*piece, steps_per_m, &mut fixed), Ordering::Relaxed);
+            sum_points(&fixed)
+        });
+        Ok(strays.into_inner())
+    }
+
+    fn finish(self: Box<Self>) -> Result<Vec<Vec<Cell>>> {
+        Ok(self.accumulator.into_shards())
+    }
+}

@@ -1,0 +1,171 @@
+//! The GPU back end. Only this module speaks to the driver, and `docs/gpu.md` gives its promises.
+
+mod arena;
+mod context;
+mod device;
+mod diagnosis;
+mod driver;
+mod kernels;
+mod pinned;
+mod pyramid;
+mod session;
+mod staging;
+mod stream;
+mod voxelize;
+mod workspace;
+
+use std::sync::{Arc, Mutex};
+
+use crate::backend::{Engine, Pyramid, Voxelizer};
+use crate::config::Config;
+use crate::error::{Error, Result};
+use crate::ndt::cell::Cell;
+use crate::ndt::voxel::Voxel;
+use crate::threads::Threads;
+use arena::Arena;
+use context::Context;
+pub use device::{Device, devices};
+use staging::Staging;
+use stream::Limits;
+use workspace::{FIRST_ROWS, Layout, Workspaces};
+
+/// Blocks for each SM in a launch that is not confined: enough to fill any.
+const BLOCKS_PER_SM: u32 = 8;
+/// What a finest cell takes in its own level.
+const LEVEL_BYTES: u64 = (size_of::<Voxel>() + 4 * pyramid::SPARSITY) as u64;
+/// What a cell of an ordinary map takes at the build's peak, with its parents' levels and tables.
+const CELL_BYTES: u64 = 200;
+
+/// How work was kept to fewer multiprocessors than the card has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Confinement {
+    /// The driver runs our kernels on those alone. It needs CUDA 12.4.
+    GreenContext,
+    /// No launch has more blocks than that; the card may place them anywhere.
+    CappedGrid,
+}
+
+impl Confinement {
+    /// `green context` or `capped grid`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::GreenContext => "green context",
+            Self::CappedGrid => "capped grid",
+        }
+    }
+}
+
+/// What the maps and the aligns on one GPU share.
+struct Shared {
+    workspaces: Workspaces,
+    /// Held by the one map build at a time.
+    staging: Mutex<Staging>,
+    arena: Arc<Arena>,
+    context: Arc<Context>,
+    sm_count: usize,
+    threads: Threads,
+}
+
+pub(crate) struct Gpu {
+    shared: Arc<Shared>,
+    pub device: Device,
+    pub confinement: Option<(Confinement, u32)>,
+}
+
+impl Gpu {
+    pub(crate) fn start(config: &Config, threads: Threads) -> Result<Self> {
+        let driver = driver::Driver::get()?;
+        let mut device = device::choose(driver, config.device)?;
+        let open = || Context::open(driver, device::handle(driver, device.index)?);
+        let mut context = open()?;
+        let free_bytes = context.free_bytes()?;
+        let mut confinement = config
+            .sm_count
+            .filter(|&count| count < device.sm_count)
+            .map(|count| (Confinement::CappedGrid, count));
+        if let (Some((_, count)), Some(api)) = (confinement, &driver.green) {
+            // Older cards have no green contexts even under a new driver.
+            let mut green = open()?;
+            if let Ok(count) = green.confine(api, count) {
+                (context, confinement) = (green, Some((Confinement::GreenContext, count)));
+            }
+        }
+        context.load_kernels(kernels::NAMES)?;
+        let context = Arc::new(context);
+        let _current = context.enter()?;
+
+        let sm_count = confinement.map_or(device.sm_count, |(_, count)| count).max(1);
+        let is_capped = matches!(confinement, Some((Confinement::CappedGrid, _)));
+        let limits = Limits {
+            max_blocks: if is_capped { sm_count } else { BLOCKS_PER_SM * sm_count },
+            timeout: config.gpu_timeout,
+        };
+        // The rest is left to the driver, and to whatever else uses the card.
+        let arena = Arena::new(
+            context.clone(),
+            config.gpu_memory_bytes.unwrap_or(free_bytes / 8 * 7).min(free_bytes),
+        );
+        let workspaces = Workspaces::new(arena.clone(), limits);
+        // Made now, so that no map takes its room and the first align does not wait for it.
+        workspaces.take_back(Some(workspaces.lend(1)?));
+        let staging = Mutex::new(Staging::new(&context, limits)?);
+        drop(_current);
+        device.free_memory_bytes = free_bytes;
+        let shared =
+            Shared { workspaces, staging, arena, context, sm_count: sm_count as usize, threads };
+        Ok(Self {
+            shared: Arc::new(shared),
+            device,
+            confinement: confinement
+                .or(config.sm_count.map(|_| (Confinement::CappedGrid, sm_count))),
+        })
+    }
+
+    pub(crate) fn held_and_peak_bytes(&self) -> (u64, u64) {
+        self.shared.arena.held_and_peak_bytes()
+    }
+}
+
+/// What an ordinary map of `cells` and a scan of up to 131,072 points take.
+pub(crate) fn sufficient_bytes(cells: u64) -> u64 {
+    cells
+        .saturating_mul(CELL_BYTES)
+        .saturating_add(arena::block_bytes::<u8>(Layout::new(4 * FIRST_ROWS).end))
+}
+
+impl Engine for Gpu {
+    fn voxelizer(&self, resolution_m: f64, expected_rows: u64) -> Result<Box<dyn Voxelizer + '_>> {
+        Ok(Box::new(voxelize::GpuVoxelizer::new(&self.shared, resolution_m, expected_rows)?))
+    }
+
+    fn pyramid(&self, cells: &[&[Cell]], resolution_m: f64) -> Result<Arc<dyn Pyramid>> {
+        match pyramid::GpuPyramid::new(&self.shared, cells, resolution_m) {
+            Ok(pyramid) => Ok(Arc::new(pyramid)),
+            // The allocation that failed is only a part of the need.
+            Err(Error::GpuMemory { needed_bytes, allowed_bytes, fitting_resolution_m }) => {
+                let whole_bytes = first_bytes()
+                    + CELL_BYTES * cells.iter().map(|cells| cells.len() as u64).sum::<u64>();
+                Err(Error::GpuMemory {
+                    needed_bytes: needed_bytes.max(whole_bytes),
+                    allowed_bytes,
+                    fitting_resolution_m,
+                })
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    fn most_cells(&self) -> u64 {
+        self.shared.arena.budget_bytes / LEVEL_BYTES
+    }
+
+    fn fitting_cells(&self) -> u64 {
+        self.shared.arena.budget_bytes.saturating_sub(first_bytes() + (128 << 10)) / CELL_BYTES
+    }
+}
+
+/// The first workspace.
+fn first_bytes() -> u64 {
+    arena::block_bytes::<u8>(Layout::new(FIRST_ROWS).end)
+}

@@ -1,0 +1,226 @@
+//! The search with no guess: start everywhere, and let fewer starts go on at each finer level.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use nalgebra::{Isometry3, Translation3, UnitQuaternion, Vector2, Vector3};
+
+use super::schedule::Schedule;
+use super::verdict::Finding;
+use super::{Candidate, are_apart, is_past, try_starts};
+use crate::backend::Session;
+use crate::config::AlignOptions;
+use crate::cpu::KeyTable;
+use crate::error::Result;
+use crate::ndt::cell::{Cell, FixedPoint};
+use crate::ndt::job::{LocalPose, Progress};
+use crate::ndt::tune;
+use crate::ndt::voxel::MIN_POINTS;
+use crate::progress::{OnProgress, report};
+use crate::scan::{Scan, quantile};
+
+/// Starts stand one cell of this level apart, and take their first steps on it.
+const TOP_LEVEL: u32 = 2;
+const HEADINGS: usize = 16;
+/// Places between two reports of progress.
+const BATCH_PLACES: usize = 2048;
+/// The candidates that one view of the map puts forward.
+const FINALISTS: usize = 48;
+
+/// What is known before a search.
+pub(crate) struct Search {
+    schedule: Schedule,
+    /// The sensor's attitude at each heading.
+    attitudes: Vec<UnitQuaternion<f64>>,
+    /// The pivot above the floor.
+    height_m: f64,
+    /// Where the pivot may be: a centre and a level distance from it.
+    pub area: Option<(Vector3<f64>, f64)>,
+    deadline: Option<Instant>,
+    candidates: Vec<Candidate>,
+    starts: u32,
+    is_cut_short: bool,
+}
+
+impl Search {
+    pub(crate) fn new(
+        scan: &Scan<'_>,
+        around: Option<(Isometry3<f64>, f64)>,
+        resolution_m: f64,
+        deadline: Option<Instant>,
+    ) -> Self {
+        let tilt = around.map_or(UnitQuaternion::identity(), |(guess, _)| guess.rotation);
+        let heading =
+            |index: usize| Vector3::z() * (std::f64::consts::TAU * index as f64 / HEADINGS as f64);
+        // The floor is the lowest of what is near; what is far would be lowered by a tilt.
+        let points_m: Vec<_> = scan.sample(2048).map(|point_m| tilt * point_m).collect();
+        let near_m =
+            quantile(points_m.iter().map(|point_m| point_m.xy().norm()), 0.5).unwrap_or(0.0);
+        let near = points_m.iter().filter(|point_m| point_m.xy().norm() <= near_m);
+        Self {
+            schedule: Schedule {
+                resolution_m,
+                max_iterations: AlignOptions::default().max_iterations,
+            },
+            attitudes: (0..HEADINGS)
+                .map(|index| UnitQuaternion::from_scaled_axis(heading(index)) * tilt)
+                .collect(),
+            height_m: -quantile(near.map(|point_m| point_m.z), 0.05).unwrap_or(0.0),
+            area: around.map(|(guess, radius_m)| {
+                (scan.map_from_pivot(&guess).translation.vector, radius_m)
+            }),
+            deadline,
+            candidates: Vec::new(),
+            starts: 0,
+            is_cut_short: false,
+        }
+    }
+
+    fn spacing_m(&self) -> f64 {
+        self.schedule.resolution_m * f64::from(1 << TOP_LEVEL)
+    }
+
+    fn is_in_area(&self, position_m: &Vector3<f64>, slack_m: f64) -> bool {
+        self.area.is_none_or(|(centre_m, radius_m)| {
+            (position_m - centre_m).xy().norm() <= radius_m + slack_m
+        })
+    }
+
+    /// Where a sensor could stand among `cells`: above each floor of each column, and beside it.
+    pub(crate) fn places(&self, cells: &[&[Cell]]) -> Vec<Vector3<f64>> {
+        let (resolution_m, spacing_m) = (self.schedule.resolution_m, self.spacing_m());
+        let centre_m = |column: [i32; 2]| {
+            Vector2::from(column).map(|index| (f64::from(index) + 0.5) * spacing_m)
+        };
+        // Each column's cells: their heights, and whether they could be stood on.
+        let mut columns = KeyTable::<([i32; 2], Vec<(f64, bool)>)>::default();
+        for cell in cells.iter().copied().flatten().filter(|cell| cell.count >= MIN_POINTS) {
+            let column = [cell.key[0] >> TOP_LEVEL, cell.key[1] >> TOP_LEVEL];
+            if self.is_in_area(&centre_m(column).push(0.0), 3.0 * spacing_m) {
+                let (mean_m, [xx, _, _, yy, _, zz]) =
+                    cell.statistics(1.0 / FixedPoint::steps_per_m(resolution_m));
+                let height_m = f64::from(cell.key[2]) * resolution_m + mean_m[2];
+                columns
+                    .entry([column[0], column[1], 0], || (column, Vec::new()))
+                    .1
+                    .push((height_m, zz < 0.05 * xx.min(yy)));
+            }
+        }
+        let mut around = BTreeMap::<[i32; 2], Vec<f64>>::new();
+        for (column, cells) in &mut columns.values {
+            cells.sort_by(|a, b| a.0.total_cmp(&b.0));
+            let floors_m = cells
+                .iter()
+                .enumerate()
+                .filter(|(index, cell)| *index == 0 || cell.1)
+                .map(|(_, cell)| cell.0);
+            let floors_m = spaced(floors_m, resolution_m);
+            for offset in [[0, 0], [-1, 0], [1, 0], [0, -1], [0, 1]] {
+                around
+                    .entry([column[0] + offset[0], column[1] + offset[1]])
+                    .or_default()
+                    .extend(&floors_m);
+            }
+        }
+        let mut places = Vec::from_iter(self.area.map(|(centre_m, _)| centre_m));
+        for (column, mut floors_m) in around {
+            floors_m.sort_by(f64::total_cmp);
+            let heights_m = spaced(floors_m.into_iter(), 0.75 * spacing_m);
+            let above =
+                heights_m.iter().map(|floor_m| centre_m(column).push(floor_m + self.height_m));
+            places.extend(above.filter(|place_m| self.is_in_area(place_m, spacing_m)));
+        }
+        places
+    }
+
+    /// Searches from `places`, which `session`'s map covers.
+    pub(crate) fn visit(
+        &mut self,
+        session: &mut dyn Session,
+        places: &[Vector3<f64>],
+        on_progress: OnProgress<'_>,
+    ) -> Result<()> {
+        let (schedule, resolution_m) = (self.schedule, self.schedule.resolution_m);
+        let mut survivors = Vec::new();
+        for (batch, places_m) in places.chunks(BATCH_PLACES).enumerate() {
+            report(on_progress, (batch * BATCH_PLACES) as f64 / places.len() as f64)?;
+            if self.is_out_of_time() {
+                break;
+            }
+            let at = |&place_m| {
+                self.attitudes.iter().map(move |&attitude| {
+                    Isometry3::from_parts(Translation3::from(place_m), attitude)
+                })
+            };
+            let starts: Vec<_> = places_m
+                .iter()
+                .flat_map(at)
+                .map(|start| LocalPose::new(&start, resolution_m))
+                .collect();
+            self.starts = self.starts.saturating_add(starts.len() as u32);
+            let ended = session
+                .run(
+                    &schedule.glance(TOP_LEVEL, tune("SP", 256.0) as u32, tune("SI", 6.0) as u32),
+                    &starts,
+                )?
+                .progress;
+            let starts = self.best_of(ended, starts.len() / 8 + 256);
+            let ended = session.run(&schedule.glance(1, 256, 10), &starts)?.progress;
+            let starts = self.best_of(ended, starts.len() / 4 + 128);
+            survivors.extend(session.run(&schedule.glance(0, 512, 10), &starts)?.progress);
+        }
+        let mut finalists: Vec<Isometry3<f64>> = Vec::new();
+        for pose in
+            self.best_of(survivors, usize::MAX).iter().map(|pose| pose.map_from_scan(resolution_m))
+        {
+            if finalists.len() == FINALISTS {
+                break;
+            }
+            if finalists.iter().all(|other| are_apart(&pose, other, 0.5 * resolution_m, 5.0)) {
+                finalists.push(pose);
+            }
+        }
+        self.candidates.extend(try_starts(session, schedule.sketch(0), &finalists, resolution_m)?);
+        self.candidates.sort_by(|a, b| b.rank().total_cmp(&a.rank()));
+        self.candidates.truncate(FINALISTS);
+        Ok(())
+    }
+
+    /// Whether the time is up, which leaves the rest of the area unsearched.
+    pub(crate) fn is_out_of_time(&mut self) -> bool {
+        self.is_cut_short |= is_past(self.deadline);
+        self.is_cut_short
+    }
+
+    /// The poses of up to `count` that score best and are still in the area, the best first.
+    fn best_of(&self, mut ended: Vec<Progress>, count: usize) -> Vec<LocalPose> {
+        let resolution_m = self.schedule.resolution_m;
+        let stayed = |pose: &LocalPose| {
+            self.is_in_area(&pose.map_from_scan(resolution_m).translation.vector, self.spacing_m())
+        };
+        ended.retain(|progress| {
+            progress.score > 0.0 && (self.area.is_none() || stayed(&progress.pose))
+        });
+        ended.sort_by(|a, b| b.score.total_cmp(&a.score));
+        ended.iter().take(count).map(|progress| progress.pose).collect()
+    }
+
+    /// The pivot's pose at the best place so far.
+    pub(crate) fn best(&self) -> Option<Isometry3<f64>> {
+        self.candidates.first().map(|best| best.map_from_pivot)
+    }
+
+    /// Adds the other places to what an align from [`Self::best`] found.
+    pub(crate) fn complete(self, finding: &mut Finding) {
+        finding.others.extend(self.candidates);
+        finding.restarts = finding.restarts.saturating_add(self.starts);
+        finding.is_cut_short = self.is_cut_short;
+    }
+}
+
+/// Those of the rising `heights_m` that are at least `gap_m` above the last one kept.
+fn spaced(heights_m: impl Iterator<Item = f64>, gap_m: f64) -> Vec<f64> {
+    let mut heights_m: Vec<_> = heights_m.collect();
+    heights_m.dedup_by(|height_m, kept_m| *height_m - *kept_m < gap_m);
+    heights_m
+}

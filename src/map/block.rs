@@ -1,0 +1,89 @@
+//! Blocks, the columns of 32 x 32 cells by which a map is stored and windowed.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::ndt::cell::{Cell, Key};
+
+/// Wider than a cell of the top level, so that no window cuts one.
+const BLOCK_BITS: u32 = 5;
+
+/// A block's index along x and y.
+pub(crate) type Block = [i32; 2];
+/// Cells that are shared between versions and views.
+pub(crate) type Group = Arc<Vec<Cell>>;
+pub(crate) type Blocks = BTreeMap<Block, Group>;
+
+pub(crate) fn block_of(key: Key) -> Block {
+    [key[0] >> BLOCK_BITS, key[1] >> BLOCK_BITS]
+}
+
+pub(crate) fn block_size_m(resolution_m: f64) -> f64 {
+    resolution_m * f64::from(1 << BLOCK_BITS)
+}
+
+pub(crate) fn block_at(xy_m: [f64; 2], resolution_m: f64) -> Block {
+    xy_m.map(|value| (value / block_size_m(resolution_m)).floor() as i32)
+}
+
+pub(crate) fn into_blocks<'a>(cells: impl Iterator<Item = &'a Cell>) -> Blocks {
+    let mut blocks = BTreeMap::<Block, Vec<Cell>>::new();
+    for cell in cells {
+        blocks.entry(block_of(cell.key)).or_default().push(*cell);
+    }
+    let share = |(block, mut cells): (Block, Vec<Cell>)| {
+        cells.shrink_to_fit();
+        (block, Arc::new(cells))
+    };
+    blocks.into_iter().map(share).collect()
+}
+
+/// A rectangle of blocks, both corners included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Window {
+    pub low: Block,
+    pub high: Block,
+}
+
+impl Window {
+    pub(crate) const ALL: Self = Self { low: [i32::MIN; 2], high: [i32::MAX; 2] };
+
+    pub(crate) fn around(centre: Block, reach: i32) -> Self {
+        Self {
+            low: centre.map(|index| index.saturating_sub(reach)),
+            high: centre.map(|index| index.saturating_add(reach)),
+        }
+    }
+
+    /// The blocks that come within `radius_m` of a point, along x and y.
+    pub(crate) fn near(xy_m: [f64; 2], radius_m: f64, resolution_m: f64) -> Self {
+        let corner = |offset_m: f64| block_at(xy_m.map(|value| value + offset_m), resolution_m);
+        Self { low: corner(-radius_m), high: corner(radius_m) }
+    }
+
+    pub(crate) fn contains(&self, block: Block) -> bool {
+        self.meets(&Self::around(block, 0))
+    }
+
+    pub(crate) fn meets(&self, other: &Self) -> bool {
+        (0..2).all(|axis| self.low[axis] <= other.high[axis] && other.low[axis] <= self.high[axis])
+    }
+
+    pub(crate) fn area(&self) -> f64 {
+        (0..2).map(|axis| f64::from(self.high[axis]) - f64::from(self.low[axis]) + 1.0).product()
+    }
+
+    pub(crate) fn blocks(self) -> impl Iterator<Item = Block> {
+        (self.low[0]..=self.high[0])
+            .flat_map(move |x| (self.low[1]..=self.high[1]).map(move |y| [x, y]))
+    }
+
+    /// The entries of `blocks` that lie inside.
+    pub(crate) fn select<T>(
+        self,
+        blocks: &BTreeMap<Block, T>,
+    ) -> impl Iterator<Item = (Block, &T)> {
+        let columns = blocks.range(self.low..=self.high).map(|(&block, value)| (block, value));
+        columns.filter(move |(block, _)| self.contains(*block))
+    }
+}

@@ -1,0 +1,289 @@
+//! From points, a cloud, a folder of tiles or a saved map to an atlas.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::atlas::Atlas;
+use super::block::{Window, block_at};
+use super::part::Part;
+use super::resolution::{Census, working_resolution_m};
+use super::saved::SavedMap;
+use crate::backend::Engine;
+use crate::cloud::Cloud;
+use crate::config::Config;
+use crate::cpu::Cpu;
+use crate::engines::Starting;
+use crate::error::{Error, Result};
+use crate::io::{CloudReader, FileKind, TileFile, kind_of, list_tiles};
+use crate::ndt::cell::{Cell, FixedPoint, KEY_LIMIT};
+use crate::ndt::voxel::{MIN_POINTS, Voxel};
+use crate::points::{Points, is_return};
+use crate::progress::{OnProgress, report};
+use crate::warning::{Summary, Warning};
+
+/// The tile id of a map that is one cloud or one saved map.
+const WHOLE_MAP_ID: &str = "map";
+/// A cloud within both limits is read once and held; a larger one is streamed at each pass. A
+/// folder above the first is read only where it is needed, if it has an index.
+const HELD_BYTES: u64 = 256 << 20;
+const HELD_ROWS: u64 = 16 << 20;
+/// The tiles of a large folder that choose its resolution.
+const CENSUS_TILES: usize = 8;
+/// An index that puts a tile in more blocks than this is of no help.
+const MAX_TILE_BLOCKS: f64 = 65_536.0;
+
+/// Points that can be gone through more than once.
+enum Source<'a> {
+    Held(Vec<Points<'a>>),
+    File(&'a Path),
+}
+
+/// What loading has learned besides the cells.
+#[derive(Default)]
+pub(crate) struct Notes {
+    pub summary: Summary,
+    strays: u64,
+    pub read: Duration,
+}
+
+impl Notes {
+    pub(crate) fn warnings(&self, resolution_m: f64) -> Vec<Warning> {
+        let strays =
+            Warning::Strays { count: self.strays, limit_m: f64::from(KEY_LIMIT) * resolution_m };
+        self.summary.warnings().into_iter().chain((self.strays > 0).then_some(strays)).collect()
+    }
+}
+
+pub(crate) struct Loader<'a> {
+    config: &'a Config,
+    cpu: &'a Cpu,
+    on_progress: OnProgress<'a>,
+    /// The stretch of the progress that the current pass over a file covers.
+    span: [f64; 2],
+    pub notes: Notes,
+}
+
+impl<'a> Loader<'a> {
+    pub(crate) fn new(config: &'a Config, cpu: &'a Cpu, on_progress: OnProgress<'a>) -> Self {
+        Self { config, cpu, on_progress, span: [0.0, 1.0], notes: Notes::default() }
+    }
+
+    pub(crate) fn points(&mut self, points: Points<'_>, engines: &mut Starting) -> Result<Atlas> {
+        self.cloud(&Source::Held(vec![points]), points.len() as u64, engines)
+    }
+
+    pub(crate) fn path(&mut self, path: &Path, engines: &mut Starting) -> Result<Atlas> {
+        match kind_of(path)? {
+            FileKind::SavedMap => self.saved(path),
+            FileKind::Folder => self.folder(&list_tiles(path)?),
+            _ => self.file(path, engines),
+        }
+    }
+
+    /// One tile, on the CPU, so that building it takes nothing from aligns on a GPU.
+    pub(crate) fn tile(&mut self, points: Points<'_>, resolution_m: f64) -> Result<Part> {
+        let source = Source::Held(vec![points]);
+        let (cells, points_m) = self.voxelize(&source, 0, resolution_m, self.cpu)?;
+        Ok(Part::sorted(&cells).with_points(points_m))
+    }
+
+    fn saved(&mut self, path: &Path) -> Result<Atlas> {
+        let began = Instant::now();
+        let map = SavedMap::open(path)?;
+        self.notes.read += began.elapsed();
+        let resolution_m = map.resolution_m;
+        if let Some(wanted_m) =
+            self.config.resolution_m.filter(|&wanted_m| wanted_m != resolution_m)
+        {
+            let problem = format!(
+                "the map was saved at a resolution of {resolution_m} m, not {wanted_m} m; leave the resolution unset, or build it again from its cloud"
+            );
+            return Err(Error::format(path, problem));
+        }
+        Ok(whole(resolution_m, Part::saved(map)))
+    }
+
+    fn file(&mut self, path: &Path, engines: &mut Starting) -> Result<Atlas> {
+        let reader = CloudReader::open(path)?;
+        let rows = reader.declared_rows().unwrap_or(0);
+        // A pipe can be read only once.
+        let bytes = path.metadata().ok().filter(|about| about.is_file()).map(|about| about.len());
+        if bytes.is_some_and(|bytes| bytes > HELD_BYTES || rows > HELD_ROWS) {
+            return self.cloud(&Source::File(path), rows, engines);
+        }
+        let mut chunks = Vec::new();
+        self.read(reader, &mut |points| {
+            chunks.push(points.to_cloud());
+            Ok(())
+        })?;
+        let held: Vec<_> = chunks.iter().map(Cloud::points).collect();
+        let rows = held.iter().map(|points| points.len() as u64).sum();
+        self.cloud(&Source::Held(held), rows, engines)
+    }
+
+    fn cloud(&mut self, source: &Source<'_>, rows: u64, engines: &mut Starting) -> Result<Atlas> {
+        let resolution_m = self.resolution_m(std::slice::from_ref(source))?;
+        self.span[1] = 1.0;
+        let (cells, points_m) = engines
+            .wait()?
+            .attempt(|chosen| self.voxelize(source, rows, resolution_m, chosen.engine))?;
+        self.require_voxel(cells.iter().flatten(), resolution_m)?;
+        Ok(whole(resolution_m, Part::loose(cells).with_points(points_m)))
+    }
+
+    fn folder(&mut self, tiles: &[TileFile]) -> Result<Atlas> {
+        let bytes: u64 = tiles
+            .iter()
+            .filter_map(|tile| tile.path.metadata().ok())
+            .map(|about| about.len())
+            .sum();
+        let step = if bytes > HELD_BYTES { tiles.len().div_ceil(CENSUS_TILES) } else { 1 };
+        let counted: Vec<_> =
+            tiles.iter().step_by(step).map(|tile| Source::File(&tile.path)).collect();
+        let resolution_m = self.resolution_m(&counted)?;
+
+        // Cells take about a fifth of their points' bytes.
+        let held_bytes = self
+            .config
+            .gpu_memory_bytes
+            .map_or(HELD_BYTES, |budget| HELD_BYTES.min(budget.saturating_mul(4)));
+        let is_lazy = bytes > held_bytes && !self.config.keep_points;
+        let (first, share) = (self.span[0], (1.0 - self.span[0]) / tiles.len() as f64);
+        let mut parts = BTreeMap::new();
+        for (index, tile) in tiles.iter().enumerate() {
+            self.span = [index, index + 1].map(|index| first + share * index as f64);
+            let bounds = tile.bounds_xy_m.map(|[low, high]| Window {
+                low: block_at(low, resolution_m),
+                high: block_at(high, resolution_m),
+            });
+            let part = match bounds.filter(|bounds| is_lazy && bounds.area() <= MAX_TILE_BLOCKS) {
+                Some(bounds) => Part::unread(tile.path.clone(), bounds),
+                None => {
+                    let (cells, points_m) =
+                        self.voxelize(&Source::File(&tile.path), 0, resolution_m, self.cpu)?;
+                    Part::sorted(&cells).with_points(points_m)
+                }
+            };
+            parts.insert(tile.id.clone(), Arc::new(part));
+        }
+        if let Some(groups) = parts.values().map(|part| part.held()).collect::<Option<Vec<_>>>() {
+            self.require_voxel(
+                groups.iter().flatten().flat_map(|cells| cells.iter()),
+                resolution_m,
+            )?;
+        }
+        Ok(Atlas { resolution_m, parts })
+    }
+
+    /// The caller's resolution, or else one chosen in a pass that is the progress's first half.
+    fn resolution_m(&mut self, sources: &[Source<'_>]) -> Result<f64> {
+        if let Some(resolution_m) = self.config.resolution_m {
+            return Ok(resolution_m);
+        }
+        let (mut census, threads) = (Census::default(), &self.cpu.threads);
+        for (index, source) in sources.iter().enumerate() {
+            self.span = [index, index + 1].map(|index| 0.5 * index as f64 / sources.len() as f64);
+            self.pass(source, &mut |points| {
+                census.add(points, threads);
+                Ok(())
+            })?;
+        }
+        self.span[0] = 0.5;
+        Ok(census.resolution_m())
+    }
+
+    fn voxelize(
+        &mut self,
+        source: &Source<'_>,
+        rows: u64,
+        resolution_m: f64,
+        engine: &dyn Engine,
+    ) -> Result<(Vec<Vec<Cell>>, Option<Vec<[f64; 3]>>)> {
+        let mut voxelizer = engine.voxelizer(resolution_m, rows)?;
+        let (mut summary, mut strays, mut rows) = (Summary::default(), 0, 0);
+        let mut points_m = self.config.keep_points.then(Vec::new);
+        self.pass(source, &mut |points| {
+            rows += points.len() as u64;
+            if rows > u64::from(u32::MAX) {
+                return Err(Error::Invalid(format!(
+                    "one cloud may have at most {} points; thin it, or cut it into tiles",
+                    u32::MAX
+                )));
+            }
+            summary.add_sampled(points);
+            if let Some(points_m) = &mut points_m {
+                points_m.extend(points.iter().filter(|&point_m| is_return(point_m)));
+            }
+            strays += voxelizer.add(points)?;
+            Ok(())
+        })?;
+        let cells = voxelizer.finish()?;
+        self.notes.summary.merge(&summary);
+        self.notes.strays += strays;
+        Ok((cells, points_m))
+    }
+
+    fn pass(
+        &mut self,
+        source: &Source<'_>,
+        take: &mut dyn FnMut(Points<'_>) -> Result<()>,
+    ) -> Result<()> {
+        match source {
+            Source::Held(chunks) => chunks.iter().try_for_each(|&points| take(points)),
+            Source::File(path) => self.read(CloudReader::open(path)?, take),
+        }
+    }
+
+    fn read(
+        &mut self,
+        mut reader: CloudReader,
+        take: &mut dyn FnMut(Points<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.notes.summary.declare_unit(reader.unit());
+        loop {
+            let began = Instant::now();
+            let points = reader.next_chunk()?;
+            self.notes.read += began.elapsed();
+            let Some(points) = points else { return Ok(()) };
+            take(points)?;
+            report(
+                self.on_progress,
+                self.span[0] + reader.progress() * (self.span[1] - self.span[0]),
+            )?;
+        }
+    }
+
+    fn require_voxel<'c>(
+        &self,
+        cells: impl Iterator<Item = &'c Cell> + Clone,
+        resolution_m: f64,
+    ) -> Result<()> {
+        let step_m = 1.0 / FixedPoint::steps_per_m(resolution_m);
+        if cells.clone().any(|cell| Voxel::new(cell, step_m, resolution_m as f32).is_some()) {
+            return Ok(());
+        }
+        let points: u64 = cells.clone().map(|cell| u64::from(cell.count)).sum();
+        let mut cause = if points == 0 {
+            "it is empty, or holds only NaN, infinity, strays and 0,0,0 no-returns; check the file"
+                .into()
+        } else if let Some(working_m) = working_resolution_m(cells.clone(), resolution_m) {
+            format!(
+                "at a resolution of {resolution_m} m no cell has {MIN_POINTS} points that are spread out; use a resolution of {working_m} m"
+            )
+        } else {
+            format!(
+                "its {points} points are too few, or are one point repeated, and a voxel needs {MIN_POINTS} that are spread out; check the file"
+            )
+        };
+        for warning in self.notes.warnings(resolution_m) {
+            cause += &format!("; also, {warning}");
+        }
+        Err(Error::EmptyMap(cause))
+    }
+}
+
+fn whole(resolution_m: f64, part: Part) -> Atlas {
+    Atlas { resolution_m, parts: [(WHOLE_MAP_ID.to_owned(), Arc::new(part))].into() }
+}

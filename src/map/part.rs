@@ -1,0 +1,118 @@
+//! One source of a map's cells: a cloud, a tile or a saved map.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+
+use super::block::{Block, Blocks, Group, Window, into_blocks};
+use super::saved::SavedMap;
+use crate::backend::Engine;
+use crate::cpu::Cpu;
+use crate::error::Result;
+use crate::io::CloudReader;
+use crate::ndt::cell::Cell;
+use crate::threads::lock;
+
+pub(crate) struct Part {
+    content: Content,
+    /// The points themselves, if the caller asked for them to be kept.
+    pub points_m: Option<Vec<[f64; 3]>>,
+}
+
+enum Content {
+    /// As a voxelizer left them. Most maps are only ever used whole, and are never sorted.
+    Loose(Vec<Group>, OnceLock<Arc<Blocks>>),
+    Sorted(Arc<Blocks>),
+    /// A file that is read when a window reaches it, and forgotten when none holds it.
+    Unread {
+        path: PathBuf,
+        bounds: Window,
+        blocks: Mutex<Weak<Blocks>>,
+    },
+    Saved(SavedMap),
+}
+
+impl Part {
+    pub(super) fn loose(cells: Vec<Vec<Cell>>) -> Self {
+        Self::new(Content::Loose(cells.into_iter().map(Arc::new).collect(), OnceLock::new()))
+    }
+
+    pub(super) fn sorted(cells: &[Vec<Cell>]) -> Self {
+        Self::new(Content::Sorted(Arc::new(into_blocks(cells.iter().flatten()))))
+    }
+
+    pub(super) fn unread(path: PathBuf, bounds: Window) -> Self {
+        Self::new(Content::Unread { path, bounds, blocks: Mutex::default() })
+    }
+
+    pub(super) fn saved(map: SavedMap) -> Self {
+        Self::new(Content::Saved(map))
+    }
+
+    fn new(content: Content) -> Self {
+        Self { content, points_m: None }
+    }
+
+    pub(super) fn with_points(self, points_m: Option<Vec<[f64; 3]>>) -> Self {
+        Self { points_m, ..self }
+    }
+
+    /// The cells that are in memory, in any grouping.
+    pub(super) fn held(&self) -> Option<Vec<Group>> {
+        match &self.content {
+            Content::Loose(groups, _) => Some(groups.clone()),
+            Content::Sorted(blocks) => Some(blocks.values().cloned().collect()),
+            Content::Unread { .. } | Content::Saved(_) => None,
+        }
+    }
+
+    /// None for a file that has not been read.
+    pub(super) fn cell_count(&self) -> Option<u64> {
+        match &self.content {
+            Content::Saved(map) => Some(map.cell_count),
+            _ => Some(self.held()?.iter().map(|cells| cells.len() as u64).sum()),
+        }
+    }
+
+    /// The blocks that may have cells.
+    pub(super) fn occupied(&self) -> Vec<Block> {
+        match &self.content {
+            Content::Loose(groups, blocks) => sorted(groups, blocks).keys().copied().collect(),
+            Content::Sorted(blocks) => blocks.keys().copied().collect(),
+            Content::Unread { bounds, .. } => bounds.blocks().collect(),
+            Content::Saved(map) => map.occupied().collect(),
+        }
+    }
+
+    /// At least the blocks inside `window`. Holding the result keeps a tile from being read again.
+    pub(super) fn blocks(
+        &self,
+        window: Window,
+        resolution_m: f64,
+        cpu: &Cpu,
+    ) -> Result<Arc<Blocks>> {
+        match &self.content {
+            Content::Loose(groups, blocks) => Ok(sorted(groups, blocks).clone()),
+            Content::Sorted(blocks) => Ok(blocks.clone()),
+            Content::Saved(map) => map.read(window, &cpu.threads).map(Arc::new),
+            Content::Unread { bounds, .. } if !bounds.meets(&window) => Ok(Arc::default()),
+            Content::Unread { path, blocks, .. } => {
+                let mut remembered = lock(blocks);
+                if let Some(blocks) = remembered.upgrade() {
+                    return Ok(blocks);
+                }
+                let mut reader = CloudReader::open(path)?;
+                let mut voxelizer = cpu.voxelizer(resolution_m, 0)?;
+                while let Some(points) = reader.next_chunk()? {
+                    voxelizer.add(points)?;
+                }
+                let blocks = Arc::new(into_blocks(voxelizer.finish()?.iter().flatten()));
+                *remembered = Arc::downgrade(&blocks);
+                Ok(blocks)
+            }
+        }
+    }
+}
+
+fn sorted<'a>(groups: &[Group], blocks: &'a OnceLock<Arc<Blocks>>) -> &'a Arc<Blocks> {
+    blocks.get_or_init(|| Arc::new(into_blocks(groups.iter().flat_map(|cells| cells.iter()))))
+}

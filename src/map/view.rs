@@ -1,0 +1,99 @@
+//! A map, or a window of it, made ready on one back end.
+
+use std::sync::{Arc, OnceLock};
+
+use super::atlas::{Atlas, Extract};
+use super::block::{Block, Window, block_size_m};
+use super::resolution::fitting_resolution_m;
+use crate::backend::Pyramid;
+use crate::config::Backend;
+use crate::engines::Chosen;
+use crate::error::{Error, Result};
+use crate::scores::Scorer;
+
+/// A map with more cells than this is windowed, whatever the budget.
+const MAX_WHOLE_CELLS: u64 = 2_000_000;
+/// A window serves poses this many blocks from its centre.
+pub(crate) const SLACK_BLOCKS: i32 = 1;
+/// How far a window reaches beyond any pose that it serves, unless the budget forbids.
+const REACH_M: f64 = 150.0;
+
+pub(crate) struct View {
+    pub atlas: Arc<Atlas>,
+    pub backend: Backend,
+    /// The window's centre, or None for the whole map.
+    pub centre: Option<Block>,
+    pub extract: Extract,
+    pub pyramid: Arc<dyn Pyramid>,
+    scorer: OnceLock<Scorer>,
+}
+
+impl View {
+    /// The whole map, unless that is too large.
+    pub(super) fn whole(atlas: &Arc<Atlas>, chosen: Chosen<'_>) -> Result<Option<Self>> {
+        if atlas
+            .cell_count()
+            .is_none_or(|cells| cells > MAX_WHOLE_CELLS.min(chosen.engine.most_cells()))
+        {
+            return Ok(None);
+        }
+        match Self::new(atlas, None, Window::ALL, chosen) {
+            Err(Error::GpuMemory { .. }) => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
+    /// The widest window about `centre` that fits.
+    pub(super) fn window(atlas: &Arc<Atlas>, centre: Block, chosen: Chosen<'_>) -> Result<Self> {
+        let mut reach = (REACH_M / block_size_m(atlas.resolution_m)).ceil() as i32;
+        loop {
+            match Self::new(
+                atlas,
+                Some(centre),
+                Window::around(centre, SLACK_BLOCKS + reach),
+                chosen,
+            ) {
+                Err(Error::GpuMemory { .. }) if reach > 1 => reach = reach * 2 / 3,
+                Err(Error::GpuMemory { needed_bytes, allowed_bytes, .. }) => {
+                    let fitting_resolution_m =
+                        fitting_resolution_m(atlas, chosen.engine.fitting_cells());
+                    return Err(Error::GpuMemory {
+                        needed_bytes,
+                        allowed_bytes,
+                        fitting_resolution_m,
+                    });
+                }
+                other => return other,
+            }
+        }
+    }
+
+    fn new(
+        atlas: &Arc<Atlas>,
+        centre: Option<Block>,
+        window: Window,
+        chosen: Chosen<'_>,
+    ) -> Result<Self> {
+        let extract = atlas.extract(window, chosen.cpu)?;
+        let pyramid = chosen.engine.pyramid(&extract.slices(), atlas.resolution_m)?;
+        Ok(Self {
+            atlas: atlas.clone(),
+            backend: chosen.backend,
+            centre,
+            extract,
+            pyramid,
+            scorer: OnceLock::new(),
+        })
+    }
+
+    pub(crate) fn serves(&self, block: Block, slack: i32) -> bool {
+        self.centre.is_none_or(|centre| Window::around(centre, slack).contains(block))
+    }
+
+    pub(crate) fn scorer(&self) -> &Scorer {
+        self.scorer.get_or_init(|| {
+            let points_m = self.atlas.parts.values().map(|part| part.points_m.as_deref()).collect();
+            Scorer::new(self.extract.cells(), self.atlas.resolution_m, points_m)
+        })
+    }
+}

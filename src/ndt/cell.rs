@@ -1,0 +1,172 @@
+//! Cells of the map's grid and their exact integer moments.
+//!
+//! A point belongs to cell floor(p / r) in the map's own frame. Its place inside the cell is
+//! rounded to 12 bits an axis and summed in integers, so sums do not depend on order: the back
+//! ends agree bit for bit, chunks and tiles merge exactly, and a parent is the sum of its children.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::points::is_return;
+
+/// Levels of the pyramid; level `l` has cells of `r * 2^l`.
+pub(crate) const LEVELS: usize = 5;
+/// Bits of a coordinate inside a finest cell. At the top level a product then takes 32 bits,
+/// which leaves room for `u32::MAX` points in a 64-bit sum.
+pub(crate) const LOCAL_BITS: u32 = 12;
+/// Cells lie within this many of the origin; what is farther is a stray and is dropped.
+pub(crate) const KEY_LIMIT: i32 = (1 << 29) - 1;
+
+/// A cell's index along x, y and z.
+pub(crate) type Key = [i32; 3];
+
+/// Mixes a key so that its high bits choose a table slot.
+#[inline(always)]
+pub(crate) fn hash(key: Key) -> u32 {
+    let [x, y, z] = key.map(i32::cast_unsigned);
+    let sum = (x.wrapping_mul(0x8da6_b343))
+        .wrapping_add(y.wrapping_mul(0xd816_3841))
+        .wrapping_add(z.wrapping_mul(0xcb1a_b31f));
+    (sum ^ (sum >> 15)).wrapping_mul(0x2c1b_3c6d)
+}
+
+/// Maps a hash onto `0..slots`.
+#[inline(always)]
+pub(crate) fn slot_of(hash: u32, slots: usize) -> usize {
+    ((u64::from(hash) * slots as u64) >> 32) as usize
+}
+
+/// A map point in steps of `r / 2^12`: 42 bits an axis, split so that a point takes 16 bytes.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+pub(crate) struct FixedPoint {
+    high: [i32; 3],
+    /// Ten low bits an axis, then the flags.
+    low: u32,
+}
+
+impl FixedPoint {
+    const DROPPED: u32 = 1 << 30;
+    /// Beside `DROPPED`: a measurement, but beyond the grid.
+    const STRAY: u32 = 1;
+    /// Set by the device on a point for which its table had no room.
+    const SPILLED: u32 = 1 << 31;
+
+    #[inline(always)]
+    pub(crate) fn new(point_m: [f64; 3], steps_per_m: f64) -> Self {
+        let limit = f64::from(KEY_LIMIT) * f64::from(1 << LOCAL_BITS);
+        let steps = point_m.map(|value| value * steps_per_m);
+        if !(steps.iter().all(|step| step.abs() < limit) && is_return(point_m)) {
+            return Self {
+                high: [0; 3],
+                low: Self::DROPPED | (Self::STRAY * u32::from(is_return(point_m))),
+            };
+        }
+        // `floor` would be a library call on baseline x86-64.
+        let fixed = steps.map(|step| step as i64 - i64::from((step as i64) as f64 > step));
+        let [x, y, z] = fixed.map(|value| value as u32 & 1023);
+        Self { high: fixed.map(|value| (value >> 10) as i32), low: x | y << 10 | z << 20 }
+    }
+
+    pub(crate) fn steps_per_m(resolution_m: f64) -> f64 {
+        f64::from(1 << LOCAL_BITS) / resolution_m
+    }
+
+    pub(crate) fn is_stray(self) -> bool {
+        self.low == Self::DROPPED | Self::STRAY
+    }
+
+    pub(crate) fn is_spilled(self) -> bool {
+        self.low & Self::SPILLED != 0
+    }
+
+    /// The point's cell and its place inside, unless it was dropped.
+    #[inline(always)]
+    pub(crate) fn split(self) -> Option<(Key, [u32; 3])> {
+        let local =
+            |axis: usize| (self.high[axis] as u32 & 3) << 10 | self.low >> (10 * axis) & 1023;
+        (self.low & Self::DROPPED == 0)
+            .then(|| (self.high.map(|value| value >> 2), [local(0), local(1), local(2)]))
+    }
+}
+
+/// The axes of each entry of a packed symmetric 3x3 matrix: xx xy xz yy yz zz.
+pub(crate) const PAIRS: [(usize, usize); 6] = [(0, 0), (0, 1), (0, 2), (1, 1), (1, 2), (2, 2)];
+
+/// The moments of the points in one cell, in steps from its lowest corner.
+///
+/// Sums wrap instead of panicking; the map's limit of `u32::MAX` points keeps them from doing so.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
+pub(crate) struct Cell {
+    pub key: Key,
+    pub count: u32,
+    pub sum: [u64; 3],
+    pub products: [u64; 6],
+}
+
+impl Cell {
+    pub(crate) fn empty(key: Key) -> Self {
+        Self { key, ..Self::zeroed() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn add_point(&mut self, local: [u32; 3]) {
+        let local = local.map(u64::from);
+        let products = PAIRS.map(|(a, b)| local[a] * local[b]);
+        self.add(&Self { key: self.key, count: 1, sum: local, products });
+    }
+
+    #[inline(always)]
+    pub(crate) fn add(&mut self, other: &Self) {
+        self.count = self.count.wrapping_add(other.count);
+        for (sum, other) in self.sum.iter_mut().zip(other.sum) {
+            *sum = sum.wrapping_add(other);
+        }
+        for (product, other) in self.products.iter_mut().zip(other.products) {
+            *product = product.wrapping_add(other);
+        }
+    }
+
+    /// Whether points in a finest cell could have these sums, as far as their size tells.
+    pub(crate) fn is_possible(&self) -> bool {
+        let most = u64::from(self.count) << LOCAL_BITS;
+        self.key.iter().all(|index| (-KEY_LIMIT - 1..=KEY_LIMIT).contains(index))
+            && self.sum.iter().all(|&sum| sum < most)
+            && self.products.iter().all(|&product| product < most << LOCAL_BITS)
+    }
+
+    /// This cell of `level` as a share of its parent: the same points, from the parent's corner.
+    #[inline]
+    pub(crate) fn in_parent(&self, level: usize) -> Self {
+        let shift = self.key.map(|index| ((index & 1) as u64) << (LOCAL_BITS as usize + level));
+        let count = u64::from(self.count);
+        let sum = [0, 1, 2].map(|axis| self.sum[axis].wrapping_add(count * shift[axis]));
+        let products = std::array::from_fn(|entry| {
+            let (a, b) = PAIRS[entry];
+            self.products[entry]
+                .wrapping_add(shift[a].wrapping_mul(self.sum[b]))
+                .wrapping_add(shift[b].wrapping_mul(sum[a]))
+        });
+        Self { key: self.key.map(|index| index >> 1), count: self.count, sum, products }
+    }
+
+    /// The mean from the cell's corner, and the population covariance, for steps of `step_m`.
+    #[inline]
+    pub(crate) fn statistics(&self, step_m: f64) -> ([f64; 3], [f64; 6]) {
+        let share = 1.0 / f64::from(self.count);
+        let mean = self.sum.map(|sum| sum as f64 * share);
+        let covariance = std::array::from_fn(|entry| {
+            let (a, b) = PAIRS[entry];
+            (self.products[entry] as f64 * share - mean[a] * mean[b]) * (step_m * step_m)
+        });
+        // Rounding down moved each point by half a step, on average.
+        (mean.map(|mean| (mean + 0.5) * step_m), covariance)
+    }
+
+    /// The mean of this cell of `level` in the map's frame.
+    pub(crate) fn mean_m(&self, resolution_m: f64, level: usize) -> [f64; 3] {
+        let (mean_m, _) = self.statistics(1.0 / FixedPoint::steps_per_m(resolution_m));
+        let size_m = resolution_m * f64::from(1 << level);
+        [0, 1, 2].map(|axis| f64::from(self.key[axis]) * size_m + mean_m[axis])
+    }
+}

@@ -1,0 +1,88 @@
+//! Small symmetric matrices, packed by rows of the upper triangle.
+
+use std::ops::{Add, Mul, Sub};
+
+/// A symmetric 3x3 matrix: xx xy xz yy yz zz.
+pub(crate) type Sym3<T = f32> = [T; 6];
+/// A symmetric 6x6 matrix over (x, y, z, rotation about x, y, z).
+pub(crate) type Sym6<T = f32> = [T; 21];
+
+/// Where entry (row, column) of a [`Sym6`] is, for row ≤ column.
+pub(crate) const fn at(row: usize, column: usize) -> usize {
+    row * (11 - row) / 2 + column
+}
+
+pub(crate) fn unpack(packed: &Sym6) -> nalgebra::Matrix6<f64> {
+    nalgebra::Matrix6::from_fn(|row, column| packed[at(row.min(column), row.max(column))].into())
+}
+
+pub(crate) fn pack(matrix: &nalgebra::Matrix6<f64>) -> Sym6 {
+    let mut packed = [0.0; 21];
+    for row in 0..6 {
+        for column in row..6 {
+            packed[at(row, column)] = matrix[(row, column)] as f32;
+        }
+    }
+    packed
+}
+
+#[inline(always)]
+pub(crate) fn trace(m: &Sym3) -> f32 {
+    m[0] + m[3] + m[5]
+}
+
+/// The trace of the product.
+#[inline(always)]
+pub(crate) fn inner(a: &Sym3, b: &Sym3) -> f32 {
+    a[0] * b[0] + a[3] * b[3] + a[5] * b[5] + 2.0 * (a[1] * b[1] + a[2] * b[2] + a[4] * b[4])
+}
+
+/// The inverse times the determinant.
+#[inline(always)]
+pub(crate) fn adjugate(&[xx, xy, xz, yy, yz, zz]: &Sym3) -> Sym3 {
+    [
+        yy * zz - yz * yz,
+        xz * yz - xy * zz,
+        xy * yz - xz * yy,
+        xx * zz - xz * xz,
+        xy * xz - xx * yz,
+        xx * yy - xy * xy,
+    ]
+}
+
+#[inline(always)]
+pub(crate) fn times(m: &Sym3, [x, y, z]: [f32; 3]) -> [f32; 3] {
+    [m[0] * x + m[1] * y + m[2] * z, m[1] * x + m[3] * y + m[4] * z, m[2] * x + m[4] * y + m[5] * z]
+}
+
+#[inline(always)]
+pub(crate) fn dot(a: [f32; 3], b: [f32; 3]) -> f32 {
+    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+}
+
+/// A number, or a vector of them.
+pub(crate) trait Lanes:
+    Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self>
+{
+}
+impl<T: Copy + Add<Output = T> + Sub<Output = T> + Mul<Output = T>> Lanes for T {}
+
+#[inline(always)]
+pub(crate) fn cross<T: Lanes>(a: [T; 3], b: [T; 3]) -> [T; 3] {
+    [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
+}
+
+/// JᵀMJ, where J = [I | -[arm]×] is how a point at `arm` from the sensor moves with the pose.
+#[inline(always)]
+pub(crate) fn lift<T: Lanes>(m: &Sym3<T>, arm: [T; 3]) -> Sym6<T> {
+    let x = cross(arm, [m[0], m[1], m[2]]);
+    let y = cross(arm, [m[1], m[3], m[4]]);
+    let z = cross(arm, [m[2], m[4], m[5]]);
+    let u = cross(arm, [x[0], y[0], z[0]]);
+    let v = cross(arm, [x[1], y[1], z[1]]);
+    let w = cross(arm, [x[2], y[2], z[2]]);
+    [
+        m[0], m[1], m[2], x[0], x[1], x[2], m[3], m[4], y[0], y[1], y[2], m[5], z[0], z[1], z[2],
+        u[0], u[1], u[2], v[1], v[2], w[2],
+    ]
+}

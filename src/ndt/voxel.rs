@@ -1,0 +1,59 @@
+//! A cell's Gaussian.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::cell::{Cell, Key};
+use super::symmetric::{Sym3, adjugate, inner, trace};
+
+/// A cell with fewer points has no Gaussian.
+pub(crate) const MIN_POINTS: u32 = 6;
+/// The share of a covariance's norm that is added on every axis, so that planes have a thickness.
+pub(crate) const THICKENING: f32 = 0.007;
+/// Points that spread over less than this share of their cell are one point, repeated.
+pub(crate) const MIN_SPREAD: f32 = 0.01;
+/// A point is scored against its own cell and the six that share a face with it.
+pub(crate) const NEIGHBOURS: [Key; 7] =
+    [[0, 0, 0], [-1, 0, 0], [1, 0, 0], [0, -1, 0], [0, 1, 0], [0, 0, -1], [0, 0, 1]];
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+pub(crate) struct Voxel {
+    pub key: Key,
+    /// From the cell's lowest corner.
+    pub mean_m: [f32; 3],
+    /// The inverse of the thickened covariance, in 1/m².
+    pub precision: Sym3,
+}
+
+impl Voxel {
+    /// The Gaussian of a cell `size_m` wide whose moments count steps of `step_m`.
+    #[inline]
+    pub(crate) fn new(cell: &Cell, step_m: f64, size_m: f32) -> Option<Self> {
+        if cell.count < MIN_POINTS {
+            return None;
+        }
+        let (mean_m, covariance) = cell.statistics(step_m);
+        let covariance = covariance.map(|entry| entry as f32);
+        let least_m = MIN_SPREAD * size_m;
+        (trace(&covariance) > least_m * least_m).then(|| Self {
+            key: cell.key,
+            mean_m: mean_m.map(|mean| mean as f32),
+            precision: precision(covariance),
+        })
+    }
+}
+
+/// The inverse of the thickened covariance. Adding to the diagonal, where PCL floors the
+/// eigenvalues, has much the same effect and needs no eigenvectors.
+#[inline]
+pub(crate) fn precision(mut covariance: Sym3) -> Sym3 {
+    let added = THICKENING * inner(&covariance, &covariance).sqrt();
+    for diagonal in [0, 3, 5] {
+        covariance[diagonal] += added;
+    }
+    let cofactors = adjugate(&covariance);
+    let determinant =
+        covariance[0] * cofactors[0] + covariance[1] * cofactors[1] + covariance[2] * cofactors[2];
+    let scale = 1.0 / determinant;
+    cofactors.map(|cofactor| cofactor * scale)
+}

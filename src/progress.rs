@@ -1,0 +1,16 @@
+//! Reports from long calls.
+
+use std::ops::ControlFlow;
+
+use crate::error::{Error, Result};
+
+/// Takes the share of the work that is done, from 0 to 1. `Break` cancels the call.
+pub type OnProgress<'a> = &'a mut dyn FnMut(f64) -> ControlFlow<()>;
+
+pub(crate) fn report(on_progress: OnProgress<'_>, done: f64) -> Result<()> {
+    if on_progress(done).is_break() { Err(Error::Cancelled) } else { Ok(()) }
+}
+
+pub(crate) fn unwatched(_done: f64) -> ControlFlow<()> {
+    ControlFlow::Continue(())
+}

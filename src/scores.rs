@@ -1,0 +1,103 @@
+//! Autoware's TP and NVTL, and PCL's fitness, as those programs define them.
+//!
+//! Autoware's Gaussians are not ours: its covariance is (S + I) / (n - 1), with S the scatter and I
+//! in m², and its eigenvalues are floored. A point's neighbours are the cells whose mean is within
+//! one resolution of it.
+
+use kiddo::{ImmutableKdTree, SquaredEuclidean};
+use nalgebra::{Isometry3, Matrix3, Point3, Vector3};
+
+use crate::alignment::Scores;
+use crate::cpu::KeyTable;
+use crate::ndt::cell::{Cell, FixedPoint};
+use crate::ndt::voxel::MIN_POINTS;
+
+const OUTLIER_RATIO: f64 = 0.55;
+const EIGENVALUE_FLOOR: f64 = 0.01;
+
+pub(crate) struct Scorer {
+    resolution_m: f64,
+    /// Each cell's mean and precision.
+    gaussians: KeyTable<(Vector3<f64>, Matrix3<f64>)>,
+    tree: Option<ImmutableKdTree<f64, 3>>,
+}
+
+impl Scorer {
+    /// `points_m` are the map's, in parts, if all were kept.
+    pub(crate) fn new<'a>(
+        cells: impl Iterator<Item = &'a Cell>,
+        resolution_m: f64,
+        points_m: Option<Vec<&[[f64; 3]]>>,
+    ) -> Self {
+        let mut gaussians = KeyTable::default();
+        for cell in cells.filter(|cell| cell.count >= MIN_POINTS) {
+            if let Some(precision) = precision(cell, resolution_m) {
+                gaussians.entry(cell.key, || (cell.mean_m(resolution_m, 0).into(), precision));
+            }
+        }
+        let points_m = points_m.map(|parts| parts.concat()).filter(|points_m| !points_m.is_empty());
+        Self {
+            resolution_m,
+            gaussians,
+            tree: points_m.and_then(|points_m| ImmutableKdTree::new_from_slice(&points_m).ok()),
+        }
+    }
+
+    pub(crate) fn scores(&self, points_m: &[[f32; 3]], map_from_points: &Isometry3<f64>) -> Scores {
+        let odds = 10.0 * (1.0 - OUTLIER_RATIO) * self.resolution_m.powi(3) / OUTLIER_RATIO;
+        let peak = odds.ln_1p();
+        let sharpness = -2.0 * ((odds * (-0.5f64).exp()).ln_1p() / peak).ln();
+        let (mut total, mut best_total, mut near_count, mut distances_m2) = (0.0, 0.0, 0u32, 0.0);
+        for &point_m in points_m {
+            let moved_m = (map_from_points * Point3::from(point_m).cast()).coords;
+            let scores = self.neighbours(moved_m).map(|(offset_m, precision)| {
+                peak * (-0.5 * sharpness * offset_m.dot(&(precision * offset_m))).exp()
+            });
+            if let Some(best) = scores.inspect(|score| total += score).reduce(f64::max) {
+                best_total += best;
+                near_count += 1;
+            }
+            if let Some(tree) = &self.tree {
+                distances_m2 += tree
+                    .query(&moved_m.into())
+                    .nearest_one::<SquaredEuclidean<f64>>()
+                    .execute()
+                    .distance;
+            }
+        }
+        let count = points_m.len().max(1) as f64;
+        Scores {
+            transform_probability: total / count,
+            nvtl: best_total / f64::from(near_count.max(1)),
+            fitness_m2: self.tree.as_ref().map(|_| distances_m2 / count),
+        }
+    }
+
+    /// The point's offset from each neighbour, and that neighbour's precision.
+    fn neighbours(
+        &self,
+        point_m: Vector3<f64>,
+    ) -> impl Iterator<Item = (Vector3<f64>, &Matrix3<f64>)> {
+        let home = point_m.map(|value| (value / self.resolution_m).floor() as i32);
+        let keys =
+            (0..27).map(move |index| [index % 3, index / 3 % 3, index / 9].map(|step| step - 1));
+        let found = keys.filter_map(move |step| {
+            self.gaussians.get([0, 1, 2].map(|axis| home[axis].wrapping_add(step[axis])))
+        });
+        found
+            .map(move |(mean_m, precision)| (point_m - mean_m, precision))
+            .filter(|(offset_m, _)| offset_m.norm() <= self.resolution_m)
+    }
+}
+
+fn precision(cell: &Cell, resolution_m: f64) -> Option<Matrix3<f64>> {
+    let (_, [xx, xy, xz, yy, yz, zz]) =
+        cell.statistics(1.0 / FixedPoint::steps_per_m(resolution_m));
+    let count = f64::from(cell.count);
+    let scatter = Matrix3::new(xx, xy, xz, xy, yy, yz, xz, yz, zz) * count;
+    let mut eigen =
+        ((scatter + Matrix3::identity()) / (count - 1.0)).try_symmetric_eigen(1e-12, 100)?;
+    let floor = EIGENVALUE_FLOOR * eigen.eigenvalues.max();
+    eigen.eigenvalues.apply(|value| *value = 1.0 / value.max(floor));
+    Some(eigen.recompose())
+}

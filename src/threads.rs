@@ -1,0 +1,62 @@
+//! The host threads that a matcher may use.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use crate::error::{Error, Result};
+
+/// A pool of the matcher's own, or the calling thread alone.
+///
+/// Never rayon's global pool: a caller who waits there may be handed another of its own tasks
+/// while it holds one of our locks.
+#[derive(Clone)]
+pub(crate) struct Threads(Option<Arc<rayon::ThreadPool>>);
+
+impl Threads {
+    /// None asks for one thread a core.
+    pub(crate) fn new(count: Option<usize>) -> Result<Self> {
+        let count =
+            count.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+        if count <= 1 {
+            return Ok(Self(None));
+        }
+        let builder = rayon::ThreadPoolBuilder::new().num_threads(count);
+        let pool = builder.thread_name(|index| format!("ndt-match-{index}")).build();
+        pool.map(|pool| Self(Some(Arc::new(pool)))).map_err(|error| {
+            Error::Invalid(format!("could not start {count} threads ({error}); ask for fewer"))
+        })
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.0.as_ref().map_or(1, |pool| pool.current_num_threads())
+    }
+
+    /// Runs `work` inside the pool, so that the maps within it start without a hand-over.
+    pub(crate) fn enter<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
+        match &self.0 {
+            Some(pool) => pool.install(work),
+            None => work(),
+        }
+    }
+
+    /// `work` on each item, with the results in the items' order.
+    pub(crate) fn map<T: Send, R: Send>(
+        &self,
+        items: impl IntoIterator<Item = T>,
+        work: impl Fn(T) -> R + Send + Sync,
+    ) -> Vec<R> {
+        let items: Vec<T> = items.into_iter().collect();
+        match &self.0 {
+            Some(pool) if items.len() > 1 => {
+                pool.install(|| items.into_par_iter().map(work).collect())
+            }
+            _ => items.into_iter().map(work).collect(),
+        }
+    }
+}
+
+/// Locks a mutex whose data stays sound even if another thread panicked while holding it.
+pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
