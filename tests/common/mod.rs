@@ -1,6 +1,9 @@
 //! What the test binaries share.
 #![allow(dead_code)] // Each binary uses its own part.
 
+pub mod cases;
+pub mod emulator;
+
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -23,4 +26,22 @@ pub fn real_data() -> Option<PathBuf> {
         return None;
     }
     Some(folder)
+}
+
+/// Whether this machine has a usable GPU. If not, the calling test is skipped.
+pub fn has_gpu() -> bool {
+    let found =
+        ndt_match::devices().is_ok_and(|devices| devices.iter().any(|device| device.is_default));
+    if !found {
+        skip("GPU", "NDT_MATCH_REQUIRE_GPU");
+    }
+    found
+}
+
+/// The CPU, and the GPU if there is one.
+pub fn backends() -> Vec<ndt_match::Backend> {
+    [ndt_match::Backend::Cpu]
+        .into_iter()
+        .chain(has_gpu().then_some(ndt_match::Backend::Gpu))
+        .collect()
 }

@@ -1,0 +1,129 @@
+//! Maps with scans whose poses are known, real and simulated, and guesses at those poses.
+
+use std::path::Path;
+
+use ndt_match::nalgebra::{Isometry3, Translation3, UnitQuaternion, Vector3};
+use ndt_match::sim::{Lidar, Rng, Scene};
+use ndt_match::{Backend, Cloud, Config, Matcher, io};
+
+pub type Pose = Isometry3<f64>;
+
+pub struct Case {
+    pub name: String,
+    pub map: Cloud,
+    /// Each with its true `map_from_scan`.
+    pub scans: Vec<(Cloud, Pose)>,
+}
+
+impl Case {
+    /// `hdl`, `kitti07`, `room`, `utm`, `corridor` or `hall`, from the folder of real data.
+    pub fn real(data: &Path, name: &str) -> Self {
+        let folder = data.join(name);
+        let cloud = |file: &str| io::read_cloud(folder.join(file)).unwrap();
+        let scan = |suffix: &str| {
+            (
+                cloud(&format!("scan{suffix}.pcd")),
+                io::read_pose(folder.join(format!("truth{suffix}.txt"))).unwrap(),
+            )
+        };
+        let scans = match name {
+            "corridor" => vec![scan("1"), scan("2")],
+            "hall" => {
+                let mut files: Vec<_> = folder
+                    .join("scans")
+                    .read_dir()
+                    .unwrap()
+                    .map(|entry| entry.unwrap().path())
+                    .collect();
+                files.sort();
+                let rows = std::fs::read_to_string(folder.join("poses.tum")).unwrap();
+                let poses =
+                    rows.lines().map(|row| io::parse_pose(row.split_once(' ').unwrap().1).unwrap());
+                files.iter().map(|file| io::read_cloud(file).unwrap()).zip(poses).collect()
+            }
+            _ => vec![scan("")],
+        };
+        Self { name: name.into(), map: cloud("map.pcd"), scans }
+    }
+
+    /// `count` scans spread along the scene's route.
+    pub fn simulated(name: &str, scene: &Scene, lidar: &Lidar, spacing_m: f64, count: u64) -> Self {
+        let scan = |index: u64| {
+            let truth = scene.pose_at(scene.length_m() * (index as f64 + 0.5) / count as f64);
+            (scene.scan(lidar, &truth, index).into(), truth)
+        };
+        Self {
+            name: name.into(),
+            map: scene.map(spacing_m, 1).into(),
+            scans: (0..count).map(scan).collect(),
+        }
+    }
+
+    /// A small street, quick enough for the emulated driver.
+    pub fn street(count: u64) -> Self {
+        Self::simulated("street", &Scene::street(1), &Lidar::RINGS_16, 0.4, count)
+    }
+
+    /// The same case with its map in another frame.
+    pub fn moved(&self, new_from_old: &Pose) -> Self {
+        let scans =
+            self.scans.iter().map(|(scan, truth)| (scan.clone(), new_from_old * truth)).collect();
+        Self { name: self.name.clone(), map: self.map.transformed(new_from_old), scans }
+    }
+
+    pub fn matcher(&self, backend: Backend) -> Matcher {
+        Matcher::new(&self.map, &config(backend)).unwrap()
+    }
+}
+
+pub fn config(backend: Backend) -> Config {
+    let mut config = Config::default();
+    config.backend = backend;
+    config
+}
+
+/// kitti07's map 11 x 11 times, 200 m apart and centred on the original.
+pub fn city(data: &Path) -> Vec<[f32; 3]> {
+    let block = io::read_cloud(data.join("kitti07/map.pcd")).unwrap();
+    let shifts_m =
+        (0..121).map(|index| [index / 11, index % 11].map(|step| 200.0 * f64::from(step - 5)));
+    let copy = |[dx, dy]: [f64; 2]| {
+        block.points().iter().map(move |[x, y, z]| [(x + dx) as f32, (y + dy) as f32, z as f32])
+    };
+    shifts_m.flat_map(copy).collect()
+}
+
+/// The distance and the angle, in degrees, between two poses.
+pub fn error(a: &Pose, b: &Pose) -> (f64, f64) {
+    (
+        (a.translation.vector - b.translation.vector).norm(),
+        a.rotation.angle_to(&b.rotation).to_degrees(),
+    )
+}
+
+pub fn is_within(a: &Pose, b: &Pose, distance_m: f64, angle_deg: f64) -> bool {
+    let (off_m, off_deg) = error(a, b);
+    off_m <= distance_m && off_deg <= angle_deg
+}
+
+/// Success: within 0.1 m and 1°.
+pub fn is_right(found: &Pose, truth: &Pose) -> bool {
+    is_within(found, truth, 0.1, 1.0)
+}
+
+/// More than 0.5 m or 5° off, which must never be trusted.
+pub fn is_wrong(found: &Pose, truth: &Pose) -> bool {
+    !is_within(found, truth, 0.5, 5.0)
+}
+
+/// `pose`, shifted along the map's axes and turned about the vertical through the sensor.
+pub fn displaced(pose: &Pose, shift_m: Vector3<f64>, turn_deg: f64) -> Pose {
+    let turn = UnitQuaternion::from_euler_angles(0.0, 0.0, turn_deg.to_radians());
+    Pose::from_parts(Translation3::from(pose.translation.vector + shift_m), turn * pose.rotation)
+}
+
+/// A guess that is `distance_m` off in a nearly level direction, and `angle_deg` off in heading.
+pub fn guess(truth: &Pose, distance_m: f64, angle_deg: f64, rng: &mut Rng) -> Pose {
+    let direction = Vector3::new(rng.normal(), rng.normal(), 0.1 * rng.normal()).normalize();
+    displaced(truth, direction * distance_m, if rng.chance(0.5) { angle_deg } else { -angle_deg })
+}
