@@ -18,6 +18,9 @@
 
 mod alignment;
 mod backend;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod cloud;
 mod config;
 mod cpu;

@@ -70,6 +70,12 @@ pub(super) fn clouds_in(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(clouds)
 }
 
+/// Whether a file of this name would count among a folder's clouds, whatever it held.
+#[cfg(feature = "cli")]
+pub(crate) fn is_cloud_name(path: &Path) -> bool {
+    CLOUD_EXTENSIONS.contains(&extension(path).as_str())
+}
+
 pub(super) fn file_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }

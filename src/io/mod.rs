@@ -20,6 +20,8 @@ pub use atomic::AtomicFile;
 pub(crate) use detect::SAVED_MAP_MAGIC;
 pub use detect::{FileKind, kind_of};
 pub(crate) use fields::{Role, find_field};
+#[cfg(feature = "cli")]
+pub(crate) use folder::is_cloud_name;
 pub(crate) use folder::list_clouds;
 pub use reader::{CloudReader, read_cloud};
 pub use text::poses::{parse_pose, read_pose, read_poses, read_times};

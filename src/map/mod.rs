@@ -12,7 +12,7 @@ pub(crate) mod saved;
 mod versions;
 mod view;
 
-pub(crate) use atlas::Atlas;
+pub(crate) use atlas::{Atlas, Extract};
 pub(crate) use block::{Block, Window};
 pub(crate) use versions::Versions;
 pub(crate) use view::{SLACK_BLOCKS, View};

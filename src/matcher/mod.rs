@@ -14,8 +14,8 @@ use crate::cpu::Cpu;
 use crate::engines::{Engines, Starting};
 use crate::error::{Error, Result};
 use crate::map::load::{Loader, Notes};
-use crate::map::{Atlas, SLACK_BLOCKS, Versions, Window, saved};
-use crate::ndt::cell::LEVELS;
+use crate::map::{Atlas, Extract, SLACK_BLOCKS, Versions, Window, saved};
+use crate::ndt::cell::{Cell, LEVELS};
 use crate::points::Points;
 use crate::progress::{OnProgress, unwatched};
 use crate::threads::Threads;
@@ -127,13 +127,21 @@ impl Matcher {
     /// The mean and the count of the points in each occupied cell, in no particular order: the map
     /// as a picture needs it. `around` is a position and a distance beyond which cells may be left out.
     pub fn cells(&self, around: Option<(Vector3<f64>, f64)>) -> Result<Vec<([f64; 3], u32)>> {
-        let resolution_m = self.resolution_m();
+        let summed = |cell: &Cell| (cell.mean_m(self.resolution_m(), 0), cell.count);
+        Ok(self.extract(around)?.cells().map(summed).collect())
+    }
+
+    pub(crate) fn extract(&self, around: Option<(Vector3<f64>, f64)>) -> Result<Extract> {
         let near = |(centre_m, radius_m): (Vector3<f64>, f64)| {
-            Window::near(centre_m.xy().into(), radius_m.max(0.0), resolution_m)
+            Window::near(centre_m.xy().into(), radius_m.max(0.0), self.resolution_m())
         };
-        let extract =
-            self.map.atlas().extract(around.map_or(Window::ALL, near), &self.engines.cpu)?;
-        Ok(extract.cells().map(|cell| (cell.mean_m(resolution_m, 0), cell.count)).collect())
+        self.map.atlas().extract(around.map_or(Window::ALL, near), &self.engines.cpu)
+    }
+
+    /// As [`MatcherInfo::cells`], but it reads the tiles that are unread, one at a time.
+    #[cfg(feature = "cli")]
+    pub(crate) fn count_cells(&self) -> Result<u64> {
+        self.map.atlas().count_cells(&self.engines.cpu)
     }
 
     /// One level's voxels as the back end holds them, sorted: the key, then the mean and the

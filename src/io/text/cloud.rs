@@ -184,10 +184,11 @@ fn from_order(table: &mut Table) -> Result<Naming, String> {
     // PTS is x y z intensity, then the colour.
     let has_intensity = used.len() == 4 || (used.len() == 7 && !table.counts.is_empty());
     let intensity = has_intensity.then(|| used[3]);
-    let name = |column| match [x, y, z].into_iter().chain(intensity).position(|at| at == column) {
-        Some(role) => ["x", "y", "z", "intensity"][role].to_owned(),
-        None => (column + 1).to_string(),
-    };
+    let name =
+        |column: usize| match [x, y, z].into_iter().chain(intensity).position(|at| at == column) {
+            Some(role) => ["x", "y", "z", "intensity"][role].to_owned(),
+            None => (column + 1).to_string(),
+        };
     let columns = Columns { xyz: [x, y, z], intensity, time: None };
     Ok(Naming { names: (0..table.width).map(name).collect(), columns, unit: None })
 }

@@ -1,0 +1,94 @@
+//! The `ndt-match` command, which is the only part of the crate that prints. Not a stable API.
+
+mod answer;
+mod build;
+mod devices;
+mod files;
+mod info;
+mod json;
+mod locate;
+mod options;
+mod picture;
+mod simulate;
+mod terminal;
+
+use std::ffi::OsString;
+
+use clap::{Parser, Subcommand};
+
+use crate::error::Result;
+
+const EXIT_ERROR: u8 = 2;
+const AFTER_HELP: &str = "\
+Examples:
+  ndt-match map.pcd scan.pcd                           search the whole map
+  ndt-match map.laz scan.ply --guess \"12 -3 0 0 0 1.6\"  refine a guess
+  ndt-match tiles/ scan.pcd --plot match.png --json
+
+Exit status: 0 if every pose is trusted, 1 if some pose is not, 2 after an error.";
+
+/// Finds a LiDAR scan's pose in a map, on an NVIDIA GPU or the CPU, and says whether to trust it.
+#[derive(Parser)]
+#[command(name = "ndt-match", bin_name = "ndt-match", version, after_help = AFTER_HELP)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
+#[command(arg_required_else_help = true)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    locate: locate::Args,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Save a built map, which opens much sooner than its points
+    Build(build::Args),
+    /// Say what a cloud, a folder of tiles, a saved map or a bag holds
+    Info(info::Args),
+    /// List the GPUs, or say why none is usable
+    Devices(devices::Args),
+    /// Write a simulated street's map, a scan of it and the true pose
+    Simulate(simulate::Args),
+}
+
+/// How a command that ran has ended.
+#[derive(Clone, Copy)]
+enum Outcome {
+    /// Every pose, if there were any, is trusted.
+    Success = 0,
+    Untrusted = 1,
+}
+
+impl Outcome {
+    fn of(all_trusted: bool) -> Self {
+        if all_trusted { Self::Success } else { Self::Untrusted }
+    }
+}
+
+/// Runs the command and gives its exit status. The first of `args` is the program's name.
+pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
+    let outcome = match Arguments::try_parse_from(args) {
+        Ok(arguments) => dispatch(arguments),
+        Err(mistake) if mistake.use_stderr() => {
+            mistake.to_string().lines().for_each(terminal::tell);
+            return EXIT_ERROR;
+        }
+        Err(help) => {
+            help.to_string().lines().try_for_each(terminal::print).map(|()| Outcome::Success)
+        }
+    };
+    outcome.map(|outcome| outcome as u8).unwrap_or_else(|error| {
+        terminal::tell(format_args!("error: {error}"));
+        EXIT_ERROR
+    })
+}
+
+fn dispatch(arguments: Arguments) -> Result<Outcome> {
+    match arguments.command {
+        None => locate::run(&arguments.locate),
+        Some(Command::Build(args)) => build::run(&args),
+        Some(Command::Info(args)) => info::run(&args),
+        Some(Command::Devices(args)) => devices::run(&args),
+        Some(Command::Simulate(args)) => simulate::run(&args),
+    }
+}
