@@ -32,10 +32,13 @@ pub(super) fn run(args: &Args) -> Result<Outcome> {
     let mount = Isometry3::from_parts(Translation3::new(0.0, -0.6, 0.1), turn);
     let map_from_scan = scene.pose_at(SCAN_AT_M) * mount;
 
-    let (map, scan) = (
+    let (mut map, mut scan) = (
         scene.map(MAP_SPACING_M, args.seed),
         scene.scan(&Lidar::RINGS_32, &map_from_scan, args.seed),
     );
+    // The sparse fringes would add much to the files and nothing to a match.
+    map.retain(|[x_m, y_m, _]| (0.0..150.0).contains(x_m) && (-45.0..60.0).contains(y_m));
+    scan.retain(|[x_m, y_m, _]| x_m.abs() < 55.0 && y_m.abs() < 55.0);
     io::write_cloud(args.folder.join("map.pcd"), &map.into())?;
     io::write_cloud(args.folder.join("scan.pcd"), &scan.into())?;
     write_matrix(&args.folder.join("truth.txt"), &map_from_scan)?;
