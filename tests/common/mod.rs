@@ -3,6 +3,7 @@
 
 pub mod cases;
 pub mod emulator;
+pub mod memory;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

@@ -95,7 +95,9 @@ fn link(driver: &Path, kernels: &Path, folder: &Path, left_out: &[&str]) {
 fn cached(name: &str, key: impl Hash, fill: impl FnOnce(&Path)) -> PathBuf {
     let mut hasher = DefaultHasher::new();
     key.hash(&mut hasher);
-    let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("emulator");
+    // Cargo gives the library's own tests no such folder.
+    let scratch = option_env!("CARGO_TARGET_TMPDIR").unwrap_or("target/tmp");
+    let cache = Path::new(ROOT).join(scratch).join("emulator");
     let folder = cache.join(format!("{name}-{:016x}", hasher.finish()));
     fs::create_dir_all(&cache).unwrap();
     let lock = File::create(folder.with_extension("lock")).unwrap();

@@ -1,10 +1,9 @@
 //! The emulated driver catches what it claims to, so that its silence elsewhere means something.
 
-mod common;
-
 use std::ffi::CString;
 
-use common::emulator::{self, Emulator, Report};
+use crate::common::emulator::{self, Emulator, Report};
+use crate::driver::{Status, cu, fetch};
 
 const OUT_OF_MEMORY: u32 = 2;
 const INVALID_CONTEXT: u32 = 201;
@@ -12,28 +11,6 @@ const NOT_READY: u32 = 600;
 const LAUNCH_FAILED: u32 = 719;
 const THREADS: u64 = 128;
 const WORDS: usize = 100;
-
-/// Calls a driver function. All of their arguments are integers or pointers of at most 64 bits.
-macro_rules! cu {
-    (@word $argument:expr) => { u64 };
-    ($name:ident($($argument:expr),*)) => {{
-        type Function = unsafe extern "C" fn($(cu!(@word $argument)),*) -> u32;
-        let library = emulator::library();
-        // SAFETY: both supported ABIs give each argument a 64-bit slot, and tests pass live memory.
-        match unsafe { library.get::<Function>(stringify!($name)).unwrap()($($argument as u64),*) } {
-            0 => Ok(()),
-            status => Err(status),
-        }
-    }};
-}
-
-type Status<T = ()> = Result<T, u32>;
-
-/// What a call wrote through the pointer that it was given.
-fn fetch(call: impl FnOnce(*mut u64) -> Status) -> Status<u64> {
-    let mut value = 0;
-    call(&raw mut value).map(|()| value)
-}
 
 fn machine() -> Option<Emulator> {
     Emulator::with_kernels("tests/emulator/test_kernels.cu")

@@ -1,29 +1,16 @@
 //! The GPU gives what the CPU gives: on the emulated driver, and on a real card if there is one.
 
-mod common;
-
-use common::cases::{Case, config, error, guess, is_right};
-use common::emulator::Emulator;
 use ndt_match::sim::Rng;
 use ndt_match::{AlignOptions, Backend, Config, Matcher};
 
-const LEVELS: usize = 5;
+use crate::common;
+use crate::common::cases::{Case, config, error, guess, is_right};
+use crate::common::emulator::Emulator;
+use crate::scenes::assert_same_map;
 
 fn assert_same_map_and_poses(case: &Case, on_gpu: &Config, guesses: usize) {
     let (cpu, gpu) = (case.matcher(Backend::Cpu), Matcher::new(&case.map, on_gpu).unwrap());
-    let cells = |matcher: &Matcher| {
-        let mut cells = matcher.cells(None).unwrap();
-        cells.sort_by(|a, b| a.partial_cmp(b).unwrap());
-        cells
-    };
-    assert!(cells(&cpu) == cells(&gpu), "{}: the cells differ", case.name);
-    for level in 0..LEVELS {
-        assert!(
-            cpu.voxels(level).unwrap() == gpu.voxels(level).unwrap(),
-            "{}: level {level} differs",
-            case.name
-        );
-    }
+    assert_same_map(&cpu, &gpu);
     let (rng, mut options) = (&mut Rng::new(1), AlignOptions::default());
     for (index, (scan, truth)) in case.scans.iter().cycle().take(guesses).enumerate() {
         options.scan_leaf_m = (index % 2 == 1 && case.name != "room").then_some(0.0);
