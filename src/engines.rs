@@ -8,7 +8,7 @@ use crate::backend::Engine;
 use crate::config::{Backend, Config};
 use crate::cpu::Cpu;
 use crate::error::{Error, Result};
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, sufficient_bytes};
 
 /// The engine that is to do a piece of work.
 #[derive(Clone, Copy)]
@@ -55,6 +55,8 @@ impl Engines {
 pub(crate) struct Starting {
     engines: Engines,
     pending: Option<JoinHandle<(Result<Gpu>, Duration)>>,
+    /// A budget that no map fits. It is refused once the map, and so its need, is known.
+    too_few_bytes: Option<u64>,
     /// How long the caller has waited for it.
     pub waited: Duration,
 }
@@ -82,7 +84,7 @@ impl Starting {
             may_fall_back,
             start: Duration::ZERO,
         };
-        Ok(Self { engines, pending, waited: Duration::ZERO })
+        Ok(Self { engines, pending, too_few_bytes: None, waited: Duration::ZERO })
     }
 
     pub(crate) fn wait(&mut self) -> Result<&Engines> {
@@ -101,18 +103,34 @@ impl Starting {
             self.waited = began.elapsed();
             match gpu {
                 Ok(gpu) => self.engines.gpu = Some(gpu),
-                Err(error) if self.engines.may_fall_back => {
-                    self.engines.fallback = error.to_string().into()
+                Err(Error::GpuMemory { allowed_bytes, .. }) => {
+                    self.too_few_bytes = Some(allowed_bytes)
                 }
-                Err(error) => return Err(error),
+                Err(error) => self.give_up(error)?,
             }
         }
         Ok(&self.engines)
     }
 
+    fn give_up(&mut self, error: Error) -> Result<()> {
+        if !self.engines.may_fall_back {
+            return Err(error);
+        }
+        self.engines.fallback = error.to_string().into();
+        Ok(())
+    }
+
     /// Waits even if loading has failed: a process must not exit while its driver is starting.
-    pub(crate) fn finish(mut self) -> Result<(Engines, Duration)> {
+    pub(crate) fn finish(mut self, map_cells: u64) -> Result<(Engines, Duration)> {
         self.wait()?;
+        if let Some(allowed_bytes) = self.too_few_bytes {
+            let needed_bytes = sufficient_bytes(map_cells);
+            self.give_up(Error::GpuMemory {
+                needed_bytes,
+                allowed_bytes,
+                fitting_resolution_m: None,
+            })?;
+        }
         Ok((self.engines, self.waited))
     }
 }

@@ -106,6 +106,13 @@ impl Gpu {
             context.clone(),
             config.gpu_memory_bytes.unwrap_or(free_bytes / 8 * 7).min(free_bytes),
         );
+        if arena.budget_bytes < least_bytes() {
+            return Err(Error::GpuMemory {
+                needed_bytes: least_bytes(),
+                allowed_bytes: arena.budget_bytes,
+                fitting_resolution_m: None,
+            });
+        }
         let workspaces = Workspaces::new(arena.clone(), limits);
         // Made now, so that no map takes its room and the first align does not wait for it.
         workspaces.take_back(Some(workspaces.lend(1)?));
@@ -140,11 +147,16 @@ impl Engine for Gpu {
     }
 
     fn pyramid(&self, cells: &[&[Cell]], resolution_m: f64) -> Result<Arc<dyn Pyramid>> {
-        match pyramid::GpuPyramid::new(&self.shared, cells, resolution_m) {
+        let build = || pyramid::GpuPyramid::new(&self.shared, cells, resolution_m);
+        let built = match build() {
+            Err(Error::GpuMemory { .. }) if self.shared.workspaces.shed() => build(),
+            built => built,
+        };
+        match built {
             Ok(pyramid) => Ok(Arc::new(pyramid)),
             // The allocation that failed is only a part of the need.
             Err(Error::GpuMemory { needed_bytes, allowed_bytes, fitting_resolution_m }) => {
-                let whole_bytes = first_bytes()
+                let whole_bytes = least_bytes()
                     + CELL_BYTES * cells.iter().map(|cells| cells.len() as u64).sum::<u64>();
                 Err(Error::GpuMemory {
                     needed_bytes: needed_bytes.max(whole_bytes),
@@ -161,11 +173,11 @@ impl Engine for Gpu {
     }
 
     fn fitting_cells(&self) -> u64 {
-        self.shared.arena.budget_bytes.saturating_sub(first_bytes() + (128 << 10)) / CELL_BYTES
+        self.shared.arena.budget_bytes.saturating_sub(least_bytes()) / CELL_BYTES
     }
 }
 
-/// The first workspace.
-fn first_bytes() -> u64 {
-    arena::block_bytes::<u8>(Layout::new(FIRST_ROWS).end)
+/// The first workspace, and the tables of the smallest map.
+fn least_bytes() -> u64 {
+    arena::block_bytes::<u8>(Layout::new(FIRST_ROWS).end) + (128 << 10)
 }

@@ -130,6 +130,14 @@ impl Workspaces {
         Ok(workspace)
     }
 
+    /// Frees the idle workspaces that one align at a time can do without, and says if there were any.
+    pub(super) fn shed(&self) -> bool {
+        let mut stock = lock(&self.stock);
+        let (had, kept) = (stock.idle.len(), usize::from(stock.lent == 0));
+        stock.idle.truncate(kept);
+        had > kept
+    }
+
     /// Ends a loan. A workspace whose work has failed is not handed back.
     pub(super) fn take_back(&self, workspace: Option<Workspace>) {
         let mut stock = lock(&self.stock);

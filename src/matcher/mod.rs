@@ -90,7 +90,8 @@ impl Matcher {
         let mut starting = Starting::new(config, cpu.clone())?;
         let began = Instant::now();
         let mut loader = Loader::new(config, &cpu, on_progress);
-        let (atlas, started) = (load(&mut loader, &mut starting), starting.finish());
+        let atlas = load(&mut loader, &mut starting);
+        let started = starting.finish(atlas.as_ref().ok().and_then(Atlas::cell_count).unwrap_or(0));
         let (map, (engines, waited)) = (Versions::new(atlas?), started?);
         engines.attempt(|chosen| map.whole(chosen))?;
         let build = began.elapsed().saturating_sub(waited + loader.notes.read);
