@@ -99,7 +99,7 @@ impl Freedom {
 }
 
 /// The covariance of a pose of which nothing is known.
-pub(super) fn unknown_covariance() -> Matrix6<f64> {
+pub(crate) fn unknown_covariance() -> Matrix6<f64> {
     Matrix6::from_diagonal(&Vector6::from_fn(|axis, _| {
         if axis < 3 { UNKNOWN_M } else { UNKNOWN_RAD }.powi(2)
     }))

@@ -52,7 +52,7 @@ impl Matcher {
         MatcherInfo {
             resolution_m: self.resolution_m(),
             cells,
-            is_windowed: !self.map.is_whole(),
+            is_windowed: self.is_windowed(),
             backend,
             device: gpu.map(|gpu| gpu.device.clone()),
             fallback: self.engines.fallback.get().cloned(),

@@ -155,6 +155,10 @@ impl Matcher {
         Ok(voxels.iter().map(|voxel| (voxel.key, voxel.mean_m, voxel.precision)).collect())
     }
 
+    pub(crate) fn is_windowed(&self) -> bool {
+        !self.map.is_whole()
+    }
+
     pub(crate) fn threads(&self) -> &Threads {
         &self.engines.cpu.threads
     }
