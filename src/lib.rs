@@ -43,6 +43,7 @@ mod scores;
 #[doc(hidden)]
 pub mod sim;
 mod threads;
+mod tracker;
 mod warning;
 
 pub use alignment::{Alignment, Direction, Measures, Scores, Status};
@@ -54,4 +55,5 @@ pub use matcher::{Matcher, MatcherInfo};
 pub use nalgebra;
 pub use points::{Points, Scalar};
 pub use progress::OnProgress;
+pub use tracker::{PointTimes, Start, Sweep, TimeScalar, Tracked, Tracker, TrackerOptions};
 pub use warning::{Summary, Warning, lost_hints, pair_warnings};
