@@ -88,7 +88,8 @@ DEVICE Probe make_probe(Vec3 point_m, const Patch* patches, float size_m) {
     // One member tries the probe's own cell while the others try the parent.
     Probe probe = {point_m, {}, 0.0f};
     bool is_own = member() == own_child;
-    bool has_surface = take_surface(is_own ? child : parent, size_m / float(1 << SHAPE_BITS), is_own ? size_m : 2.0f * size_m, probe);
+    EACH(i, 10) if (!is_own) child.moments[i] = parent.moments[i];
+    bool has_surface = take_surface(child, size_m / float(1 << SHAPE_BITS), is_own ? size_m : 2.0f * size_m, probe);
     u32 source = team_ballot(has_surface) >> own_child & 1 ? own_child : own_child ^ 1;
     EACH(entry, 6) probe.facing.at[entry] = warp_exchange(probe.facing.at[entry], member() ^ source);
     probe.weight = warp_exchange(probe.weight, member() ^ source);

@@ -47,19 +47,6 @@ struct Run {
     u32 stamp;
 };
 
-// Indexing the argument itself would copy all of it to local memory.
-DEVICE Stage stage_at(const Run& run, u32 index) {
-    Stage stage = run.plan.stages[0];
-    EACH(i, MAX_STAGES) if (index == u32(i)) stage = run.plan.stages[i];
-    return stage;
-}
-
-DEVICE Level level_at(const Run& run, u32 index) {
-    Level level = run.levels[0];
-    EACH(i, LEVELS) if (index == u32(i)) level = run.levels[i];
-    return level;
-}
-
 // For a whole block: the total of each column, in a fixed order, goes to the thread of its number.
 template <u32 COLUMNS>
 DEVICE float column_total(const float (*rows)[COLUMNS], u32 row_count) {
@@ -78,10 +65,14 @@ KERNEL(SAMPLE_THREADS) descend(Run run) {
     u32 available = *run.scan.thinned_count, warp = threadIdx.x / 32, sampled = 0;
     Vec3 point_m = {};
     for (u32 start = blockIdx.x; start < run.start_count; start += gridDim.x) {
-        if (threadIdx.x == 0) descent = begin_descent(start == 0 ? run.first_pose : run.poses[start], run.plan);
+        if (threadIdx.x == 0) {
+            // Not one conditional expression, which would copy the argument to local memory.
+            descent = begin_descent(run.first_pose, run.plan);
+            if (start != 0) descent.progress.pose = run.poses[start];
+        }
         __syncthreads();
         for (u32 step = 0; step < MAX_SAMPLE_STEPS && descent.progress.stage < run.plan.stage_count; ++step) {
-            Stage stage = stage_at(run, descent.progress.stage);
+            Stage stage = run.plan.stages[descent.progress.stage];
             if (stage.points == ALL_POINTS) break;
             u32 count = least(least(stage.points, available), SAMPLE_THREADS), warps = (count + 31) / 32;
             if (sampled != stage.points && threadIdx.x < count) {
@@ -91,7 +82,7 @@ KERNEL(SAMPLE_THREADS) descend(Run run) {
             float boost = boost_of(descent);
             if (warp < warps) {
                 clear_warp_sums(warp_sums[warp]);
-                add_warp_sums(warp_sums[warp], threadIdx.x < count, point_m, descent.progress.pose, stage, level_at(run, stage.level));
+                add_warp_sums(warp_sums[warp], threadIdx.x < count, point_m, descent.progress.pose, stage, run.levels[stage.level]);
             }
             float total = column_total(warp_sums, warps);
             if (threadIdx.x < SUMS) ((float*)&sums)[threadIdx.x] = total;
@@ -113,7 +104,7 @@ DEVICE float score_part(const Run& run, u32 part, u32 count, const LocalPose& po
     for (u32 first = part * TILE; first < count; first += run.parts * TILE) {
         Row row = {{}, UNUSABLE};
         if (first + threadIdx.x < count) row = rows[first + threadIdx.x];
-        add_warp_sums(warp_sums[threadIdx.x / 32], row.leaf_slot != UNUSABLE, row.point_m, pose, stage, level_at(run, stage.level));
+        add_warp_sums(warp_sums[threadIdx.x / 32], row.leaf_slot != UNUSABLE, row.point_m, pose, stage, run.levels[stage.level]);
     }
     return column_total(warp_sums, TILE / 32);
 }
@@ -173,7 +164,7 @@ KERNEL(TILE) refine(Run run) {
         float boost = boost_of(start.descent);
         if (start.is_judged) continue;
         bool is_finished = progress.stage >= run.plan.stage_count;
-        Stage stage = stage_at(run, progress.stage);
+        Stage stage = run.plan.stages[is_finished ? 0 : progress.stage];
         u32 busy_parts = is_finished ? JUDGE_PARTS : least(run.parts, tiles_of(count));
         float* partials = run.partials + index * run.parts * EVIDENCE;
         if (part < busy_parts) {

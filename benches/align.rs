@@ -1,0 +1,112 @@
+//! End to end on the real cases: map build, alignment from guesses, and the search with none.
+//!
+//! `cargo bench --bench align [-- gpu|cpu] [THREADS] [build|near|guesses|search…]`. Every pose that
+//! is timed is checked. It needs the folder of real data.
+
+#[path = "../tests/common/mod.rs"]
+mod common;
+
+use std::path::Path;
+use std::time::Duration;
+
+use common::cases::{Case, Pose, city, config, is_right};
+use ndt_match::{AlignOptions, Cloud, Config, Matcher, SearchOptions, io};
+
+/// The name, the folder, the map, the scan and the resolution.
+const CASES: [(&str, &str, &str, &str, f64); 4] = [
+    ("hdl", "hdl", "bench-map.pcd", "bench-scan.pcd", 1.0),
+    ("kitti07", "kitti07", "map.pcd", "bench-scan.pcd", 2.0),
+    ("kitti07-full", "kitti07", "map.pcd", "scan.pcd", 2.0),
+    ("city", "kitti07", "map.pcd", "bench-scan.pcd", 2.0),
+];
+
+fn milliseconds(mut times: Vec<Duration>, quantiles: &[f64]) -> String {
+    times.sort();
+    let at = |share: &f64| times[((times.len() - 1) as f64 * share).round() as usize];
+    let cells: Vec<_> = quantiles.iter().map(|share| format!("{:.3}", 1e3 * at(share).as_secs_f64())).collect();
+    cells.join(" / ")
+}
+
+fn time_guesses(matcher: &Matcher, scan: &Cloud, folder: &Path, kind: &str, leaf_m: Option<f64>) -> String {
+    let truth = io::read_pose(folder.join("truth.txt")).unwrap();
+    let guesses = io::read_poses(folder.join(format!("guesses-{kind}.txt"))).unwrap();
+    let mut options = AlignOptions::default();
+    options.scan_leaf_m = leaf_m;
+    let rounds = if kind == "near" { 5 } else { 1 };
+    let align = |guess| matcher.align_with(scan, guess, &options).unwrap();
+    let found: Vec<_> = (0..rounds).flat_map(|_| &guesses).map(align).collect();
+    let percent = |count: usize| 100.0 * count as f64 / found.len() as f64;
+    let succeeded = found.iter().filter(|found| found.is_localized() && is_right(&found.map_from_scan, &truth));
+    format!(
+        "{} ms, {:.1} steps, {:.0}% right and trusted",
+        milliseconds(found.iter().map(|found| found.elapsed).collect(), &[0.5, 0.99, 1.0]),
+        found.iter().map(|found| f64::from(found.iterations)).sum::<f64>() / found.len() as f64,
+        percent(succeeded.count())
+    )
+}
+
+fn time_search(matcher: &Matcher, scan: &Cloud, truth: &Pose, options: &SearchOptions, rounds: usize) -> String {
+    let found: Vec<_> = (0..rounds).map(|_| matcher.search(scan, options).unwrap()).collect();
+    let place = if found.iter().all(|found| is_right(&found.map_from_scan, truth)) { "right" } else { "elsewhere" };
+    let time = milliseconds(found.iter().map(|found| found.elapsed).collect(), &[0.5]);
+    format!("{time} ms, {} starts, {}, {place}", found[0].restarts, found[0].status)
+}
+
+fn benchmark_cases(data: &Path, config: &Config, wants: &dyn Fn(&str) -> bool) {
+    for (name, folder, map, scan, resolution_m) in CASES {
+        let folder = data.join(folder);
+        let map = if name == "city" { city(data).into() } else { io::read_cloud(folder.join(map)).unwrap() };
+        let scan = io::read_cloud(folder.join(scan)).unwrap();
+        let mut config = config.clone();
+        config.resolution_m = Some(resolution_m);
+        let matcher = Matcher::new(&map, &config).unwrap();
+        if wants("build") {
+            let (first, again) = (matcher.info(), |_| Matcher::new(&map, &config).unwrap().info().build);
+            let (median, mebibytes) = (milliseconds((0..5).map(again).collect(), &[0.5]), first.peak_gpu_memory_bytes >> 20);
+            println!("{name} build: {median} ms, the first {:.3?}; {mebibytes} MiB on the GPU", first.build);
+        }
+        if wants("near") {
+            println!("{name} near, every point: {}", time_guesses(&matcher, &scan, &folder, "near", Some(0.0)));
+            println!("{name} near, thinned: {}", time_guesses(&matcher, &scan, &folder, "near", None));
+        }
+        let is_slow = name == "city" && matcher.info().device.is_none();
+        if wants("search") && name != "hdl" && !is_slow {
+            let (truth, mut options) = (io::read_pose(folder.join("truth.txt")).unwrap(), SearchOptions::default());
+            println!("{name} search: {}", time_search(&matcher, &scan, &truth, &options, if name == "city" { 1 } else { 3 }));
+            options.around = Some((Pose::translation(20.0, -25.0, 4.0), 50.0));
+            println!("{name} search within 50 m: {}", time_search(&matcher, &scan, &truth, &options, 3));
+        }
+    }
+}
+
+fn raw_cases(data: &Path, config: &Config, wants: &dyn Fn(&str) -> bool) {
+    for name in ["hdl", "kitti07", "room", "utm"] {
+        let case = Case::real(data, name);
+        let (matcher, (scan, truth)) = (Matcher::new(&case.map, config).unwrap(), &case.scans[0]);
+        let title = format!("raw {name} at {} m", matcher.resolution_m());
+        for kind in ["near", "mid", "far"].into_iter().filter(|_| wants("guesses") && name != "utm") {
+            println!("{title} {kind}: {}", time_guesses(&matcher, scan, &data.join(name), kind, None));
+        }
+        if wants("search") {
+            println!("{title} search: {}", time_search(&matcher, scan, truth, &SearchOptions::default(), 3));
+        }
+    }
+}
+
+fn main() {
+    let Some(data) = common::real_data() else { return };
+    let (mut config, mut parts) = (config(Default::default()), Vec::new());
+    for word in std::env::args().skip(1).filter(|word| !word.starts_with('-')) {
+        match (word.parse(), word.parse()) {
+            (Ok(backend), _) => config.backend = backend,
+            (_, Ok(threads)) => config.threads = Some(threads),
+            _ => parts.push(word),
+        }
+    }
+    let info = Matcher::new(&Case::street(0).map, &config).unwrap().info();
+    let device = info.device.map_or("no GPU".into(), |device| device.name);
+    println!("{device}; {} threads of {}; times are median / 99th percentile / worst", info.threads, info.cpu_vectors);
+    let wants = |part: &str| parts.is_empty() || parts.iter().any(|wanted| wanted == part);
+    benchmark_cases(&data, &config, &wants);
+    raw_cases(&data, &config, &wants);
+}
