@@ -151,7 +151,7 @@ fn main() {
         ),
         Case::simulated("simulated room", &Scene::room(1), &Lidar::RINGS_32, 0.1, 17),
     ];
-    let real = ["hdl", "kitti07", "room", "hall", "corridor", "utm"];
+    let real = ["hdl", "kitti07", "room", "hall", "corridor", "utm", "kitti07-sparse"];
     cases.extend(
         common::real_data().iter().flat_map(|data| real.map(|name| Case::real(data, name))),
     );
@@ -163,7 +163,7 @@ fn main() {
     );
     let mut by_kind = vec![Tally::default(); KINDS.len()];
     for case in cases.iter().filter(|case| wanted.is_empty() || wanted.contains(&case.name)) {
-        let others = cases.iter().filter(|other| other.name != case.name);
+        let others = cases.iter().filter(|other| !other.name.contains(&case.name) && !case.name.contains(&other.name));
         let strangers: Vec<_> = others.map(|other| &other.scans[other.scans.len() / 2].0).collect();
         let mut total = Tally::default();
         for (kind, tally) in by_kind.iter_mut().zip(measure(case, &strangers, starts)) {

@@ -123,7 +123,7 @@ pub struct AlignOptions {
     pub scan_leaf_m: Option<f64>,
     /// The most steps from one start: 100 by default. With 0 the guess is judged, and not moved.
     pub max_iterations: u32,
-    /// The most further starts when the guess does not clearly fit: 200 by default. With 0 the
+    /// The most further starts when the guess does not clearly fit: 1000 by default. With 0 the
     /// time is least, but a fit that needs its rivals ruled out is not trusted.
     pub max_restarts: u32,
     /// No further round of starts begins after this long. Results then depend on the clock.
@@ -137,7 +137,7 @@ impl Default for AlignOptions {
         Self {
             scan_leaf_m: None,
             max_iterations: 100,
-            max_restarts: 200,
+            max_restarts: 1000,
             time_limit: None,
             scores: false,
         }

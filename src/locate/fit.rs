@@ -23,11 +23,11 @@ pub(super) struct Fit {
     /// The supporting probes' mean squared distance from their surfaces.
     pub residual_m2: f64,
     /// Ranks the poses of one scan. The NDT score cannot, where the scan overhangs the map.
-    pub merit: f64,
+    merit: f64,
     /// The support's share of the support and the conflict, in all directions together.
     accord: f64,
     /// The support's share of the support and what pierces the map, in the worst direction.
-    solidity: f64,
+    pub solidity: f64,
 }
 
 impl Fit {
@@ -60,9 +60,7 @@ impl Fit {
             support: held,
             arm_m,
             residual_m2: f64::from(evidence.residual_m2) / weight(support).max(1.0),
-            merit: weight(support)
-                - f64::from(tune("LAMBDA", 10.0)) * weight(pierced)
-                - f64::from(tune("MU", 0.0)) * weight(conflict),
+            merit: t("BE", 2.0) * measures.weakest_support - t("LA", 20.0) * weight(pierced) - t("MU", 1.0) * weight(conflict),
             accord: weight(support) / (weight(support) + weight(conflict)).max(1.0),
             solidity: share_against(seen_through),
         }
@@ -74,30 +72,52 @@ impl Fit {
 
     /// So good that no rival need be looked for.
     pub(super) fn is_clear(&self) -> bool {
-        self.is_clean() && self.measures.weakest_support > f64::from(tune("CMIN", 50.0))
+        let Measures { weakest_share, agreement, weakest_support, .. } = self.measures;
+        let needed = if weakest_share > 0.8 && agreement > 0.85 { t("C1", 35.0) } else { t("C2", 55.0) };
+        self.is_clean() && weakest_support > needed
     }
 
-    /// Nothing speaks against it, though little may hold it.
+    /// Clear, or else free in some direction, in which a rival would mean nothing.
+    pub(super) fn is_settled(&self) -> bool {
+        self.is_clear() || (self.is_clean() && !self.is_constrained())
+    }
+
+    /// Little speaks against it, though little may hold it. A sparse scan sees through foliage,
+    /// and a map may lack whole walls; either alone is forgiven.
     pub(super) fn is_clean(&self) -> bool {
-        let measures = &self.measures;
-        measures.inlier_share > 0.5
-            && measures.weakest_share > f64::from(tune("CALL", 0.6))
-            && measures.agreement > f64::from(tune("CXT", 0.7))
+        let Measures { inlier_share, weakest_share, agreement, .. } = self.measures;
+        let is_mapped = inlier_share > 0.85 && weakest_share > 0.75 && agreement > 0.6;
+        let agrees = inlier_share > 0.5 && weakest_share > 0.4 && agreement > t("CA", 0.82);
+        is_mapped || agrees
     }
 
-    /// Good enough to be right, if no rival is as good.
+    /// Good enough to be right, if no rival is as good. The less of the scan fits, the more the
+    /// rest must lie where the map has nothing, and not behind its walls.
     pub(super) fn is_plausible(&self) -> bool {
-        let measures = &self.measures;
-        let mostly_fits = measures.weakest_share > f64::from(tune("AALL", 0.45))
-            && measures.agreement > f64::from(tune("AXT", 0.5));
-        // What does not fit lies where the map has nothing, and not behind its walls.
-        let overhangs = self.solidity > f64::from(tune("BT", 0.8))
-            && measures.see_through_share < f64::from(tune("BSEE", 0.015))
-            && self.accord > f64::from(tune("BX", 0.75));
-        measures.inlier_share > f64::from(tune("OV", 0.3))
-            && (mostly_fits || (overhangs && self.is_constrained()))
+        let Measures { inlier_share, weakest_share, agreement, weakest_support, .. } = self.measures;
+        let frailty = if weakest_support < t("WS", 10.0) { t("WF", 0.05) } else { 0.0 };
+        let is_solid = self.solidity > t("S0", 0.91) + frailty - t("S1", 0.15) * weakest_share;
+        let agrees = inlier_share > 0.3 && self.accord > t("ACC", 0.85) && agreement > 0.25;
+        self.is_clean() || (is_solid && agrees && self.is_constrained()) || (is_solid && agrees && weakest_share > 0.45)
+    }
+
+    /// Orders the poses of one scan.
+    pub(super) fn rank(&self) -> f64 {
+        if !self.is_plausible() {
+            return 1000.0 * (self.measures.inlier_share - 20.0 * self.measures.see_through_share) - 1e6;
+        }
+        self.merit + if self.is_clear() { 1e5 } else { 0.0 }
+    }
+
+    /// Whether the scan fits about as well here as at `best`, or better.
+    pub(super) fn rivals(&self, best: &Self, handicap: f64) -> bool {
+        let is_close = self.merit - handicap > best.merit - t("M0", 20.0) || (self.is_clean() && self.is_constrained() && !best.is_clean());
+        let is_like = !best.is_clear() || (self.is_clean() && self.merit > best.merit - t("M0", 20.0));
+        self.is_clear() || (self.is_plausible() && is_close && is_like)
     }
 }
+
+fn t(name: &str, default: f32) -> f64 { tune(name, default).into() }
 
 /// The least of vᵀav / vᵀbv over all v, given that it is at most `bound`, to 1/1024 of that.
 /// Bisection takes a fraction of an eigensolver's time, and ends whatever the input.

@@ -72,11 +72,7 @@ impl Freedom {
         pose: &Isometry3<f64>,
         guess: &Isometry3<f64>,
     ) -> Isometry3<f64> {
-        let shift_m = guess.translation.vector - pose.translation.vector;
-        let turn = (guess.rotation * pose.rotation.inverse()).scaled_axis();
-        let motion = Vector6::from_iterator(shift_m.iter().chain(&turn).copied());
-        let motion =
-            (self.free * motion.component_mul(&self.to_metres)).component_div(&self.to_metres);
+        let motion = (self.free * motion(pose, guess).component_mul(&self.to_metres)).component_div(&self.to_metres);
         Isometry3::from_parts(
             (pose.translation.vector + motion.fixed_rows::<3>(0)).into(),
             UnitQuaternion::from_scaled_axis(motion.fixed_rows::<3>(3).into_owned())
@@ -96,6 +92,13 @@ impl Freedom {
             + UNKNOWN_M * UNKNOWN_M * self.free;
         in_metres.component_div(&(self.to_metres * self.to_metres.transpose()))
     }
+}
+
+/// The shift and the turn, along the map's axes, that take one pose to another.
+pub(super) fn motion(from: &Isometry3<f64>, to: &Isometry3<f64>) -> Vector6<f64> {
+    let shift_m = to.translation.vector - from.translation.vector;
+    let turn = (to.rotation * from.rotation.inverse()).scaled_axis();
+    Vector6::new(shift_m.x, shift_m.y, shift_m.z, turn.x, turn.y, turn.z)
 }
 
 /// The covariance of a pose of which nothing is known.

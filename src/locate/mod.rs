@@ -3,6 +3,7 @@
 pub(crate) mod align;
 mod fit;
 pub(crate) mod freedom;
+mod funnel;
 mod schedule;
 pub(crate) mod search;
 mod starts;
@@ -20,40 +21,28 @@ use fit::Fit;
 /// Where a start ended, and how well the scan fits there.
 #[derive(Clone, Debug)]
 pub(crate) struct Candidate {
-    pub map_from_pivot: Isometry3<f64>,
+    map_from_pivot: Isometry3<f64>,
     fit: Fit,
     iterations: u32,
     converged: bool,
 }
 
-impl Candidate {
-    /// Whether the two are different answers, as against one answer reached twice.
-    fn is_apart_from(&self, other: &Self, resolution_m: f64) -> bool {
-        are_apart(&self.map_from_pivot, &other.map_from_pivot, (0.25 * resolution_m).min(0.4), 3.0)
-    }
-}
-
-fn are_apart(a: &Isometry3<f64>, b: &Isometry3<f64>, distance_m: f64, angle_deg: f64) -> bool {
-    (a.translation.vector - b.translation.vector).norm() > distance_m
-        || a.rotation.angle_to(&b.rotation) > angle_deg.to_radians()
+/// Whether two poses are different answers, as against one answer reached twice.
+fn are_apart(a: &Isometry3<f64>, b: &Isometry3<f64>, resolution_m: f64) -> bool {
+    (a.translation.vector - b.translation.vector).norm() > (0.3 * resolution_m).min(0.4)
+        || a.rotation.angle_to(&b.rotation) > 3f64.to_radians()
 }
 
 /// Runs `plan` from each start, and judges where it ends.
-fn try_starts(
-    session: &mut dyn Session,
-    plan: Plan,
-    starts: &[Isometry3<f64>],
-    resolution_m: f64,
-) -> Result<Vec<Candidate>> {
+fn try_starts(session: &mut dyn Session, plan: Plan, starts: &[Isometry3<f64>], resolution_m: f64) -> Result<Vec<Candidate>> {
     let starts: Vec<_> = starts.iter().map(|start| LocalPose::new(start, resolution_m)).collect();
     let outcomes = session.run(&plan.judged(), &starts)?;
-    let candidates =
-        outcomes.progress.iter().zip(&outcomes.evidence).map(|(progress, evidence)| Candidate {
-            map_from_pivot: progress.pose.map_from_scan(resolution_m),
-            fit: Fit::new(evidence),
-            iterations: progress.iterations,
-            converged: progress.converged != 0,
-        });
+    let candidates = outcomes.progress.iter().zip(&outcomes.evidence).map(|(progress, evidence)| Candidate {
+        map_from_pivot: progress.pose.map_from_scan(resolution_m),
+        fit: Fit::new(evidence),
+        iterations: progress.iterations,
+        converged: progress.converged != 0,
+    });
     Ok(candidates.collect())
 }
 

@@ -5,23 +5,20 @@ use std::time::Instant;
 
 use nalgebra::{Isometry3, Translation3, UnitQuaternion, Vector2, Vector3};
 
+use super::funnel::{Funnel, HEADINGS, TOP_LEVEL};
 use super::schedule::Schedule;
-use super::verdict::Finding;
-use super::{Candidate, are_apart, is_past, try_starts};
+use super::starts::headings;
+use super::verdict::{Doubt, Finding};
+use super::{Candidate, is_past, try_starts};
 use crate::backend::Session;
 use crate::config::AlignOptions;
 use crate::cpu::KeyTable;
 use crate::error::Result;
 use crate::ndt::cell::{Cell, FixedPoint};
-use crate::ndt::job::{LocalPose, Progress};
-use crate::ndt::tune;
 use crate::ndt::voxel::MIN_POINTS;
 use crate::progress::{OnProgress, report};
 use crate::scan::{Scan, quantile};
 
-/// Starts stand one cell of this level apart, and take their first steps on it.
-const TOP_LEVEL: u32 = 2;
-const HEADINGS: usize = 16;
 /// Places between two reports of progress.
 const BATCH_PLACES: usize = 2048;
 /// The candidates that one view of the map puts forward.
@@ -30,8 +27,8 @@ const FINALISTS: usize = 48;
 /// What is known before a search.
 pub(crate) struct Search {
     schedule: Schedule,
-    /// The sensor's attitude at each heading.
-    attitudes: Vec<UnitQuaternion<f64>>,
+    /// The sensor's attitude, but for its heading.
+    tilt: UnitQuaternion<f64>,
     /// The pivot above the floor.
     height_m: f64,
     /// Where the pivot may be: a centre and a level distance from it.
@@ -50,8 +47,6 @@ impl Search {
         deadline: Option<Instant>,
     ) -> Self {
         let tilt = around.map_or(UnitQuaternion::identity(), |(guess, _)| guess.rotation);
-        let heading =
-            |index: usize| Vector3::z() * (std::f64::consts::TAU * index as f64 / HEADINGS as f64);
         // The floor is the lowest of what is near; what is far would be lowered by a tilt.
         let points_m: Vec<_> = scan.sample(2048).map(|point_m| tilt * point_m).collect();
         let near_m =
@@ -62,9 +57,7 @@ impl Search {
                 resolution_m,
                 max_iterations: AlignOptions::default().max_iterations,
             },
-            attitudes: (0..HEADINGS)
-                .map(|index| UnitQuaternion::from_scaled_axis(heading(index)) * tilt)
-                .collect(),
+            tilt,
             height_m: -quantile(near.map(|point_m| point_m.z), 0.05).unwrap_or(0.0),
             area: around.map(|(guess, radius_m)| {
                 (scan.map_from_pivot(&guess).translation.vector, radius_m)
@@ -140,48 +133,23 @@ impl Search {
         places: &[Vector3<f64>],
         on_progress: OnProgress<'_>,
     ) -> Result<()> {
-        let (schedule, resolution_m) = (self.schedule, self.schedule.resolution_m);
-        let mut survivors = Vec::new();
-        for (batch, places_m) in places.chunks(BATCH_PLACES).enumerate() {
-            report(on_progress, (batch * BATCH_PLACES) as f64 / places.len() as f64)?;
-            if self.is_out_of_time() {
+        let is_allowed = |pose: &Isometry3<f64>| self.is_in_area(&pose.translation.vector, self.spacing_m());
+        let mut funnel = Funnel::new(self.schedule, &is_allowed);
+        let mut visited = 0;
+        for places_m in places.chunks(BATCH_PLACES) {
+            report(on_progress, visited as f64 / places.len() as f64)?;
+            if is_past(self.deadline) {
                 break;
             }
-            let at = |&place_m| {
-                self.attitudes.iter().map(move |&attitude| {
-                    Isometry3::from_parts(Translation3::from(place_m), attitude)
-                })
-            };
-            let starts: Vec<_> = places_m
-                .iter()
-                .flat_map(at)
-                .map(|start| LocalPose::new(&start, resolution_m))
-                .collect();
-            self.starts = self.starts.saturating_add(starts.len() as u32);
-            let ended = session
-                .run(
-                    &schedule.glance(TOP_LEVEL, tune("SP", 256.0) as u32, tune("SI", 6.0) as u32),
-                    &starts,
-                )?
-                .progress;
-            let starts = self.best_of(ended, starts.len() / 8 + 256);
-            let ended = session.run(&schedule.glance(1, 256, 10), &starts)?.progress;
-            let starts = self.best_of(ended, starts.len() / 4 + 128);
-            survivors.extend(session.run(&schedule.glance(0, 512, 10), &starts)?.progress);
+            let stand = |&place_m| headings(Isometry3::from_parts(Translation3::from(place_m), self.tilt));
+            funnel.pour(session, places_m.iter().flat_map(stand))?;
+            visited += places_m.len();
         }
-        let mut finalists: Vec<Isometry3<f64>> = Vec::new();
-        for pose in
-            self.best_of(survivors, usize::MAX).iter().map(|pose| pose.map_from_scan(resolution_m))
-        {
-            if finalists.len() == FINALISTS {
-                break;
-            }
-            if finalists.iter().all(|other| are_apart(&pose, other, 0.5 * resolution_m, 5.0)) {
-                finalists.push(pose);
-            }
-        }
-        self.candidates.extend(try_starts(session, schedule.sketch(0), &finalists, resolution_m)?);
-        self.candidates.sort_by(|a, b| b.rank().total_cmp(&a.rank()));
+        let finalists = funnel.places(FINALISTS);
+        self.is_cut_short |= visited < places.len();
+        self.starts = self.starts.saturating_add((visited * HEADINGS) as u32);
+        self.candidates.extend(try_starts(session, self.schedule.sketch(0), &finalists, self.schedule.resolution_m)?);
+        self.candidates.sort_by(|a, b| b.fit.rank().total_cmp(&a.fit.rank()));
         self.candidates.truncate(FINALISTS);
         Ok(())
     }
@@ -190,19 +158,6 @@ impl Search {
     pub(crate) fn is_out_of_time(&mut self) -> bool {
         self.is_cut_short |= is_past(self.deadline);
         self.is_cut_short
-    }
-
-    /// The poses of up to `count` that score best and are still in the area, the best first.
-    fn best_of(&self, mut ended: Vec<Progress>, count: usize) -> Vec<LocalPose> {
-        let resolution_m = self.schedule.resolution_m;
-        let stayed = |pose: &LocalPose| {
-            self.is_in_area(&pose.map_from_scan(resolution_m).translation.vector, self.spacing_m())
-        };
-        ended.retain(|progress| {
-            progress.score > 0.0 && (self.area.is_none() || stayed(&progress.pose))
-        });
-        ended.sort_by(|a, b| b.score.total_cmp(&a.score));
-        ended.iter().take(count).map(|progress| progress.pose).collect()
     }
 
     /// The pivot's pose at the best place so far.
@@ -214,7 +169,9 @@ impl Search {
     pub(crate) fn complete(self, finding: &mut Finding) {
         finding.others.extend(self.candidates);
         finding.restarts = finding.restarts.saturating_add(self.starts);
-        finding.is_cut_short = self.is_cut_short;
+        if self.is_cut_short {
+            finding.doubt = Some(Doubt::Unsearched);
+        }
     }
 }
 

@@ -2,94 +2,105 @@
 
 use std::time::Duration;
 
-use super::Candidate;
-use super::freedom::{Freedom, carried, unknown_covariance};
+use nalgebra::{Isometry3, Matrix6};
+
+use super::freedom::{Freedom, carried, motion, unknown_covariance};
+use super::{Candidate, are_apart};
 use crate::alignment::{Alignment, Measures, Status};
 use crate::config::Backend;
 use crate::ndt::tune;
 use crate::scan::Scan;
 
-/// All that was learned about one scan.
+/// Why the rivals that were found may not be all.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Doubt {
+    /// The limits cut the restarts short. A clear fit does not need them.
+    Unvetted,
+    /// A search left part of its area out.
+    Unsearched,
+}
+
+/// All that was learned about one scan. Its poses are the pivot's.
 pub(crate) struct Finding {
+    pub(super) guess: Isometry3<f64>,
     pub(super) best: Candidate,
     pub(super) others: Vec<Candidate>,
-    /// Whether the starts that would have found a rival were all tried.
-    pub(super) is_vetted: bool,
-    /// Whether a search left part of its area out.
-    pub(super) is_cut_short: bool,
+    /// Where the best would have come to rest, if it was stopped short.
+    pub(super) rest: Option<Isometry3<f64>>,
+    pub(super) doubt: Option<Doubt>,
     pub(super) restarts: u32,
 }
 
 impl Finding {
+    pub(super) fn new(best: Candidate, guess: &Isometry3<f64>) -> Self {
+        Self { guess: *guess, best, others: Vec::new(), rest: None, doubt: None, restarts: 0 }
+    }
+
+    pub(super) fn candidates(&self) -> impl Iterator<Item = &Candidate> {
+        std::iter::once(&self.best).chain(&self.others)
+    }
+
+    fn distance_m(&self, candidate: &Candidate) -> f64 {
+        (candidate.map_from_pivot.translation.vector - self.guess.translation.vector).norm()
+    }
+
+    /// Of poses that fit about equally, the one nearer the guess goes first.
+    fn rank(&self, candidate: &Candidate) -> f64 {
+        candidate.fit.rank() - f64::from(tune("GA", 5.0)) * self.distance_m(candidate)
+    }
+
+    /// Takes out the other candidate that ranks highest, if that is above the best.
+    pub(super) fn take_challenger(&mut self) -> Option<Candidate> {
+        let ranks = self.others.iter().map(|other| self.rank(other)).enumerate();
+        let (index, rank) = ranks.max_by(|a, b| a.1.total_cmp(&b.1))?;
+        (rank > self.rank(&self.best)).then(|| self.others.swap_remove(index))
+    }
+
+    pub(super) fn enter(&mut self, mut finished: Candidate) {
+        if self.rank(&finished) > self.rank(&self.best) {
+            std::mem::swap(&mut self.best, &mut finished);
+        }
+        self.others.push(finished);
+    }
+
     /// The best other pose that fits about as well, or better.
     fn rival(&self, freedom: &Freedom, resolution_m: f64) -> Option<&Candidate> {
         let best = &self.best;
-        let margin = f64::from(tune("TIE", 0.5)) * best.fit.measures.weakest_support
-            + f64::from(tune("TIE2", 0.01)) * best.fit.merit.abs();
         let is_rival = |other: &&Candidate| {
-            let slid = Candidate {
-                map_from_pivot: freedom.slid_back(&other.map_from_pivot, &best.map_from_pivot),
-                ..(*other).clone()
-            };
-            let is_as_good = other.fit.is_clear()
-                || (other.fit.is_plausible() && other.fit.merit > best.fit.merit - margin);
-            is_as_good && slid.is_apart_from(best, resolution_m)
+            let slid = freedom.slid_back(&other.map_from_pivot, &best.map_from_pivot);
+            other.fit.rivals(&best.fit, f64::from(tune("GT", 0.0)) * (self.distance_m(other) - self.distance_m(best))) && are_apart(&slid, &best.map_from_pivot, resolution_m)
         };
-        self.others.iter().filter(is_rival).max_by(|a, b| a.fit.merit.total_cmp(&b.fit.merit))
+        self.others.iter().filter(is_rival).max_by(|a, b| self.rank(a).total_cmp(&self.rank(b)))
     }
 
-    pub(crate) fn into_alignment(
-        self,
-        scan: &Scan<'_>,
-        resolution_m: f64,
-        backend: Backend,
-    ) -> Alignment {
+    /// Why the best pose must not be used, if so.
+    fn why_lost(&self, resolution_m: f64) -> Option<String> {
         let Candidate { map_from_pivot, fit, .. } = &self.best;
-        let map_from_scan = scan.map_from_scan(map_from_pivot);
-        let (mut covariance, mut unconstrained, mut rival) =
-            (unknown_covariance(), Vec::new(), None);
-        let (status, reason) = if !fit.is_plausible() {
-            (Status::Lost, Some(misfit(&fit.measures)))
-        } else if self.is_cut_short {
-            (Status::Lost, Some("the time limit ended the search before it had looked everywhere; allow more time, or narrow the search".into()))
-        } else if !(self.is_vetted || fit.is_clear() || (fit.is_clean() && !fit.is_constrained())) {
-            (Status::Lost, Some("the scan fits only in part, and the limits left no room to rule out other poses; allow more restarts or time".into()))
+        let distance_m = self.distance_m(&self.best);
+        if !fit.is_plausible() {
+            Some(misfit(&fit.measures))
+        } else if let Some(rest) = self.rest.filter(|rest| are_apart(rest, map_from_pivot, resolution_m)) {
+            Some(format!("the scan fits better {} away; allow more iterations", gap(map_from_pivot, &rest)))
+        } else if self.doubt == Some(Doubt::Unsearched) {
+            Some("the time limit ended the search before it had looked everywhere; allow more time, or narrow the search".into())
+        } else if self.doubt.is_some() && !fit.is_settled() {
+            Some("the scan fits only in part, and the limits left no room to rule out other poses; allow more restarts or time".into())
+        } else if distance_m > f64::from(tune("FAR", 9.0)) && !fit.is_clean() {
+            Some(format!("the scan fits only in part, and {distance_m:.0} m from the guess; give a better guess, or a search radius"))
         } else {
-            let freedom = Freedom::new(fit);
-            let offset_m = map_from_scan.translation.vector - map_from_pivot.translation.vector;
-            covariance = carried(&freedom.covariance(fit, resolution_m), &offset_m);
-            unconstrained = freedom.directions();
-            rival = self
-                .rival(&freedom, resolution_m)
-                .map(|rival| scan.map_from_scan(&rival.map_from_pivot));
-            if let Some(rival) = &rival {
-                let shift_m = rival.translation.vector - map_from_scan.translation.vector;
-                let turn = (rival.rotation * map_from_scan.rotation.inverse()).scaled_axis();
-                let gap = nalgebra::Vector6::from_iterator(shift_m.iter().chain(&turn).copied());
-                covariance += gap * gap.transpose();
-                let (distance_m, angle_deg) = (shift_m.norm(), turn.norm().to_degrees());
-                let reason = format!(
-                    "another pose fits as well, {distance_m:.1} m and {angle_deg:.0}° away; give a closer guess or a smaller search radius, or move to where the places differ"
-                );
-                (Status::Degenerate, Some(reason))
-            } else if unconstrained.is_empty() {
-                (Status::Localized, None)
-            } else {
-                let names: Vec<_> = unconstrained.iter().map(ToString::to_string).collect();
-                let reason = format!(
-                    "nothing in the scan holds the pose {}; rely on odometry there until more comes into view",
-                    names.join(", ")
-                );
-                (Status::Degenerate, Some(reason))
-            }
-        };
-        Alignment {
-            status,
-            reason,
-            map_from_scan,
-            covariance,
-            unconstrained,
-            rival,
+            None
+        }
+    }
+
+    pub(crate) fn into_alignment(self, scan: &Scan<'_>, resolution_m: f64, backend: Backend) -> Alignment {
+        let Candidate { map_from_pivot, fit, .. } = &self.best;
+        let mut alignment = Alignment {
+            status: Status::Lost,
+            reason: self.why_lost(resolution_m),
+            map_from_scan: scan.map_from_scan(map_from_pivot),
+            covariance: unknown_covariance(),
+            unconstrained: Vec::new(),
+            rival: None,
             measures: fit.measures,
             scores: None,
             converged: self.best.converged,
@@ -97,23 +108,52 @@ impl Finding {
             restarts: self.restarts,
             backend,
             elapsed: Duration::ZERO,
+        };
+        if alignment.reason.is_some() {
+            return alignment;
         }
+        let freedom = Freedom::new(fit);
+        let rival = self.rival(&freedom, resolution_m).map(|rival| rival.map_from_pivot);
+        // The truth may as well be at the rival, or where the pose would have come to rest.
+        let motions = rival.iter().chain(&self.rest).map(|other| motion(map_from_pivot, other));
+        let spread: Matrix6<f64> = motions.map(|motion| motion * motion.transpose()).sum();
+        let offset_m = alignment.map_from_scan.translation.vector - map_from_pivot.translation.vector;
+        alignment.covariance = carried(&(freedom.covariance(fit, resolution_m) + spread), &offset_m);
+        alignment.unconstrained = freedom.directions();
+        alignment.rival = rival.map(|rival| scan.map_from_scan(&rival));
+        let names: Vec<_> = alignment.unconstrained.iter().map(ToString::to_string).collect();
+        alignment.reason = match rival {
+            Some(rival) => Some(format!(
+                "another pose fits as well, {} away; give a closer guess or a smaller search radius, or move to where the places differ",
+                gap(map_from_pivot, &rival)
+            )),
+            None if names.is_empty() => None,
+            None => Some(format!(
+                "nothing in the scan holds the pose {}; rely on odometry there until more comes into view",
+                names.join(", ")
+            )),
+        };
+        alignment.status = if alignment.reason.is_some() { Status::Degenerate } else { Status::Localized };
+        alignment
     }
 }
 
+fn gap(from: &Isometry3<f64>, to: &Isometry3<f64>) -> String {
+    let motion = motion(from, to);
+    format!("{:.1} m and {:.0}°", motion.fixed_rows::<3>(0).norm(), motion.fixed_rows::<3>(3).norm().to_degrees())
+}
+
 fn misfit(measures: &Measures) -> String {
-    const REMEDY: &str =
-        "give a better guess or a search radius, and check that the scan is of this map";
     let percent = |share: f64| (100.0 * share).round();
-    if measures.inlier_share == 0.0 {
-        format!("no point of the scan lies on the map; {REMEDY}")
+    let inliers = percent(measures.inlier_share);
+    let cause = if measures.inlier_share == 0.0 {
+        "no point of the scan lies on the map".into()
     } else if measures.inlier_share < 0.5 {
-        format!("only {}% of the scan lies on the map; {REMEDY}", percent(measures.inlier_share))
+        format!("only {inliers}% of the scan lies on the map")
+    } else if measures.weakest_share < 0.5 {
+        format!("{inliers}% of the scan lies on the map, but only {}% of the surfaces that face one way do", percent(measures.weakest_share))
     } else {
-        format!(
-            "{}% of the scan lies on the map, but only {}% of the surfaces that face one way do; {REMEDY}",
-            percent(measures.inlier_share),
-            percent(measures.weakest_share.min(measures.agreement))
-        )
-    }
+        format!("{inliers}% of the scan lies on the map, but the rest is at odds with the map's walls")
+    };
+    format!("{cause}; give a better guess or a search radius, and check that the scan is of this map")
 }

@@ -16,9 +16,9 @@ pub struct Case {
 }
 
 impl Case {
-    /// `hdl`, `kitti07`, `room`, `utm`, `corridor` or `hall`, from the folder of real data.
+    /// `hdl`, `kitti07`, `kitti07-sparse`, `room`, `utm`, `corridor` or `hall`, from the folder of real data.
     pub fn real(data: &Path, name: &str) -> Self {
-        let folder = data.join(name);
+        let folder = data.join(name.trim_end_matches("-sparse"));
         let cloud = |file: &str| io::read_cloud(folder.join(file)).unwrap();
         let scan = |suffix: &str| {
             (
@@ -28,6 +28,7 @@ impl Case {
         };
         let scans = match name {
             "corridor" => vec![scan("1"), scan("2")],
+            "kitti07-sparse" => vec![(cloud("bench-scan.pcd"), scan("").1)],
             "hall" => {
                 let mut files: Vec<_> = folder
                     .join("scans")
