@@ -160,7 +160,7 @@ fn read_scan(path: &Path) -> Result<(Cloud, Duration)> {
 }
 
 /// What standard error is told beside the results, each thing once.
-struct Remarks<'a> {
+pub(super) struct Remarks<'a> {
     matcher: &'a Matcher,
     warnings: Vec<Warning>,
     /// Good pairs can have these too, so they go with a lost scan only.
@@ -171,7 +171,7 @@ struct Remarks<'a> {
 }
 
 impl<'a> Remarks<'a> {
-    fn new(matcher: &'a Matcher, scan: Summary, scan_path: &Path) -> Self {
+    pub(super) fn new(matcher: &'a Matcher, scan: Summary, scan_path: &Path) -> Self {
         let (own, paired) = (scan.warnings(), pair_warnings(matcher.summary(), &scan));
         for warning in &own {
             terminal::warn(format_args!("{}: {warning}", scan_path.display()));
@@ -188,7 +188,7 @@ impl<'a> Remarks<'a> {
     }
 
     /// Prints what is new, and gives all the warnings that bear on this result.
-    fn on(&mut self, found: &Alignment) -> Vec<Warning> {
+    pub(super) fn on(&mut self, found: &Alignment) -> Vec<Warning> {
         let first = |told: &mut bool| !std::mem::replace(told, true);
         if let Some(reason) = self.matcher.info().fallback
             && first(&mut self.told_fallback)

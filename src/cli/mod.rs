@@ -11,6 +11,7 @@ mod options;
 mod picture;
 mod simulate;
 mod terminal;
+mod track;
 
 use std::ffi::OsString;
 
@@ -24,6 +25,7 @@ Examples:
   ndt-match map.pcd scan.pcd                           search the whole map
   ndt-match map.laz scan.ply --guess \"12 -3 0 0 0 1.6\"  refine a guess
   ndt-match tiles/ scan.pcd --plot match.png --json
+  ndt-match track map.pcd drive.mcap --output path.tum  follow a recording
 
 Exit status: 0 if every pose is trusted, 1 if some pose is not, 2 after an error.";
 
@@ -41,6 +43,8 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Follow a folder of scans or a bag through the map
+    Track(Box<track::Args>),
     /// Save a built map, which opens much sooner than its points
     Build(build::Args),
     /// Say what a cloud, a folder of tiles, a saved map or a bag holds
@@ -57,6 +61,8 @@ enum Outcome {
     /// Every pose, if there were any, is trusted.
     Success = 0,
     Untrusted = 1,
+    /// As a shell reports Ctrl-C.
+    Interrupted = 130,
 }
 
 impl Outcome {
@@ -86,6 +92,7 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
 fn dispatch(arguments: Arguments) -> Result<Outcome> {
     match arguments.command {
         None => locate::run(&arguments.locate),
+        Some(Command::Track(args)) => track::run(&args),
         Some(Command::Build(args)) => build::run(&args),
         Some(Command::Info(args)) => info::run(&args),
         Some(Command::Devices(args)) => devices::run(&args),

@@ -6,7 +6,7 @@ use bytemuck::Zeroable;
 use nalgebra::{Isometry3, Point3, Vector3};
 
 use super::answer;
-use crate::alignment::{Alignment, Status};
+use crate::alignment::Alignment;
 use crate::cloud::Cloud;
 use crate::cpu::KeyTable;
 use crate::error::{Error, Result};
@@ -16,7 +16,7 @@ use crate::ndt::cell::FixedPoint;
 use crate::ndt::evidence::{Evidence, Probe, Witness};
 use crate::ndt::job::LocalPose;
 use crate::ndt::voxel::Voxel;
-use crate::plot::{self, MapPoints, MatchPicture, PlacedScan};
+use crate::plot::{MapPoints, MatchPicture, PlacedScan};
 use crate::points::is_return;
 use crate::scan::{Scan, quantile};
 
@@ -29,6 +29,10 @@ pub(super) fn check_name(path: &Path) -> Result<()> {
         true => Ok(()),
         false => Err(Error::format(path, "pictures are written as PNG; end the name in .png")),
     }
+}
+
+pub(super) fn name(path: &Path) -> String {
+    path.file_name().unwrap_or(path.as_os_str()).display().to_string()
 }
 
 /// A match that is to be drawn.
@@ -64,7 +68,7 @@ impl Subject<'_> {
         {
             voxels.entry(voxel.key, || voxel);
         }
-        let (map_m, cell_m) = match self.map_points(centre_m, reach_m)? {
+        let (map_m, cell_m) = match map_points(self.map_path, centre_m, reach_m)? {
             Some(points_m) => (points_m, None),
             None => (
                 extract.cells().map(|cell| cell.mean_m(resolution_m, 0)).collect(),
@@ -72,7 +76,6 @@ impl Subject<'_> {
             ),
         };
 
-        let name = |path: &Path| path.file_name().unwrap_or(path.as_os_str()).display().to_string();
         MatchPicture {
             title: &format!("{} in {}", name(self.scan_path), name(self.map_path)),
             subtitle: &self
@@ -80,11 +83,7 @@ impl Subject<'_> {
                 .reason
                 .clone()
                 .unwrap_or_else(|| format!("x y z roll pitch yaw:  {}", answer::pose(&pose))),
-            status: match self.found.status {
-                Status::Localized => plot::Status::Localized,
-                Status::Degenerate => plot::Status::Degenerate,
-                Status::Lost => plot::Status::Lost,
-            },
+            status: self.found.status,
             map: MapPoints { points: &map_m, cell_m },
             before: before_m
                 .as_deref()
@@ -94,25 +93,29 @@ impl Subject<'_> {
         }
         .save(path)
     }
+}
 
-    /// The map's own points near a place, if it is one file that can be read again.
-    fn map_points(&self, centre_m: Vector3<f64>, reach_m: f64) -> Result<Option<Vec<[f64; 3]>>> {
-        if !self.map_path.is_file() || io::kind_of(self.map_path)? != FileKind::Cloud {
-            return Ok(None);
-        }
-        let is_near = |point_m: &[f64; 3]| {
-            is_return(*point_m) && (Vector3::from(*point_m) - centre_m).xy().amax() < reach_m
-        };
-        let (mut reader, mut points_m) = (CloudReader::open(self.map_path)?, Vec::new());
-        let mut step = 1;
-        while let Some(points) = reader.next_chunk()? {
-            points_m.extend(points.iter().filter(is_near).step_by(step));
-            if points_m.len() > MAX_POINTS {
-                (points_m, step) = (points_m.into_iter().step_by(2).collect(), 2 * step);
-            }
-        }
-        Ok(Some(points_m))
+/// The map's own points near a place, if it is one file that can be read again.
+pub(super) fn map_points(
+    map_path: &Path,
+    centre_m: Vector3<f64>,
+    reach_m: f64,
+) -> Result<Option<Vec<[f64; 3]>>> {
+    if !map_path.is_file() || io::kind_of(map_path)? != FileKind::Cloud {
+        return Ok(None);
     }
+    let is_near = |point_m: &[f64; 3]| {
+        is_return(*point_m) && (Vector3::from(*point_m) - centre_m).xy().amax() < reach_m
+    };
+    let (mut reader, mut points_m) = (CloudReader::open(map_path)?, Vec::new());
+    let mut step = 1;
+    while let Some(points) = reader.next_chunk()? {
+        points_m.extend(points.iter().filter(is_near).step_by(step));
+        if points_m.len() > MAX_POINTS {
+            (points_m, step) = (points_m.into_iter().step_by(2).collect(), 2 * step);
+        }
+    }
+    Ok(Some(points_m))
 }
 
 /// Whether each point is what the verdict calls an inlier.

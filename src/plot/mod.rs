@@ -14,4 +14,4 @@ mod tests;
 pub use above::MapPoints;
 pub use axis::Axis;
 pub use charts::{BarChart, LineChart, Series};
-pub use pictures::{MatchPicture, PlacedScan, Status, TrackPicture};
+pub use pictures::{MatchPicture, PlacedScan, TrackPicture};

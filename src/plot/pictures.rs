@@ -9,6 +9,7 @@ use super::canvas::{
     AMBER, BLUE, Canvas, INK, Key, MARGIN, Mark, Pixel, Rgb, STRONG, Style, VERMILION, WHITE,
     WIDTH, mix,
 };
+use crate::alignment::Status;
 use crate::error::{Error, Result};
 
 /// The share of a scan's points that may lie beyond each side of its frame.
@@ -17,17 +18,6 @@ const GUTTER: f32 = 24.0;
 const BADGE_WIDTH: f32 = 200.0;
 /// What is shown when there is nothing to show.
 const NOWHERE: Frame = Frame { centre: [0.0; 2], size_m: [10.0; 2] };
-
-/// How far a pose is trusted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Status {
-    /// Trusted.
-    Localized,
-    /// It fits, but not uniquely.
-    Degenerate,
-    /// Not trusted.
-    Lost,
-}
 
 impl Status {
     fn look(self) -> (Mark, Rgb, &'static str) {

@@ -6,6 +6,7 @@ use super::above::{MAP_FLAT, MAP_UPRIGHT};
 use super::axis::{Scale, number};
 use super::canvas::{AMBER, BLUE, Rgb, VERMILION};
 use super::*;
+use crate::Status;
 use crate::sim::Rng;
 
 fn drawn(save: impl FnOnce(&Path) -> crate::Result<()>) -> Pixmap {

@@ -97,12 +97,21 @@ impl Tracker {
     ///
     /// Being lost is no error: see the status. After an error, go on with the next scan.
     pub fn track(&mut self, sweep: &Sweep<'_>) -> Result<Tracked> {
+        self.track_while(sweep, &|| true)
+    }
+
+    /// As [`track`](Self::track), but a search is cancelled once `is_wanted` returns false.
+    pub(crate) fn track_while(
+        &mut self,
+        sweep: &Sweep<'_>,
+        is_wanted: &dyn Fn() -> bool,
+    ) -> Result<Tracked> {
         let began = Instant::now();
         sweep.check()?;
         let limit = self.follower.options.align.time_limit;
         let found = match limit.and_then(|limit| began.checked_add(limit)) {
             Some(deadline) => self.track_until(sweep, deadline)?,
-            None => self.follower.step(sweep, Effort::Full(&|| true), &mut self.buffer_m)?,
+            None => self.follower.step(sweep, Effort::Full(is_wanted), &mut self.buffer_m)?,
         };
         let mut tracked = found.unwrap_or_else(|| self.follower.still_searching(sweep));
         if let Some(position_m) = self.follower.position_ahead_m() {

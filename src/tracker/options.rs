@@ -58,7 +58,7 @@ impl Default for TrackerOptions {
 }
 
 impl TrackerOptions {
-    pub(super) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         self.start.check()?;
         check_pose(&self.vehicle_from_sensor, "mounting")?;
         self.align.check()
