@@ -1,6 +1,7 @@
 //! The `ndt-match` command, which is the only part of the crate that prints. Not a stable API.
 
 mod answer;
+mod bench;
 mod build;
 mod devices;
 mod files;
@@ -51,6 +52,8 @@ enum Command {
     Info(info::Args),
     /// List the GPUs, or say why none is usable
     Devices(devices::Args),
+    /// Measure this machine, or compare the reports of several
+    Bench(bench::Args),
     /// Write a simulated street's map, a scan of it and the true pose
     Simulate(simulate::Args),
 }
@@ -96,6 +99,7 @@ fn dispatch(arguments: Arguments) -> Result<Outcome> {
         Some(Command::Build(args)) => build::run(&args),
         Some(Command::Info(args)) => info::run(&args),
         Some(Command::Devices(args)) => devices::run(&args),
+        Some(Command::Bench(args)) => bench::run(&args),
         Some(Command::Simulate(args)) => simulate::run(&args),
     }
 }

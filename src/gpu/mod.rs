@@ -134,6 +134,12 @@ impl Gpu {
     }
 }
 
+/// Does at once what the first use of a GPU would, so that a benchmark can time it.
+#[cfg(feature = "cli")]
+pub(crate) fn load_driver() -> Result<()> {
+    driver::Driver::get().map(drop)
+}
+
 /// What an ordinary map of `cells` and a scan of up to 131,072 points take.
 pub(crate) fn sufficient_bytes(cells: u64) -> u64 {
     cells
