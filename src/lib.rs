@@ -57,3 +57,10 @@ pub use points::{Points, Scalar};
 pub use progress::OnProgress;
 pub use tracker::{PointTimes, Start, Sweep, TimeScalar, Tracked, Tracker, TrackerOptions};
 pub use warning::{Summary, Warning, lost_hints, pair_warnings};
+
+// Unit tests share the integration tests' equipment, which knows the crate by its name.
+#[cfg(test)]
+extern crate self as ndt_match;
+#[cfg(test)]
+#[path = "../tests/common/mod.rs"]
+mod common;

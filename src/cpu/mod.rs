@@ -9,6 +9,8 @@ mod pyramid;
 mod score;
 mod session;
 mod table;
+#[cfg(test)]
+mod tests;
 mod thin;
 pub(crate) mod voxelize;
 

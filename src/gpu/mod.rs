@@ -11,6 +11,8 @@ mod pyramid;
 mod session;
 mod staging;
 mod stream;
+#[cfg(test)]
+mod tests;
 mod voxelize;
 mod workspace;
 

@@ -6,6 +6,8 @@
 pub(crate) mod cell;
 pub(crate) mod evidence;
 pub(crate) mod job;
+#[cfg(test)]
+pub(crate) mod model;
 pub(crate) mod optimizer;
 pub(crate) mod sample;
 pub(crate) mod surface;
