@@ -62,5 +62,6 @@ pub use warning::{Summary, Warning, lost_hints, pair_warnings};
 #[cfg(test)]
 extern crate self as ndt_match;
 #[cfg(test)]
+#[allow(clippy::field_reassign_with_default)] // Outside the crate there is no other way.
 #[path = "../tests/common/mod.rs"]
 mod common;

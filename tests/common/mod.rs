@@ -4,6 +4,7 @@
 pub mod cases;
 pub mod emulator;
 pub mod memory;
+pub mod timed;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
