@@ -190,6 +190,13 @@ pub(crate) fn check_guess(guess: &Isometry3<f64>) -> Result<()> {
     })
 }
 
+/// A time that a caller in another language gives in seconds.
+pub(crate) fn duration(seconds: f64, name: &str) -> Result<Duration> {
+    Duration::try_from_secs_f64(seconds).map_err(|_| {
+        Error::Invalid(format!("a {name} of {seconds} is not a time; give it in seconds, from 0"))
+    })
+}
+
 fn require(holds: bool, problem: impl FnOnce() -> String) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::Invalid(problem())) }
 }

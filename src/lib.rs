@@ -26,6 +26,7 @@ mod config;
 mod cpu;
 mod engines;
 mod error;
+mod ffi;
 mod gpu;
 pub mod io;
 mod locate;

@@ -24,6 +24,7 @@ pub(crate) use fields::{Role, find_field};
 pub(crate) use folder::is_cloud_name;
 pub(crate) use folder::list_clouds;
 pub use reader::{CloudReader, read_cloud};
+pub(crate) use text::poses::pose_from_numbers;
 pub use text::poses::{parse_pose, read_pose, read_poses, read_times};
 pub(crate) use tiles::{TileFile, list_tiles};
 pub use write::{PcdEncoding, check_output_path, write_cloud, write_pcd};

@@ -30,6 +30,15 @@ pub fn parse_pose(text: &str) -> Result<Isometry3<f64>> {
     pose.map_err(|problem| Error::Invalid(format!("{} is not a pose: {problem}", quoted(text))))
 }
 
+/// A pose from the numbers that [`parse_pose`] takes. `name` says in an error what it was for.
+pub(crate) fn pose_from_numbers(values: &[f64], name: &str) -> Result<Isometry3<f64>> {
+    let pose = match values.iter().all(|value| value.is_finite()) {
+        true => pose_from(values),
+        false => Err("it has a NaN or an infinity; check where it comes from".into()),
+    };
+    pose.map_err(|problem| Error::Invalid(format!("{name} is not a pose: {problem}")))
+}
+
 /// A line in a dialect of its own, as typed by hand.
 fn typed(line: &str) -> Cells {
     let mut cells = Cells::sniff(&[line.to_owned()], 3);

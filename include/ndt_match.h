@@ -1,0 +1,303 @@
+// ndt-match: LiDAR localization on an NVIDIA GPU or the CPU. Link with -lndt_match.
+// Generated from src/ffi by .ci/header: do not edit.
+//
+// Poses     16 doubles, a 4x4 matrix ROW BY ROW: the translation is at [3], [7] and [11]. Eigen
+//           stores columns by default. Lengths are in metres, and angles in radians.
+// Errors    A call returns NDTM_OK or a code, and then ndtm_last_error() has the message. A poor
+//           match is no error: check the result's status.
+// Structs   Zero a struct and set its `size` before the call, whether it goes in or comes out:
+//               ndtm_config config = {.size = sizeof config};
+//           A setting that is zero has its default, and a NULL struct of settings has them all.
+//           Structs grow at the end, so programs work with older and newer libraries. An older
+//           library zeroes the results that it lacks, and refuses such settings unless zero.
+// Pointers  A NULL is an error, unless the call says otherwise. Any other pointer must be valid,
+//           and what it points to unchanged, until the call returns; none is kept after that.
+// Threads   Any number may share a matcher, until one frees it.
+
+#ifndef NDT_MATCH_H
+#define NDT_MATCH_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+// The points of a file.
+typedef struct ndtm_cloud ndtm_cloud;
+
+// A map that is built once, and against which any number of scans are aligned.
+typedef struct ndtm_matcher ndtm_matcher;
+
+// NDTM_OK or an NDTM_ERROR_ code. More codes may be added.
+typedef int32_t ndtm_error;
+
+// The type of a number in a buffer. The values are those of ROS's PointField.
+typedef uint32_t ndtm_scalar;
+
+// Points in your own layout, which are not copied. Rows that are not finite are skipped.
+typedef struct ndtm_points {
+  // The first point's x, which its y and z follow directly. It needs no alignment.
+  const void *xyz;
+  // How many points there are.
+  size_t count;
+  // The BYTES from one point to the next: sizeof a PCL point, or PointCloud2's point_step.
+  size_t stride;
+  // NDTM_FLOAT32 or NDTM_FLOAT64.
+  ndtm_scalar scalar;
+} ndtm_points;
+
+// Where the work runs.
+typedef uint32_t ndtm_backend;
+
+// How a matcher builds its map, and where it runs.
+typedef struct ndtm_config {
+  // This struct's sizeof.
+  uint64_t size;
+  // The finest voxel's edge, from 0.01 to 1000. By default it is chosen from the map.
+  double resolution_m;
+  // A hard cap on device allocations. By default, most of what is free.
+  uint64_t gpu_memory_bytes;
+  // How long to wait for the GPU before giving it up: 10 by default.
+  double gpu_timeout_s;
+  // Where the work runs.
+  ndtm_backend backend;
+  // Which GPU. By default, that with most free memory.
+  uint32_t device;
+  // Not zero: a `device` of 0 means GPU 0, and not the default.
+  uint32_t has_device;
+  // How many CPU threads. By default one a core; 1 is the calling thread alone.
+  uint32_t threads;
+  // Confines the work to this many of the GPU's multiprocessors.
+  uint32_t sm_count;
+  // Not zero: keeps a copy of the map's points, which only `fitness_m2` needs.
+  uint32_t keep_points;
+} ndtm_config;
+
+// How one scan is aligned.
+typedef struct ndtm_align_options {
+  // This struct's sizeof.
+  uint64_t size;
+  // The scan is thinned to one point in each cube of this edge: by default, resolution / 4.
+  double scan_leaf_m;
+  // No further round of starts begins after this long. By default there is no limit.
+  double time_limit_s;
+  // The most steps from one start: 100 by default.
+  uint32_t max_iterations;
+  // The most further starts when the guess does not clearly fit: 200 by default.
+  uint32_t max_restarts;
+  // Not zero: the last steps use every point, whatever `scan_leaf_m` is.
+  uint32_t keep_every_point;
+  // Not zero: the guess is judged, and not moved.
+  uint32_t judge_only;
+  // Not zero: the time is least, but a fit that needs its rivals ruled out is not trusted.
+  uint32_t no_restarts;
+  // Not zero: computes Autoware's scores and PCL's fitness.
+  uint32_t scores;
+} ndtm_align_options;
+
+// Whether a pose can be steered by. Trust only NDTM_LOCALIZED: more may be added.
+typedef uint32_t ndtm_status;
+
+// A scan's pose, and how far to trust it. After an error it is NDTM_LOST, with a pose of NaN.
+typedef struct ndtm_alignment {
+  // This struct's sizeof, which you set.
+  uint64_t size;
+  // Whether the pose can be steered by.
+  ndtm_status status;
+  // Where it ran.
+  ndtm_backend backend;
+  // The pose, row by row: it takes the scan's coordinates to the map's.
+  double map_from_scan[16];
+  // 6x6, of x, y, z and rotation about the map's axes, as ROS orders them.
+  double covariance[36];
+  // The share of the scan that lies on the map's surfaces.
+  double inlier_share;
+  // Autoware's TP. The three scores are NaN unless the options ask for them.
+  double transform_probability;
+  // Autoware's nearest voxel transformation likelihood.
+  double nvtl;
+  // PCL's fitness, which also needs `keep_points`.
+  double fitness_m2;
+  // From the points in host memory to this result.
+  double elapsed_s;
+  // Whether the optimizer came to rest. It does so at wrong poses too: go by `status`.
+  uint32_t converged;
+  // The optimizer's steps from the start that led to this pose.
+  uint32_t iterations;
+  // How many starts were tried besides the guess.
+  uint32_t restarts;
+  // In how many directions the pose was left at the guess.
+  uint32_t unconstrained_count;
+  // Why the status is not NDTM_LOCALIZED, and what to do; else empty.
+  char reason[1024];
+} ndtm_alignment;
+
+// A matcher's map, back end and costs, at one moment.
+typedef struct ndtm_info {
+  // This struct's sizeof, which you set.
+  uint64_t size;
+  // The finest voxel's edge.
+  double resolution_m;
+  // Occupied cells; 0 if some tiles are still unread.
+  uint64_t cells;
+  // The device memory that the matcher holds now.
+  uint64_t gpu_memory_bytes;
+  // The most that it has held.
+  uint64_t peak_gpu_memory_bytes;
+  // Where the next align will run: NDTM_BACKEND_GPU or NDTM_BACKEND_CPU.
+  ndtm_backend backend;
+  // CPU threads.
+  uint32_t threads;
+  // The GPU's name, if that is the back end; else empty.
+  char device[256];
+  // Why NDTM_BACKEND_AUTO is on the CPU; else empty.
+  char fallback[1024];
+  // What is wrong with the map's points, one warning a line; else empty.
+  char warnings[1024];
+} ndtm_info;
+
+// One NVIDIA GPU.
+typedef struct ndtm_device {
+  // This struct's sizeof, which you set.
+  uint64_t size;
+  // All of its memory.
+  uint64_t total_memory_bytes;
+  // The memory that is free now; zero if the card is not usable.
+  uint64_t free_memory_bytes;
+  // Major and minor compute capability.
+  uint32_t compute_capability[2];
+  // Streaming multiprocessors.
+  uint32_t sm_count;
+  // Whether a matcher takes this one unless told otherwise.
+  uint32_t is_default;
+  // The card's name.
+  char name[256];
+  // The newest CUDA that the driver supports, as in "CUDA 12.4".
+  char driver[64];
+  // Why it cannot be used; else empty.
+  char problem[1024];
+} ndtm_device;
+
+// The call has done its work.
+#define NDTM_OK 0
+
+// A pointer, a setting, a guess or a buffer's layout is not valid.
+#define NDTM_ERROR_INVALID 1
+
+// The system could not open, read or write a file.
+#define NDTM_ERROR_IO 2
+
+// A file is damaged, ambiguous or of a kind that is not supported.
+#define NDTM_ERROR_FORMAT 3
+
+// The map has nothing to match against.
+#define NDTM_ERROR_EMPTY_MAP 4
+
+// The scan has nothing to match.
+#define NDTM_ERROR_EMPTY_SCAN 5
+
+// No GPU is usable, or a call to its driver failed.
+#define NDTM_ERROR_GPU 6
+
+// The work does not fit in the GPU memory that it may use.
+#define NDTM_ERROR_GPU_MEMORY 7
+
+// A bug in this library. Free the handle that the call was given.
+#define NDTM_ERROR_INTERNAL 8
+
+// A scalar: float.
+#define NDTM_FLOAT32 7
+
+// A scalar: double.
+#define NDTM_FLOAT64 8
+
+// A GPU if one works, and else the CPU, also in the middle of a run.
+#define NDTM_BACKEND_AUTO 0
+
+// An NVIDIA GPU. Its failures are returned as errors.
+#define NDTM_BACKEND_GPU 1
+
+// The CPU. The GPU's driver is never loaded.
+#define NDTM_BACKEND_CPU 2
+
+// The scan does not fit, or the call failed. The pose must not be used.
+#define NDTM_LOST 0
+
+// The scan fits, but some direction is unconstrained, or another pose fits as well.
+#define NDTM_DEGENERATE 1
+
+// The scan fits, in every direction.
+#define NDTM_LOCALIZED 2
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+// The cause and the remedy of this thread's last error, in UTF-8; valid until its next error.
+const char *ndtm_last_error(void);
+
+// Reads a PCD, PLY, LAS, LAZ, .bin or text file. `points` is valid until `cloud` is freed.
+ndtm_error ndtm_cloud_read(const char *path, struct ndtm_cloud **cloud, struct ndtm_points *points);
+
+// Frees a cloud, which may be NULL.
+void ndtm_cloud_free(struct ndtm_cloud *cloud);
+
+// Builds a map from points in memory. After an error `*matcher` is NULL.
+ndtm_error ndtm_matcher_new(struct ndtm_points map,
+                            const struct ndtm_config *config,
+                            struct ndtm_matcher **matcher);
+
+// Builds a map from a cloud or a folder of tiles, or opens a saved one.
+ndtm_error ndtm_matcher_open(const char *path,
+                             const struct ndtm_config *config,
+                             struct ndtm_matcher **matcher);
+
+// Makes a map with no tile yet, in which every scan is lost. `config` must give the resolution.
+ndtm_error ndtm_matcher_empty(const struct ndtm_config *config, struct ndtm_matcher **matcher);
+
+// Frees a matcher, which may be NULL.
+void ndtm_matcher_free(struct ndtm_matcher *matcher);
+
+// Finds a scan's pose from a guess at it, which may be the last result's `map_from_scan`.
+ndtm_error ndtm_matcher_align(const struct ndtm_matcher *matcher,
+                              struct ndtm_points scan,
+                              const double *guess,
+                              const struct ndtm_align_options *options,
+                              struct ndtm_alignment *result);
+
+// Finds a scan's pose with no good guess. If `around` is NULL, the whole map is searched. Else it
+// is a pose whose tilt is right, whose position is within `radius_m`, and whose heading is unknown.
+ndtm_error ndtm_matcher_search(const struct ndtm_matcher *matcher,
+                               struct ndtm_points scan,
+                               const double *around,
+                               double radius_m,
+                               const struct ndtm_align_options *options,
+                               struct ndtm_alignment *result);
+
+// Adds a tile, in place of any that has this id. Other threads may go on aligning. The tile that
+// ndtm_matcher_new makes is "map", and those of a folder have their files' names.
+ndtm_error ndtm_matcher_add_tile(const struct ndtm_matcher *matcher,
+                                 const char *id,
+                                 struct ndtm_points points);
+
+// Removes a tile. Other threads may go on aligning.
+ndtm_error ndtm_matcher_remove_tile(const struct ndtm_matcher *matcher, const char *id);
+
+// Saves the map, all tiles merged. An old file is replaced only by a complete new one.
+ndtm_error ndtm_matcher_save(const struct ndtm_matcher *matcher, const char *path);
+
+// Describes the map and the back end.
+ndtm_error ndtm_matcher_info(const struct ndtm_matcher *matcher, struct ndtm_info *info);
+
+// Counts the visible GPUs. With none, `*count` is 0 and NDTM_ERROR_GPU's message says why.
+ndtm_error ndtm_device_count(uint32_t *count);
+
+// Describes the GPU with this index, counted from 0.
+ndtm_error ndtm_device_get(uint32_t index, struct ndtm_device *device);
+
+// The library's version, such as "0.1.0".
+const char *ndtm_version(void);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* NDT_MATCH_H */

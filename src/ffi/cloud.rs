@@ -1,0 +1,75 @@
+//! Points in the caller's memory, and clouds read from files.
+
+use std::ffi::{c_char, c_void};
+
+use super::error::{guard, ndtm_error};
+use super::raw::{In, Out};
+use crate::cloud::{Cloud, Coordinates};
+use crate::error::{Error, Result};
+use crate::io;
+use crate::points::{Points, Scalar};
+
+/// The type of a number in a buffer. The values are those of ROS's PointField.
+pub type ndtm_scalar = u32;
+/// A scalar: float.
+pub const NDTM_FLOAT32: ndtm_scalar = 7;
+/// A scalar: double.
+pub const NDTM_FLOAT64: ndtm_scalar = 8;
+
+/// Points in your own layout, which are not copied. Rows that are not finite are skipped.
+#[repr(C)]
+pub struct ndtm_points {
+    /// The first point's x, which its y and z follow directly. It needs no alignment.
+    pub xyz: In<c_void>,
+    /// How many points there are.
+    pub count: usize,
+    /// The BYTES from one point to the next: sizeof a PCL point, or PointCloud2's point_step.
+    pub stride: usize,
+    /// NDTM_FLOAT32 or NDTM_FLOAT64.
+    pub scalar: ndtm_scalar,
+}
+
+impl ndtm_points {
+    pub(super) fn view(&self) -> Result<Points<'_>> {
+        let scalar = match self.scalar {
+            NDTM_FLOAT32 => Scalar::F32,
+            NDTM_FLOAT64 => Scalar::F64,
+            other => {
+                return Err(Error::Invalid(format!(
+                    "the points' scalar is {other}; use NDTM_FLOAT32 or NDTM_FLOAT64"
+                )));
+            }
+        };
+        self.xyz.points(self.count, self.stride, scalar)
+    }
+}
+
+/// The points of a file.
+pub struct ndtm_cloud(Cloud);
+
+/// Reads a PCD, PLY, LAS, LAZ, .bin or text file. `points` is valid until `cloud` is freed.
+#[unsafe(no_mangle)]
+pub extern "C" fn ndtm_cloud_read(
+    path: In<c_char>,
+    cloud: Out<*mut ndtm_cloud>,
+    points: Out<ndtm_points>,
+) -> ndtm_error {
+    guard(|| {
+        cloud.create("cloud", || {
+            let cloud = io::read_cloud(path.path()?)?;
+            let (bytes, stride, scalar) = match &cloud.xyz {
+                Coordinates::F32(rows) => (bytemuck::cast_slice(rows), 12, NDTM_FLOAT32),
+                Coordinates::F64(rows) => (bytemuck::cast_slice(rows), 24, NDTM_FLOAT64),
+            };
+            let count = cloud.points().len();
+            points.set("points", ndtm_points { xyz: In::of(bytes), count, stride, scalar })?;
+            Ok(ndtm_cloud(cloud))
+        })
+    })
+}
+
+/// Frees a cloud, which may be NULL.
+#[unsafe(no_mangle)]
+pub extern "C" fn ndtm_cloud_free(cloud: Out<ndtm_cloud>) {
+    cloud.free();
+}
