@@ -38,6 +38,8 @@ mod ndt;
 pub mod plot;
 mod points;
 mod progress;
+#[cfg(feature = "python")]
+mod python;
 pub mod recording;
 mod scan;
 mod scores;

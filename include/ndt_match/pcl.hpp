@@ -55,6 +55,7 @@ class Registration : public pcl::Registration<PointSource, PointTarget, Scalar> 
   void setInputSource(const PointCloudSourceConstPtr& cloud) override {
     if (cloud && !cloud->empty()) return Base::setInputSource(cloud);
     this->input_.reset(new PointCloudSource);
+    this->indices_.reset();
   }
 
   // Builds the map. If that fails, so does each align().
@@ -199,7 +200,7 @@ class Registration : public pcl::Registration<PointSource, PointTarget, Scalar> 
     scores_.size = sizeof scores_;
     PointCloudSource source;
     if (this->input_) source = *this->input_;
-    if (this->input_ && this->use_indices_ && !this->fake_indices_) {
+    if (this->input_ && this->indices_ && !this->fake_indices_) {
       source = PointCloudSource(*this->input_, *this->indices_);
     }
     ndtm_align_options options{};

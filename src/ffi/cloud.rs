@@ -8,13 +8,22 @@ use crate::cloud::{Cloud, Coordinates};
 use crate::error::{Error, Result};
 use crate::io;
 use crate::points::{Points, Scalar};
+use crate::tracker::{PointTimes, TimeScalar};
 
-/// The type of a number in a buffer. The values are those of ROS's PointField.
+/// The type of a number in a buffer. Codes 5 to 8 are those of ROS's PointField.
 pub type ndtm_scalar = u32;
+/// A scalar, for times only: int32_t.
+pub const NDTM_INT32: ndtm_scalar = 5;
+/// A scalar, for times only: uint32_t.
+pub const NDTM_UINT32: ndtm_scalar = 6;
 /// A scalar: float.
 pub const NDTM_FLOAT32: ndtm_scalar = 7;
 /// A scalar: double.
 pub const NDTM_FLOAT64: ndtm_scalar = 8;
+/// A scalar, for times only: int64_t.
+pub const NDTM_INT64: ndtm_scalar = 9;
+/// A scalar, for times only: uint64_t.
+pub const NDTM_UINT64: ndtm_scalar = 10;
 
 /// Points in your own layout, which are not copied. Rows that are not finite are skipped.
 #[repr(C)]
@@ -41,6 +50,36 @@ impl ndtm_points {
             }
         };
         self.xyz.points(self.count, self.stride, scalar)
+    }
+}
+
+/// When each point of a scan was measured, in whatever unit and from whatever epoch its driver uses.
+#[repr(C)]
+pub struct ndtm_times {
+    /// The first point's time. It needs no alignment.
+    pub first: In<c_void>,
+    /// The BYTES from one point's time to the next.
+    pub stride: usize,
+    /// Any of the scalars.
+    pub scalar: ndtm_scalar,
+}
+
+impl ndtm_times {
+    pub(super) fn view(&self, count: usize) -> Result<PointTimes<'_>> {
+        let scalar = match self.scalar {
+            NDTM_INT32 => TimeScalar::I32,
+            NDTM_UINT32 => TimeScalar::U32,
+            NDTM_FLOAT32 => TimeScalar::F32,
+            NDTM_FLOAT64 => TimeScalar::F64,
+            NDTM_INT64 => TimeScalar::I64,
+            NDTM_UINT64 => TimeScalar::U64,
+            other => {
+                let problem = format!("the times' scalar is {other}; use one such as NDTM_FLOAT32");
+                return Err(Error::Invalid(problem));
+            }
+        };
+        let bytes = self.first.bytes(PointTimes::span(count, self.stride, scalar)?, "first")?;
+        PointTimes::from_bytes(bytes, count, self.stride, scalar)
     }
 }
 

@@ -104,7 +104,7 @@ pub extern "C" fn ndtm_matcher_align(
         let guess = guess.pose("guess");
         answer(&result, || {
             let options = options.settings("options")?.to_rust()?;
-            matcher.handle("matcher")?.0.align_with(scan.view()?, &guess?, &options)
+            matcher.get("matcher")?.0.align_with(scan.view()?, &guess?, &options)
         })
     })
 }
@@ -127,7 +127,7 @@ pub extern "C" fn ndtm_matcher_search(
                 around: around?.map(|pose| (pose, radius_m)),
                 align: options.settings("options")?.to_rust()?,
             };
-            matcher.handle("matcher")?.0.search(scan.view()?, &options)
+            matcher.get("matcher")?.0.search(scan.view()?, &options)
         })
     })
 }
@@ -140,7 +140,7 @@ pub extern "C" fn ndtm_matcher_add_tile(
     id: In<c_char>,
     points: ndtm_points,
 ) -> ndtm_error {
-    guard(|| matcher.handle("matcher")?.0.add_tile(id.text("id")?, points.view()?))
+    guard(|| matcher.get("matcher")?.0.add_tile(id.text("id")?, points.view()?))
 }
 
 /// Removes a tile. Other threads may go on aligning.
@@ -149,20 +149,20 @@ pub extern "C" fn ndtm_matcher_remove_tile(
     matcher: In<ndtm_matcher>,
     id: In<c_char>,
 ) -> ndtm_error {
-    guard(|| matcher.handle("matcher")?.0.remove_tile(id.text("id")?))
+    guard(|| matcher.get("matcher")?.0.remove_tile(id.text("id")?))
 }
 
 /// Saves the map, all tiles merged. An old file is replaced only by a complete new one.
 #[unsafe(no_mangle)]
 pub extern "C" fn ndtm_matcher_save(matcher: In<ndtm_matcher>, path: In<c_char>) -> ndtm_error {
-    guard(|| matcher.handle("matcher")?.0.save(path.path()?))
+    guard(|| matcher.get("matcher")?.0.save(path.path()?))
 }
 
 /// Describes the map and the back end.
 #[unsafe(no_mangle)]
 pub extern "C" fn ndtm_matcher_info(matcher: In<ndtm_matcher>, info: Out<ndtm_info>) -> ndtm_error {
     guard(|| {
-        let matcher = &matcher.handle("matcher")?.0;
+        let matcher = &matcher.get("matcher")?.0;
         let warnings: Vec<_> = matcher.warnings().iter().map(ToString::to_string).collect();
         let now = matcher.info();
         let described = ndtm_info {

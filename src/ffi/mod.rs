@@ -12,6 +12,7 @@ mod matcher;
 mod raw;
 mod results;
 mod settings;
+mod tracker;
 
 use std::ffi::c_char;
 

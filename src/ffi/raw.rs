@@ -46,9 +46,9 @@ impl<T> In<T> {
         self.0.is_null()
     }
 
-    pub(super) fn handle(&self, name: &str) -> Result<&T> {
+    pub(super) fn get(&self, name: &str) -> Result<&T> {
         require(self.0, name)?;
-        // SAFETY: it is a handle of ours that has not been freed.
+        // SAFETY: it is a struct of the caller's, or a handle of ours that has not been freed.
         Ok(unsafe { &*self.0 })
     }
 
@@ -121,7 +121,7 @@ impl In<c_void> {
     }
 
     /// `length` is what the caller's count and stride come to, and at most `isize::MAX`.
-    fn bytes(&self, length: usize, name: &str) -> Result<&[u8]> {
+    pub(super) fn bytes(&self, length: usize, name: &str) -> Result<&[u8]> {
         if length == 0 {
             return Ok(&[]);
         }
@@ -132,6 +132,15 @@ impl In<c_void> {
 }
 
 impl<T> Out<T> {
+    pub(super) fn is_null(&self) -> bool {
+        self.0.is_null()
+    }
+
+    /// A handle that changes, behind a lock of its own.
+    pub(super) fn shared(&self) -> In<T> {
+        In(self.0)
+    }
+
     pub(super) fn set(&self, name: &str, value: T) -> Result<()> {
         require(self.0, name)?;
         // SAFETY: the pointer is valid for writing.
@@ -156,7 +165,7 @@ impl<T> Out<T> {
     }
 
     pub(super) fn free(self) {
-        if !self.0.is_null() {
+        if !self.is_null() {
             // SAFETY: `create` made it, and the caller gives it up.
             let handle = unsafe { Box::from_raw(self.0) };
             guard(|| {

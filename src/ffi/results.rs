@@ -3,7 +3,7 @@
 use std::ffi::c_char;
 
 use bytemuck::{Pod, Zeroable};
-use nalgebra::Isometry3;
+use nalgebra::{Isometry3, Matrix6};
 
 use super::raw::Out;
 use super::settings::{backend_code, ndtm_backend};
@@ -82,14 +82,10 @@ fn converted(found: &Alignment) -> ndtm_alignment {
     let scores = found.scores;
     ndtm_alignment {
         size: 0,
-        status: match found.status {
-            Status::Localized => NDTM_LOCALIZED,
-            Status::Degenerate => NDTM_DEGENERATE,
-            Status::Lost => NDTM_LOST,
-        },
+        status: status_code(found.status),
         backend: backend_code(found.backend),
         map_from_scan: rows(&found.map_from_scan),
-        covariance: bytemuck::cast(found.covariance.transpose().data.0),
+        covariance: covariance_rows(&found.covariance),
         inlier_share: found.measures.inlier_share,
         transform_probability: scores.map_or(f64::NAN, |scores| scores.transform_probability),
         nvtl: scores.map_or(f64::NAN, |scores| scores.nvtl),
@@ -103,8 +99,20 @@ fn converted(found: &Alignment) -> ndtm_alignment {
     }
 }
 
+pub(super) fn status_code(status: Status) -> ndtm_status {
+    match status {
+        Status::Localized => NDTM_LOCALIZED,
+        Status::Degenerate => NDTM_DEGENERATE,
+        Status::Lost => NDTM_LOST,
+    }
+}
+
 pub(super) fn rows(pose: &Isometry3<f64>) -> [f64; 16] {
     bytemuck::cast(pose.to_homogeneous().transpose().data.0)
+}
+
+pub(super) fn covariance_rows(covariance: &Matrix6<f64>) -> [f64; 36] {
+    bytemuck::cast(covariance.transpose().data.0)
 }
 
 /// A C string, cut between two characters if it is too long.

@@ -1,0 +1,38 @@
+"""LiDAR localization with the Normal Distributions Transform, on an NVIDIA GPU or the CPU.
+
+    found = ndt_match.Matcher("map.pcd").align(ndt_match.read_cloud("scan.pcd"))
+    if found.status == "localized":
+        print(found.pose)
+
+Lengths are in metres, angles in radians and times in seconds.
+"""
+
+from ._native import (
+    Alignment,
+    Device,
+    Matcher,
+    Recording,
+    Scan,
+    Tracked,
+    Tracker,
+    __version__,
+    devices,
+    read_cloud,
+    read_pose,
+    topics,
+)
+
+__all__ = [
+    "Alignment",
+    "Device",
+    "Matcher",
+    "Recording",
+    "Scan",
+    "Tracked",
+    "Tracker",
+    "__version__",
+    "devices",
+    "read_cloud",
+    "read_pose",
+    "topics",
+]

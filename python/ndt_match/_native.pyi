@@ -1,0 +1,210 @@
+from collections.abc import Iterable, Sequence
+from os import PathLike
+from typing import Any, Literal, TypedDict, final, type_check_only
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from typing_extensions import Self, TypeAlias, Unpack
+
+__all__ = [
+    "Alignment",
+    "Device",
+    "Matcher",
+    "Recording",
+    "Scan",
+    "Tracked",
+    "Tracker",
+    "__version__",
+    "devices",
+    "read_cloud",
+    "read_pose",
+    "run_command",
+    "topics",
+]
+__version__: str
+
+_Path: TypeAlias = str | PathLike[str]
+_Backend: TypeAlias = Literal["auto", "gpu", "cpu"]
+_Status: TypeAlias = Literal["localized", "degenerate", "lost"]
+
+@type_check_only
+class _MatcherOptions(TypedDict, total=False):
+    device: int | None
+    threads: int | None
+    gpu_memory: int | None
+    sm_count: int | None
+    gpu_timeout: float | None
+    keep_points: bool | None
+
+@type_check_only
+class _AlignOptions(TypedDict, total=False):
+    scan_leaf: float | None
+    max_iterations: int | None
+    max_restarts: int | None
+    time_limit: float | None
+    scores: bool | None
+
+@final
+class Alignment:
+    @property
+    def status(self) -> _Status: ...
+    @property
+    def reason(self) -> str | None: ...
+    @property
+    def pose(self) -> NDArray[np.float64]: ...
+    @property
+    def covariance(self) -> NDArray[np.float64]: ...
+    @property
+    def unconstrained(self) -> list[str]: ...
+    @property
+    def inlier_share(self) -> float: ...
+    @property
+    def scores(self) -> dict[str, float] | None: ...
+    @property
+    def converged(self) -> bool: ...
+    @property
+    def iterations(self) -> int: ...
+    @property
+    def restarts(self) -> int: ...
+    @property
+    def backend(self) -> Literal["gpu", "cpu"]: ...
+    @property
+    def elapsed(self) -> float: ...
+
+@final
+class Matcher:
+    def __new__(
+        cls,
+        points_or_path: ArrayLike | _Path,
+        resolution: float | None = None,
+        backend: _Backend = "auto",
+        **options: Unpack[_MatcherOptions],
+    ) -> Self: ...
+    @staticmethod
+    def empty(
+        resolution: float, backend: _Backend = "auto", **options: Unpack[_MatcherOptions]
+    ) -> Matcher: ...
+    def align(
+        self,
+        points: ArrayLike,
+        guess: ArrayLike | None = None,
+        *,
+        search_radius: float | None = None,
+        **options: Unpack[_AlignOptions],
+    ) -> Alignment: ...
+    def align_guesses(
+        self, points: ArrayLike, guesses: Iterable[ArrayLike], **options: Unpack[_AlignOptions]
+    ) -> list[Alignment]: ...
+    def align_scans(
+        self,
+        scans: Iterable[ArrayLike],
+        guesses: Iterable[ArrayLike],
+        **options: Unpack[_AlignOptions],
+    ) -> list[Alignment]: ...
+    def add_tile(self, id: str, points: ArrayLike) -> None: ...
+    def remove_tile(self, id: str) -> None: ...
+    def save(self, path: _Path) -> None: ...
+    @property
+    def tile_ids(self) -> list[str]: ...
+    @property
+    def resolution(self) -> float: ...
+    @property
+    def backend(self) -> Literal["gpu", "cpu"]: ...
+    @property
+    def device(self) -> str | None: ...
+    @property
+    def fallback(self) -> str | None: ...
+    @property
+    def gpu_memory_bytes(self) -> int: ...
+
+@final
+class Tracked:
+    @property
+    def time(self) -> float: ...
+    @property
+    def status(self) -> _Status: ...
+    @property
+    def pose(self) -> NDArray[np.float64]: ...
+    @property
+    def covariance(self) -> NDArray[np.float64]: ...
+    @property
+    def is_deskewed(self) -> bool: ...
+    @property
+    def alignment(self) -> Alignment: ...
+
+@final
+class Tracker:
+    def __new__(
+        cls,
+        matcher: Matcher,
+        guess: ArrayLike | None = None,
+        *,
+        search_radius: float | None = None,
+        vehicle_from_sensor: ArrayLike | None = None,
+        deskew: bool = True,
+        **options: Unpack[_AlignOptions],
+    ) -> Self: ...
+    def track(
+        self,
+        points: ArrayLike,
+        time: float,
+        point_times: ArrayLike | None = None,
+        *,
+        odometry: ArrayLike | None = None,
+    ) -> Tracked: ...
+    def reset(
+        self, guess: ArrayLike | None = None, *, search_radius: float | None = None
+    ) -> None: ...
+
+@final
+class Scan:
+    @property
+    def time(self) -> float: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def points(self) -> NDArray[np.floating[Any]]: ...
+    @property
+    def intensity(self) -> NDArray[np.float32] | None: ...
+    @property
+    def point_times(self) -> NDArray[np.float64] | None: ...
+
+@final
+class Recording:
+    def __new__(
+        cls,
+        path: _Path,
+        topic: str | None = None,
+        *,
+        times: _Path | None = None,
+        rate: float | None = None,
+    ) -> Self: ...
+    def __iter__(self) -> Self: ...
+    def __next__(self) -> Scan: ...
+
+@final
+class Device:
+    @property
+    def index(self) -> int: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def compute_capability(self) -> tuple[int, int]: ...
+    @property
+    def sm_count(self) -> int: ...
+    @property
+    def total_memory_bytes(self) -> int: ...
+    @property
+    def free_memory_bytes(self) -> int: ...
+    @property
+    def driver(self) -> str: ...
+    @property
+    def is_default(self) -> bool: ...
+    @property
+    def problem(self) -> str | None: ...
+
+def devices() -> list[Device]: ...
+def read_cloud(path: _Path) -> NDArray[np.floating[Any]]: ...
+def read_pose(path: _Path) -> NDArray[np.float64]: ...
+def topics(path: _Path) -> dict[str, tuple[str, int]]: ...
+def run_command(args: Sequence[str]) -> int: ...

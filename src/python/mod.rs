@@ -1,0 +1,38 @@
+//! The Python package's native module: conversions only. The doc comments are Python's docstrings,
+//! and `python/ndt_match/_native.pyi` has the types.
+
+mod arrays;
+mod errors;
+mod files;
+mod gpus;
+mod matcher;
+mod results;
+mod settings;
+mod tracker;
+
+use std::ffi::OsString;
+
+use pyo3::prelude::*;
+
+/// Runs the `ndt-match` command and gives its exit status. `args` begins with the program's name.
+#[pyfunction]
+fn run_command(py: Python<'_>, args: Vec<OsString>) -> u8 {
+    py.detach(|| crate::cli::run(args))
+}
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use super::{
+        files::{Recording, Scan, read_cloud, read_pose, topics},
+        gpus::{Device, devices},
+        matcher::Matcher,
+        results::{Alignment, Tracked},
+        run_command,
+        tracker::Tracker,
+    };
+
+    #[pymodule_export]
+    #[allow(non_upper_case_globals)]
+    const __version__: &str = env!("CARGO_PKG_VERSION");
+}

@@ -1,0 +1,149 @@
+//! `ndt_match.Alignment` and `ndt_match.Tracked`. Their arrays are made when they are asked for.
+
+use std::collections::BTreeMap;
+
+use nalgebra::Isometry3;
+use pyo3::prelude::*;
+
+use super::arrays::{Matrix, matrix};
+
+/// A scan's pose, and how far to trust it.
+#[pyclass(frozen, module = "ndt_match")]
+pub(super) struct Alignment(pub crate::Alignment);
+
+#[pymethods]
+impl Alignment {
+    /// "localized", "degenerate" or "lost". Steer only by the first.
+    #[getter]
+    fn status(&self) -> &'static str {
+        self.0.status.as_str()
+    }
+
+    /// Why the status is not "localized", and what to do.
+    #[getter]
+    fn reason(&self) -> Option<&str> {
+        self.0.reason.as_deref()
+    }
+
+    /// 4x4: it takes the scan's coordinates to the map's.
+    #[getter]
+    fn pose<'py>(&self, py: Python<'py>) -> Matrix<'py> {
+        matrix(py, &self.0.map_from_scan.to_homogeneous())
+    }
+
+    /// 6x6, of x, y, z and rotation about the map's axes, as ROS orders them.
+    #[getter]
+    fn covariance<'py>(&self, py: Python<'py>) -> Matrix<'py> {
+        matrix(py, &self.0.covariance)
+    }
+
+    /// The directions in which the pose was left at the guess, such as "along x".
+    #[getter]
+    fn unconstrained(&self) -> Vec<String> {
+        self.0.unconstrained.iter().map(ToString::to_string).collect()
+    }
+
+    /// The share of the scan that lies on the map's surfaces.
+    #[getter]
+    fn inlier_share(&self) -> f64 {
+        self.0.measures.inlier_share
+    }
+
+    /// With scores=True: "transform_probability", "nvtl" and, with keep_points=True, "fitness".
+    #[getter]
+    fn scores(&self) -> Option<BTreeMap<&'static str, f64>> {
+        let scores = self.0.scores?;
+        let named =
+            [("transform_probability", scores.transform_probability), ("nvtl", scores.nvtl)];
+        Some(named.into_iter().chain(scores.fitness_m2.map(|value| ("fitness", value))).collect())
+    }
+
+    /// Whether the optimizer came to rest. It does so at wrong poses too: go by `status`.
+    #[getter]
+    fn converged(&self) -> bool {
+        self.0.converged
+    }
+
+    /// The optimizer's steps from the start that led to this pose.
+    #[getter]
+    fn iterations(&self) -> u32 {
+        self.0.iterations
+    }
+
+    /// How many starts were tried besides the guess.
+    #[getter]
+    fn restarts(&self) -> u32 {
+        self.0.restarts
+    }
+
+    /// Where it ran: "gpu" or "cpu".
+    #[getter]
+    fn backend(&self) -> &'static str {
+        self.0.backend.as_str()
+    }
+
+    /// Seconds from the points in host memory to this result.
+    #[getter]
+    fn elapsed(&self) -> f64 {
+        self.0.elapsed.as_secs_f64()
+    }
+
+    fn __repr__(&self) -> String {
+        format!("<Alignment {}>", summary(&self.0, &self.0.map_from_scan))
+    }
+}
+
+/// Where the vehicle was at one scan's stamp.
+#[pyclass(frozen, module = "ndt_match")]
+pub(super) struct Tracked(pub crate::Tracked);
+
+#[pymethods]
+impl Tracked {
+    /// The scan's stamp, in seconds.
+    #[getter]
+    fn time(&self) -> f64 {
+        self.0.time_s
+    }
+
+    /// "localized", "degenerate" or "lost". Steer only by the first.
+    #[getter]
+    fn status(&self) -> &'static str {
+        self.0.alignment.status.as_str()
+    }
+
+    /// 4x4: it takes the vehicle's coordinates to the map's.
+    #[getter]
+    fn pose<'py>(&self, py: Python<'py>) -> Matrix<'py> {
+        matrix(py, &self.0.map_from_vehicle.to_homogeneous())
+    }
+
+    /// 6x6, of that pose, ordered as an alignment's.
+    #[getter]
+    fn covariance<'py>(&self, py: Python<'py>) -> Matrix<'py> {
+        matrix(py, &self.0.covariance)
+    }
+
+    /// Whether the sensor's motion during the sweep was taken out of the points.
+    #[getter]
+    fn is_deskewed(&self) -> bool {
+        self.0.is_deskewed
+    }
+
+    /// The sensor's own pose, and the reason for the status.
+    #[getter]
+    fn alignment(&self) -> Alignment {
+        Alignment(self.0.alignment.clone())
+    }
+
+    fn __repr__(&self) -> String {
+        let summary = summary(&self.0.alignment, &self.0.map_from_vehicle);
+        format!("<Tracked {} s, {summary}>", self.0.time_s)
+    }
+}
+
+fn summary(found: &crate::Alignment, pose: &Isometry3<f64>) -> String {
+    let [x, y, z] = pose.translation.vector.into();
+    let (status, yaw_deg) = (found.status, pose.rotation.euler_angles().2.to_degrees());
+    let reason = found.reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"));
+    format!("{status} at ({x:.3}, {y:.3}, {z:.3}) m, yaw {yaw_deg:.2}°{reason}")
+}
