@@ -1,0 +1,36 @@
+# The C and PCL tests, examples and benchmarks, against an installed package. .ci/bindings runs them.
+cmake_minimum_required(VERSION 3.16)
+project(ndt_match_tests C CXX)
+get_filename_component(root ../.. ABSOLUTE)
+find_package(ndt_match REQUIRED)
+find_package(PCL REQUIRED COMPONENTS registration)
+find_package(Threads REQUIRED)
+find_program(VALGRIND valgrind REQUIRED)
+
+# The oldest standards that the headers are for.
+set(CMAKE_C_STANDARD 99)
+set(CMAKE_CXX_STANDARD 14)
+set(CMAKE_NO_SYSTEM_FROM_IMPORTED TRUE)
+include_directories(SYSTEM ${PCL_INCLUDE_DIRS})
+add_compile_options(-Wall -Wextra -Wpedantic -Werror)
+add_subdirectory(${root}/examples examples)
+
+link_libraries(ndt_match::ndt_match Threads::Threads m)
+add_executable(test_c test_c.c)
+add_executable(test_pcl test_pcl.cpp)
+add_executable(bench_overhead ${root}/benches/overhead.c)
+add_executable(bench_pcl ${root}/benches/pcl.cpp)
+target_link_libraries(test_pcl ${PCL_LIBRARIES})
+target_link_libraries(bench_pcl ${PCL_LIBRARIES})
+
+enable_testing()
+set(sample data/map.pcd data/scan.pcd)
+add_test(NAME c COMMAND test_c ${PROJECT_BINARY_DIR}/saved.ndt)
+add_test(NAME c_valgrind COMMAND ${VALGRIND} --error-exitcode=1 --leak-check=full
+  --errors-for-leak-kinds=definite,indirect $<TARGET_FILE:test_c> ${PROJECT_BINARY_DIR}/checked.ndt)
+add_test(NAME pcl COMMAND test_pcl)
+add_test(NAME pcl_real COMMAND test_pcl --real)
+add_test(NAME example_c COMMAND localize ${sample})
+add_test(NAME example_pcl COMMAND localize_pcl ${sample} 73 0 0.4)
+set_tests_properties(c c_valgrind pcl pcl_real example_c example_pcl PROPERTIES
+  WORKING_DIRECTORY ${root} TIMEOUT 600 SKIP_RETURN_CODE 77)
