@@ -23,11 +23,18 @@ const CASES: [(&str, &str, &str, &str, f64); 4] = [
 fn milliseconds(mut times: Vec<Duration>, quantiles: &[f64]) -> String {
     times.sort();
     let at = |share: &f64| times[((times.len() - 1) as f64 * share).round() as usize];
-    let cells: Vec<_> = quantiles.iter().map(|share| format!("{:.3}", 1e3 * at(share).as_secs_f64())).collect();
+    let cells: Vec<_> =
+        quantiles.iter().map(|share| format!("{:.3}", 1e3 * at(share).as_secs_f64())).collect();
     cells.join(" / ")
 }
 
-fn time_guesses(matcher: &Matcher, scan: &Cloud, folder: &Path, kind: &str, leaf_m: Option<f64>) -> String {
+fn time_guesses(
+    matcher: &Matcher,
+    scan: &Cloud,
+    folder: &Path,
+    kind: &str,
+    leaf_m: Option<f64>,
+) -> String {
     let truth = io::read_pose(folder.join("truth.txt")).unwrap();
     let guesses = io::read_poses(folder.join(format!("guesses-{kind}.txt"))).unwrap();
     let mut options = AlignOptions::default();
@@ -36,7 +43,8 @@ fn time_guesses(matcher: &Matcher, scan: &Cloud, folder: &Path, kind: &str, leaf
     let align = |guess| matcher.align_with(scan, guess, &options).unwrap();
     let found: Vec<_> = (0..rounds).flat_map(|_| &guesses).map(align).collect();
     let percent = |count: usize| 100.0 * count as f64 / found.len() as f64;
-    let succeeded = found.iter().filter(|found| found.is_localized() && is_right(&found.map_from_scan, &truth));
+    let succeeded =
+        found.iter().filter(|found| found.is_localized() && is_right(&found.map_from_scan, &truth));
     format!(
         "{} ms, {:.1} steps, {:.0}% right and trusted",
         milliseconds(found.iter().map(|found| found.elapsed).collect(), &[0.5, 0.99, 1.0]),
@@ -45,9 +53,19 @@ fn time_guesses(matcher: &Matcher, scan: &Cloud, folder: &Path, kind: &str, leaf
     )
 }
 
-fn time_search(matcher: &Matcher, scan: &Cloud, truth: &Pose, options: &SearchOptions, rounds: usize) -> String {
+fn time_search(
+    matcher: &Matcher,
+    scan: &Cloud,
+    truth: &Pose,
+    options: &SearchOptions,
+    rounds: usize,
+) -> String {
     let found: Vec<_> = (0..rounds).map(|_| matcher.search(scan, options).unwrap()).collect();
-    let place = if found.iter().all(|found| is_right(&found.map_from_scan, truth)) { "right" } else { "elsewhere" };
+    let place = if found.iter().all(|found| is_right(&found.map_from_scan, truth)) {
+        "right"
+    } else {
+        "elsewhere"
+    };
     let time = milliseconds(found.iter().map(|found| found.elapsed).collect(), &[0.5]);
     format!("{time} ms, {} starts, {}, {place}", found[0].restarts, found[0].status)
 }
@@ -55,26 +73,50 @@ fn time_search(matcher: &Matcher, scan: &Cloud, truth: &Pose, options: &SearchOp
 fn benchmark_cases(data: &Path, config: &Config, wants: &dyn Fn(&str) -> bool) {
     for (name, folder, map, scan, resolution_m) in CASES {
         let folder = data.join(folder);
-        let map = if name == "city" { city(data).into() } else { io::read_cloud(folder.join(map)).unwrap() };
+        let map = if name == "city" {
+            city(data).into()
+        } else {
+            io::read_cloud(folder.join(map)).unwrap()
+        };
         let scan = io::read_cloud(folder.join(scan)).unwrap();
         let mut config = config.clone();
         config.resolution_m = Some(resolution_m);
         let matcher = Matcher::new(&map, &config).unwrap();
         if wants("build") {
-            let (first, again) = (matcher.info(), |_| Matcher::new(&map, &config).unwrap().info().build);
-            let (median, mebibytes) = (milliseconds((0..5).map(again).collect(), &[0.5]), first.peak_gpu_memory_bytes >> 20);
-            println!("{name} build: {median} ms, the first {:.3?}; {mebibytes} MiB on the GPU", first.build);
+            let (first, again) =
+                (matcher.info(), |_| Matcher::new(&map, &config).unwrap().info().build);
+            let (median, mebibytes) = (
+                milliseconds((0..5).map(again).collect(), &[0.5]),
+                first.peak_gpu_memory_bytes >> 20,
+            );
+            println!(
+                "{name} build: {median} ms, the first {:.3?}; {mebibytes} MiB on the GPU",
+                first.build
+            );
         }
         if wants("near") {
-            println!("{name} near, every point: {}", time_guesses(&matcher, &scan, &folder, "near", Some(0.0)));
-            println!("{name} near, thinned: {}", time_guesses(&matcher, &scan, &folder, "near", None));
+            println!(
+                "{name} near, every point: {}",
+                time_guesses(&matcher, &scan, &folder, "near", Some(0.0))
+            );
+            println!(
+                "{name} near, thinned: {}",
+                time_guesses(&matcher, &scan, &folder, "near", None)
+            );
         }
         let is_slow = name == "city" && matcher.info().device.is_none();
         if wants("search") && name != "hdl" && !is_slow {
-            let (truth, mut options) = (io::read_pose(folder.join("truth.txt")).unwrap(), SearchOptions::default());
-            println!("{name} search: {}", time_search(&matcher, &scan, &truth, &options, if name == "city" { 1 } else { 3 }));
+            let (truth, mut options) =
+                (io::read_pose(folder.join("truth.txt")).unwrap(), SearchOptions::default());
+            println!(
+                "{name} search: {}",
+                time_search(&matcher, &scan, &truth, &options, if name == "city" { 1 } else { 3 })
+            );
             options.around = Some((Pose::translation(20.0, -25.0, 4.0), 50.0));
-            println!("{name} search within 50 m: {}", time_search(&matcher, &scan, &truth, &options, 3));
+            println!(
+                "{name} search within 50 m: {}",
+                time_search(&matcher, &scan, &truth, &options, 3)
+            );
         }
     }
 }
@@ -84,11 +126,18 @@ fn raw_cases(data: &Path, config: &Config, wants: &dyn Fn(&str) -> bool) {
         let case = Case::real(data, name);
         let (matcher, (scan, truth)) = (Matcher::new(&case.map, config).unwrap(), &case.scans[0]);
         let title = format!("raw {name} at {} m", matcher.resolution_m());
-        for kind in ["near", "mid", "far"].into_iter().filter(|_| wants("guesses") && name != "utm") {
-            println!("{title} {kind}: {}", time_guesses(&matcher, scan, &data.join(name), kind, None));
+        for kind in ["near", "mid", "far"].into_iter().filter(|_| wants("guesses") && name != "utm")
+        {
+            println!(
+                "{title} {kind}: {}",
+                time_guesses(&matcher, scan, &data.join(name), kind, None)
+            );
         }
         if wants("search") {
-            println!("{title} search: {}", time_search(&matcher, scan, truth, &SearchOptions::default(), 3));
+            println!(
+                "{title} search: {}",
+                time_search(&matcher, scan, truth, &SearchOptions::default(), 3)
+            );
         }
     }
 }
@@ -105,7 +154,10 @@ fn main() {
     }
     let info = Matcher::new(&Case::street(0).map, &config).unwrap().info();
     let device = info.device.map_or("no GPU".into(), |device| device.name);
-    println!("{device}; {} threads of {}; times are median / 99th percentile / worst", info.threads, info.cpu_vectors);
+    println!(
+        "{device}; {} threads of {}; times are median / 99th percentile / worst",
+        info.threads, info.cpu_vectors
+    );
     let wants = |part: &str| parts.is_empty() || parts.iter().any(|wanted| wanted == part);
     benchmark_cases(&data, &config, &wants);
     raw_cases(&data, &config, &wants);

@@ -19,7 +19,9 @@ def least_ms(count_rows: Callable[[], int], rows: int, runs: int) -> float:
 def main() -> None:
     path, rows, runs = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
     legacy_ms = least_ms(lambda: len(open3d.io.read_point_cloud(path).points), rows, runs)
-    tensor_ms = least_ms(lambda: len(open3d.t.io.read_point_cloud(path).point.positions), rows, runs)
+    tensor_ms = least_ms(
+        lambda: len(open3d.t.io.read_point_cloud(path).point.positions), rows, runs
+    )
     print(f"{legacy_ms:.2f} | {tensor_ms:.2f}")
 
 

@@ -163,7 +163,9 @@ fn main() {
     );
     let mut by_kind = vec![Tally::default(); KINDS.len()];
     for case in cases.iter().filter(|case| wanted.is_empty() || wanted.contains(&case.name)) {
-        let others = cases.iter().filter(|other| !other.name.contains(&case.name) && !case.name.contains(&other.name));
+        let others = cases
+            .iter()
+            .filter(|other| !other.name.contains(&case.name) && !case.name.contains(&other.name));
         let strangers: Vec<_> = others.map(|other| &other.scans[other.scans.len() / 2].0).collect();
         let mut total = Tally::default();
         for (kind, tally) in by_kind.iter_mut().zip(measure(case, &strangers, starts)) {

@@ -26,10 +26,13 @@ typedef struct ndtm_cloud ndtm_cloud;
 // A map that is built once, and against which any number of scans are aligned.
 typedef struct ndtm_matcher ndtm_matcher;
 
+// Follows one sensor through a map. Calls from several threads take turns.
+typedef struct ndtm_tracker ndtm_tracker;
+
 // NDTM_OK or an NDTM_ERROR_ code. More codes may be added.
 typedef int32_t ndtm_error;
 
-// The type of a number in a buffer. The values are those of ROS's PointField.
+// The type of a number in a buffer. Codes 5 to 8 are those of ROS's PointField.
 typedef uint32_t ndtm_scalar;
 
 // Points in your own layout, which are not copied. Rows that are not finite are skipped.
@@ -154,6 +157,42 @@ typedef struct ndtm_info {
   char warnings[1024];
 } ndtm_info;
 
+// How a tracker treats each scan.
+typedef struct ndtm_tracker_options {
+  // This struct's sizeof.
+  uint64_t size;
+  // The sensor's mounting, row by row. By default the vehicle is the sensor.
+  double vehicle_from_sensor[16];
+  // Not zero: the sensor's motion is left in sweeps that have per-point times.
+  uint64_t no_deskew;
+} ndtm_tracker_options;
+
+// When each point of a scan was measured, in whatever unit and from whatever epoch its driver uses.
+typedef struct ndtm_times {
+  // The first point's time. It needs no alignment.
+  const void *first;
+  // The BYTES from one point's time to the next.
+  size_t stride;
+  // Any of the scalars.
+  ndtm_scalar scalar;
+} ndtm_times;
+
+// Where the vehicle was at a scan's stamp. After an error it is NDTM_LOST, with a pose of NaN.
+typedef struct ndtm_tracked {
+  // This struct's sizeof, which you set.
+  uint64_t size;
+  // Whether the pose can be steered by.
+  ndtm_status status;
+  // Whether the sensor's motion during the sweep was taken out of the points.
+  uint32_t is_deskewed;
+  // The vehicle's pose, row by row.
+  double map_from_vehicle[16];
+  // 6x6, of that pose, ordered as an alignment's.
+  double covariance[36];
+  // Why the sweep was not deskewed, which a tracker says once; else empty.
+  char warning[1024];
+} ndtm_tracked;
+
 // One NVIDIA GPU.
 typedef struct ndtm_device {
   // This struct's sizeof, which you set.
@@ -203,11 +242,23 @@ typedef struct ndtm_device {
 // A bug in this library. Free the handle that the call was given.
 #define NDTM_ERROR_INTERNAL 8
 
+// A scalar, for times only: int32_t.
+#define NDTM_INT32 5
+
+// A scalar, for times only: uint32_t.
+#define NDTM_UINT32 6
+
 // A scalar: float.
 #define NDTM_FLOAT32 7
 
 // A scalar: double.
 #define NDTM_FLOAT64 8
+
+// A scalar, for times only: int64_t.
+#define NDTM_INT64 9
+
+// A scalar, for times only: uint64_t.
+#define NDTM_UINT64 10
 
 // A GPU if one works, and else the CPU, also in the middle of a run.
 #define NDTM_BACKEND_AUTO 0
@@ -286,6 +337,33 @@ ndtm_error ndtm_matcher_save(const struct ndtm_matcher *matcher, const char *pat
 
 // Describes the map and the back end.
 ndtm_error ndtm_matcher_info(const struct ndtm_matcher *matcher, struct ndtm_info *info);
+
+// Makes a tracker that searches the whole map for its first scan, unless it is reset with a guess.
+// It keeps the map alive, so `matcher` may be freed first. `align`'s time limit bounds each scan:
+// a search that needs longer goes on in the background, and scans are lost until it ends.
+ndtm_error ndtm_tracker_new(const struct ndtm_matcher *matcher,
+                            const struct ndtm_tracker_options *options,
+                            const struct ndtm_align_options *align,
+                            struct ndtm_tracker **tracker);
+
+// Frees a tracker, which may be NULL.
+void ndtm_tracker_free(struct ndtm_tracker *tracker);
+
+// Forgets the pose and the motion. The next scan starts from `guess` at the vehicle's pose, or
+// from a search if that is NULL. A `radius_m` that is not 0 says that the guess gives the position
+// to within that distance, and no heading.
+ndtm_error ndtm_tracker_reset(struct ndtm_tracker *tracker, const double *guess, double radius_m);
+
+// Finds the pose at the next scan, at `stamp_s` on any clock. After an error, go on with the next.
+// These may be NULL: `times`; `odom_from_vehicle`, the vehicle's pose in any frame that does not
+// jump; and `details`, which gets the sensor's own pose and the reason for the status.
+ndtm_error ndtm_tracker_track(struct ndtm_tracker *tracker,
+                              struct ndtm_points scan,
+                              double stamp_s,
+                              const struct ndtm_times *times,
+                              const double *odom_from_vehicle,
+                              struct ndtm_tracked *result,
+                              struct ndtm_alignment *details);
 
 // Counts the visible GPUs. With none, `*count` is 0 and NDTM_ERROR_GPU's message says why.
 ndtm_error ndtm_device_count(uint32_t *count);

@@ -84,7 +84,9 @@ impl ndtm_times {
 }
 
 /// The points of a file.
-pub struct ndtm_cloud(Cloud);
+pub struct ndtm_cloud {
+    _held: Cloud,
+}
 
 /// Reads a PCD, PLY, LAS, LAZ, .bin or text file. `points` is valid until `cloud` is freed.
 #[unsafe(no_mangle)]
@@ -102,7 +104,7 @@ pub extern "C" fn ndtm_cloud_read(
             };
             let count = cloud.points().len();
             points.set("points", ndtm_points { xyz: In::of(bytes), count, stride, scalar })?;
-            Ok(ndtm_cloud(cloud))
+            Ok(ndtm_cloud { _held: cloud })
         })
     })
 }

@@ -29,12 +29,21 @@ pub(crate) struct Aligner<'a> {
 }
 
 impl<'a> Aligner<'a> {
-    pub(crate) fn new(session: &'a mut dyn Session, resolution_m: f64, options: &AlignOptions, deadline: Option<Instant>) -> Self {
+    pub(crate) fn new(
+        session: &'a mut dyn Session,
+        resolution_m: f64,
+        options: &AlignOptions,
+        deadline: Option<Instant>,
+    ) -> Self {
         let schedule = Schedule { resolution_m, max_iterations: options.max_iterations };
         Self { session, schedule, max_restarts: options.max_restarts, deadline }
     }
 
-    pub(crate) fn align(&mut self, guess: &Isometry3<f64>, hints: &[Isometry3<f64>]) -> Result<Finding> {
+    pub(crate) fn align(
+        &mut self,
+        guess: &Isometry3<f64>,
+        hints: &[Isometry3<f64>],
+    ) -> Result<Finding> {
         let first = self.run(self.schedule.direct(), guess)?;
         self.conclude(guess, first, hints)
     }
@@ -45,7 +54,12 @@ impl<'a> Aligner<'a> {
     }
 
     /// Goes on from `first`, the descent from `guess`. `hints` are the caller's other guesses.
-    pub(crate) fn conclude(&mut self, guess: &Isometry3<f64>, first: Candidate, hints: &[Isometry3<f64>]) -> Result<Finding> {
+    pub(crate) fn conclude(
+        &mut self,
+        guess: &Isometry3<f64>,
+        first: Candidate,
+        hints: &[Isometry3<f64>],
+    ) -> Result<Finding> {
         let mut finding = Finding::new(first, guess);
         let may_move = self.schedule.max_iterations > 0;
         if !may_move {
@@ -82,12 +96,19 @@ impl<'a> Aligner<'a> {
             }
             self.restart(top_level, starts, finding)?;
         }
-        if !finding.best.fit.is_clean() && finding.best.fit.solidity < f64::from(tune("SKIP", 0.97)) || !finding.best.fit.is_plausible() {
+        if !finding.best.fit.is_clean() && finding.best.fit.solidity < f64::from(tune("SKIP", 0.97))
+            || !finding.best.fit.is_plausible()
+        {
             let mut funnel = Funnel::new(self.schedule, &|_| true);
             let starts = self.afford(starts::everywhere_near(&guess, resolution_m), finding);
             funnel.pour(self.session, starts.into_iter())?;
             let places = funnel.places(SWEEP_PLACES);
-            finding.others.extend(try_starts(self.session, self.schedule.sketch(0), &places, resolution_m)?);
+            finding.others.extend(try_starts(
+                self.session,
+                self.schedule.sketch(0),
+                &places,
+                resolution_m,
+            )?);
             self.promote(finding)?;
         }
         Ok(())
@@ -103,7 +124,11 @@ impl<'a> Aligner<'a> {
             let support = &best.fit.support;
             let firmest = 0.5 * (2.0 * support[(0, 1)]).atan2(support[(0, 0)] - support[(1, 1)]);
             let weakest = Vector3::new(-firmest.sin(), firmest.cos(), 0.0);
-            if !self.restart(1, starts::rivals(&best.map_from_pivot, &weakest, self.schedule.resolution_m), finding)? {
+            if !self.restart(
+                1,
+                starts::rivals(&best.map_from_pivot, &weakest, self.schedule.resolution_m),
+                finding,
+            )? {
                 return Ok(());
             }
         }
@@ -112,7 +137,11 @@ impl<'a> Aligner<'a> {
     }
 
     /// As many of `starts` as the limits allow.
-    fn afford(&self, mut starts: Vec<Isometry3<f64>>, finding: &mut Finding) -> Vec<Isometry3<f64>> {
+    fn afford(
+        &self,
+        mut starts: Vec<Isometry3<f64>>,
+        finding: &mut Finding,
+    ) -> Vec<Isometry3<f64>> {
         let allowed = if is_past(self.deadline) { 0 } else { self.max_restarts - finding.restarts };
         if starts.len() > allowed as usize {
             starts.truncate(allowed as usize);
@@ -123,14 +152,24 @@ impl<'a> Aligner<'a> {
     }
 
     /// Sketches from `starts`, and judges the new places. Says whether the best is now elsewhere.
-    fn restart(&mut self, top_level: u32, starts: Vec<Isometry3<f64>>, finding: &mut Finding) -> Result<bool> {
+    fn restart(
+        &mut self,
+        top_level: u32,
+        starts: Vec<Isometry3<f64>>,
+        finding: &mut Finding,
+    ) -> Result<bool> {
         let resolution_m = self.schedule.resolution_m;
-        let starts: Vec<_> = self.afford(starts, finding).iter().map(|start| LocalPose::new(start, resolution_m)).collect();
+        let starts: Vec<_> = self
+            .afford(starts, finding)
+            .iter()
+            .map(|start| LocalPose::new(start, resolution_m))
+            .collect();
         let (mut places, mut iterations) = (Vec::new(), Vec::new());
         for ended in self.session.run(&self.schedule.sketch(top_level), &starts)?.progress {
             let place = ended.pose.map_from_scan(resolution_m);
             // A place where the scan did not fit may have been left too soon, so it is tried again.
-            let known = finding.candidates().filter(|known| known.fit.is_plausible() && known.converged);
+            let known =
+                finding.candidates().filter(|known| known.fit.is_plausible() && known.converged);
             let mut known = known.map(|known| &known.map_from_pivot).chain(&places);
             if ended.score > 0.0 && known.all(|known| are_apart(known, &place, resolution_m)) {
                 places.push(place);
@@ -138,7 +177,10 @@ impl<'a> Aligner<'a> {
             }
         }
         let judged = try_starts(self.session, self.schedule.sketch(0), &places, resolution_m)?;
-        let counted = |(judged, before): (Candidate, u32)| Candidate { iterations: judged.iterations + before, ..judged };
+        let counted = |(judged, before): (Candidate, u32)| Candidate {
+            iterations: judged.iterations + before,
+            ..judged
+        };
         finding.others.extend(judged.into_iter().zip(iterations).map(counted));
         self.promote(finding)
     }

@@ -60,7 +60,9 @@ impl Fit {
             support: held,
             arm_m,
             residual_m2: f64::from(evidence.residual_m2) / weight(support).max(1.0),
-            merit: t("BE", 2.0) * measures.weakest_support - t("LA", 20.0) * weight(pierced) - t("MU", 1.0) * weight(conflict),
+            merit: t("BE", 2.0) * measures.weakest_support
+                - t("LA", 20.0) * weight(pierced)
+                - t("MU", 1.0) * weight(conflict),
             accord: weight(support) / (weight(support) + weight(conflict)).max(1.0),
             solidity: share_against(seen_through),
         }
@@ -73,7 +75,8 @@ impl Fit {
     /// So good that no rival need be looked for.
     pub(super) fn is_clear(&self) -> bool {
         let Measures { weakest_share, agreement, weakest_support, .. } = self.measures;
-        let needed = if weakest_share > 0.8 && agreement > 0.85 { t("C1", 35.0) } else { t("C2", 55.0) };
+        let needed =
+            if weakest_share > 0.8 && agreement > 0.85 { t("C1", 35.0) } else { t("C2", 55.0) };
         self.is_clean() && weakest_support > needed
     }
 
@@ -94,30 +97,38 @@ impl Fit {
     /// Good enough to be right, if no rival is as good. The less of the scan fits, the more the
     /// rest must lie where the map has nothing, and not behind its walls.
     pub(super) fn is_plausible(&self) -> bool {
-        let Measures { inlier_share, weakest_share, agreement, weakest_support, .. } = self.measures;
+        let Measures { inlier_share, weakest_share, agreement, weakest_support, .. } =
+            self.measures;
         let frailty = if weakest_support < t("WS", 10.0) { t("WF", 0.05) } else { 0.0 };
         let is_solid = self.solidity > t("S0", 0.91) + frailty - t("S1", 0.15) * weakest_share;
         let agrees = inlier_share > 0.3 && self.accord > t("ACC", 0.85) && agreement > 0.25;
-        self.is_clean() || (is_solid && agrees && self.is_constrained()) || (is_solid && agrees && weakest_share > 0.45)
+        self.is_clean()
+            || (is_solid && agrees && self.is_constrained())
+            || (is_solid && agrees && weakest_share > 0.45)
     }
 
     /// Orders the poses of one scan.
     pub(super) fn rank(&self) -> f64 {
         if !self.is_plausible() {
-            return 1000.0 * (self.measures.inlier_share - 20.0 * self.measures.see_through_share) - 1e6;
+            return 1000.0 * (self.measures.inlier_share - 20.0 * self.measures.see_through_share)
+                - 1e6;
         }
         self.merit + if self.is_clear() { 1e5 } else { 0.0 }
     }
 
     /// Whether the scan fits about as well here as at `best`, or better.
     pub(super) fn rivals(&self, best: &Self, handicap: f64) -> bool {
-        let is_close = self.merit - handicap > best.merit - t("M0", 20.0) || (self.is_clean() && self.is_constrained() && !best.is_clean());
-        let is_like = !best.is_clear() || (self.is_clean() && self.merit > best.merit - t("M0", 20.0));
+        let is_close = self.merit - handicap > best.merit - t("M0", 20.0)
+            || (self.is_clean() && self.is_constrained() && !best.is_clean());
+        let is_like =
+            !best.is_clear() || (self.is_clean() && self.merit > best.merit - t("M0", 20.0));
         self.is_clear() || (self.is_plausible() && is_close && is_like)
     }
 }
 
-fn t(name: &str, default: f32) -> f64 { tune(name, default).into() }
+fn t(name: &str, default: f32) -> f64 {
+    tune(name, default).into()
+}
 
 /// The least of vᵀav / vᵀbv over all v, given that it is at most `bound`, to 1/1024 of that.
 /// Bisection takes a fraction of an eigensolver's time, and ends whatever the input.

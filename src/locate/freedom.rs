@@ -72,7 +72,8 @@ impl Freedom {
         pose: &Isometry3<f64>,
         guess: &Isometry3<f64>,
     ) -> Isometry3<f64> {
-        let motion = (self.free * motion(pose, guess).component_mul(&self.to_metres)).component_div(&self.to_metres);
+        let motion = (self.free * motion(pose, guess).component_mul(&self.to_metres))
+            .component_div(&self.to_metres);
         Isometry3::from_parts(
             (pose.translation.vector + motion.fixed_rows::<3>(0)).into(),
             UnitQuaternion::from_scaled_axis(motion.fixed_rows::<3>(3).into_owned())

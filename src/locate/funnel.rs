@@ -25,9 +25,14 @@ impl<'a> Funnel<'a> {
         Self { schedule, is_allowed, survivors: Vec::new() }
     }
 
-    pub(super) fn pour(&mut self, session: &mut dyn Session, starts: impl Iterator<Item = Isometry3<f64>>) -> Result<()> {
+    pub(super) fn pour(
+        &mut self,
+        session: &mut dyn Session,
+        starts: impl Iterator<Item = Isometry3<f64>>,
+    ) -> Result<()> {
         let schedule = self.schedule;
-        let starts: Vec<_> = starts.map(|start| LocalPose::new(&start, schedule.resolution_m)).collect();
+        let starts: Vec<_> =
+            starts.map(|start| LocalPose::new(&start, schedule.resolution_m)).collect();
         let ended = session.run(&schedule.glance(TOP_LEVEL, 256, 6), &starts)?.progress;
         let starts: Vec<_> = self.best_first(ended).take(starts.len() / 6 + 64).collect();
         let ended = session.run(&schedule.glance(1, 256, 10), &starts)?.progress;
@@ -38,10 +43,13 @@ impl<'a> Funnel<'a> {
 
     /// Up to `count` different places, the best first.
     pub(super) fn places(mut self, count: usize) -> Vec<Isometry3<f64>> {
-        let (resolution_m, survivors) = (self.schedule.resolution_m, std::mem::take(&mut self.survivors));
+        let (resolution_m, survivors) =
+            (self.schedule.resolution_m, std::mem::take(&mut self.survivors));
         let mut places: Vec<Isometry3<f64>> = Vec::new();
         for pose in self.best_first(survivors).map(|pose| pose.map_from_scan(resolution_m)) {
-            if places.len() < count && places.iter().all(|other| are_apart(&pose, other, resolution_m)) {
+            if places.len() < count
+                && places.iter().all(|other| are_apart(&pose, other, resolution_m))
+            {
                 places.push(pose);
             }
         }

@@ -34,15 +34,21 @@ fn are_apart(a: &Isometry3<f64>, b: &Isometry3<f64>, resolution_m: f64) -> bool 
 }
 
 /// Runs `plan` from each start, and judges where it ends.
-fn try_starts(session: &mut dyn Session, plan: Plan, starts: &[Isometry3<f64>], resolution_m: f64) -> Result<Vec<Candidate>> {
+fn try_starts(
+    session: &mut dyn Session,
+    plan: Plan,
+    starts: &[Isometry3<f64>],
+    resolution_m: f64,
+) -> Result<Vec<Candidate>> {
     let starts: Vec<_> = starts.iter().map(|start| LocalPose::new(start, resolution_m)).collect();
     let outcomes = session.run(&plan.judged(), &starts)?;
-    let candidates = outcomes.progress.iter().zip(&outcomes.evidence).map(|(progress, evidence)| Candidate {
-        map_from_pivot: progress.pose.map_from_scan(resolution_m),
-        fit: Fit::new(evidence),
-        iterations: progress.iterations,
-        converged: progress.converged != 0,
-    });
+    let candidates =
+        outcomes.progress.iter().zip(&outcomes.evidence).map(|(progress, evidence)| Candidate {
+            map_from_pivot: progress.pose.map_from_scan(resolution_m),
+            fit: Fit::new(evidence),
+            iterations: progress.iterations,
+            converged: progress.converged != 0,
+        });
     Ok(candidates.collect())
 }
 

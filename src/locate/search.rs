@@ -133,7 +133,8 @@ impl Search {
         places: &[Vector3<f64>],
         on_progress: OnProgress<'_>,
     ) -> Result<()> {
-        let is_allowed = |pose: &Isometry3<f64>| self.is_in_area(&pose.translation.vector, self.spacing_m());
+        let is_allowed =
+            |pose: &Isometry3<f64>| self.is_in_area(&pose.translation.vector, self.spacing_m());
         let mut funnel = Funnel::new(self.schedule, &is_allowed);
         let mut visited = 0;
         for places_m in places.chunks(BATCH_PLACES) {
@@ -141,14 +142,20 @@ impl Search {
             if is_past(self.deadline) {
                 break;
             }
-            let stand = |&place_m| headings(Isometry3::from_parts(Translation3::from(place_m), self.tilt));
+            let stand =
+                |&place_m| headings(Isometry3::from_parts(Translation3::from(place_m), self.tilt));
             funnel.pour(session, places_m.iter().flat_map(stand))?;
             visited += places_m.len();
         }
         let finalists = funnel.places(FINALISTS);
         self.is_cut_short |= visited < places.len();
         self.starts = self.starts.saturating_add((visited * HEADINGS) as u32);
-        self.candidates.extend(try_starts(session, self.schedule.sketch(0), &finalists, self.schedule.resolution_m)?);
+        self.candidates.extend(try_starts(
+            session,
+            self.schedule.sketch(0),
+            &finalists,
+            self.schedule.resolution_m,
+        )?);
         self.candidates.sort_by(|a, b| b.fit.rank().total_cmp(&a.fit.rank()));
         self.candidates.truncate(FINALISTS);
         Ok(())

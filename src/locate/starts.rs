@@ -14,13 +14,15 @@ fn turned(pose: &Pose, turn_deg: Vector3<f64>) -> Pose {
 
 /// `pose` at each of the headings that a place is tried at, its own first.
 pub(super) fn headings(pose: Pose) -> impl Iterator<Item = Pose> {
-    (0..HEADINGS).map(move |index| turned(&pose, Vector3::z() * (360.0 * index as f64 / HEADINGS as f64)))
+    (0..HEADINGS)
+        .map(move |index| turned(&pose, Vector3::z() * (360.0 * index as f64 / HEADINGS as f64)))
 }
 
 /// For a guess whose heading or tilt is off by more than one descent recovers from.
 pub(super) fn swung(guess: &Pose) -> Vec<Pose> {
     let turns = [Vector3::x() * 18.0, Vector3::y() * 18.0, Vector3::z() * 11.0];
-    let near = turns.into_iter().flat_map(|turn_deg| [turned(guess, turn_deg), turned(guess, -turn_deg)]);
+    let near =
+        turns.into_iter().flat_map(|turn_deg| [turned(guess, turn_deg), turned(guess, -turn_deg)]);
     near.chain(headings(*guess).skip(1)).collect()
 }
 
@@ -31,7 +33,9 @@ pub(super) fn scattered(guess: &Pose, resolution_m: f64) -> Vec<Pose> {
         let (sine, cosine) = (60.0 * f64::from(index)).to_radians().sin_cos();
         Translation3::new(radius_m * cosine, radius_m * sine, 0.0) * guess
     });
-    places.flat_map(|place| [0.0, 25.0, -25.0].map(|angle| turned(&place, Vector3::z() * angle))).collect()
+    places
+        .flat_map(|place| [0.0, 25.0, -25.0].map(|angle| turned(&place, Vector3::z() * angle)))
+        .collect()
 }
 
 /// Every heading at every place within about 12 m, for a funnel.
@@ -39,7 +43,9 @@ pub(super) fn everywhere_near(guess: &Pose, resolution_m: f64) -> Vec<Pose> {
     let spacing_m = resolution_m * f64::from(1 << TOP_LEVEL);
     let reach = if spacing_m < 6.0 { 3 } else { 2 };
     let steps = (-reach..=reach).flat_map(|x| (-reach..=reach).map(move |y| Vector3::new(x, y, 0)));
-    let shifts_m = steps.filter(|step| step.dot(step) <= reach * reach).map(|step| step.cast::<f64>() * spacing_m);
+    let shifts_m = steps
+        .filter(|step| step.dot(step) <= reach * reach)
+        .map(|step| step.cast::<f64>() * spacing_m);
     shifts_m.flat_map(|shift_m| headings(Translation3::from(shift_m) * guess)).collect()
 }
 
@@ -47,8 +53,11 @@ pub(super) fn everywhere_near(guess: &Pose, resolution_m: f64) -> Vec<Pose> {
 /// across it, or turned as rooms and crossings are symmetric.
 pub(super) fn rivals(best: &Pose, weakest: &Vector3<f64>, resolution_m: f64) -> Vec<Pose> {
     let across = Vector3::z().cross(weakest);
-    let steps_m = [1.0, 2.2, 3.5, 5.0, 6.5, 8.0, 10.0, 12.0].map(|units| units * resolution_m.min(1.0));
-    let shifts_m = steps_m.into_iter().flat_map(|step_m| [*weakest, -weakest, across, -across].map(|axis| axis * step_m));
+    let steps_m =
+        [1.0, 2.2, 3.5, 5.0, 6.5, 8.0, 10.0, 12.0].map(|units| units * resolution_m.min(1.0));
+    let shifts_m = steps_m
+        .into_iter()
+        .flat_map(|step_m| [*weakest, -weakest, across, -across].map(|axis| axis * step_m));
     let shifted = shifts_m.map(|shift_m| Translation3::from(shift_m) * best);
     shifted.chain([90.0, 180.0, 270.0].map(|angle| turned(best, Vector3::z() * angle))).collect()
 }

@@ -68,7 +68,10 @@ impl Finding {
         let best = &self.best;
         let is_rival = |other: &&Candidate| {
             let slid = freedom.slid_back(&other.map_from_pivot, &best.map_from_pivot);
-            other.fit.rivals(&best.fit, f64::from(tune("GT", 0.0)) * (self.distance_m(other) - self.distance_m(best))) && are_apart(&slid, &best.map_from_pivot, resolution_m)
+            other.fit.rivals(
+                &best.fit,
+                f64::from(tune("GT", 0.0)) * (self.distance_m(other) - self.distance_m(best)),
+            ) && are_apart(&slid, &best.map_from_pivot, resolution_m)
         };
         self.others.iter().filter(is_rival).max_by(|a, b| self.rank(a).total_cmp(&self.rank(b)))
     }
@@ -79,20 +82,32 @@ impl Finding {
         let distance_m = self.distance_m(&self.best);
         if !fit.is_plausible() {
             Some(misfit(&fit.measures))
-        } else if let Some(rest) = self.rest.filter(|rest| are_apart(rest, map_from_pivot, resolution_m)) {
-            Some(format!("the scan fits better {} away; allow more iterations", gap(map_from_pivot, &rest)))
+        } else if let Some(rest) =
+            self.rest.filter(|rest| are_apart(rest, map_from_pivot, resolution_m))
+        {
+            Some(format!(
+                "the scan fits better {} away; allow more iterations",
+                gap(map_from_pivot, &rest)
+            ))
         } else if self.doubt == Some(Doubt::Unsearched) {
             Some("the time limit ended the search before it had looked everywhere; allow more time, or narrow the search".into())
         } else if self.doubt.is_some() && !fit.is_settled() {
             Some("the scan fits only in part, and the limits left no room to rule out other poses; allow more restarts or time".into())
         } else if distance_m > f64::from(tune("FAR", 9.0)) && !fit.is_clean() {
-            Some(format!("the scan fits only in part, and {distance_m:.0} m from the guess; give a better guess, or a search radius"))
+            Some(format!(
+                "the scan fits only in part, and {distance_m:.0} m from the guess; give a better guess, or a search radius"
+            ))
         } else {
             None
         }
     }
 
-    pub(crate) fn into_alignment(self, scan: &Scan<'_>, resolution_m: f64, backend: Backend) -> Alignment {
+    pub(crate) fn into_alignment(
+        self,
+        scan: &Scan<'_>,
+        resolution_m: f64,
+        backend: Backend,
+    ) -> Alignment {
         let Candidate { map_from_pivot, fit, .. } = &self.best;
         let mut alignment = Alignment {
             status: Status::Lost,
@@ -117,8 +132,10 @@ impl Finding {
         // The truth may as well be at the rival, or where the pose would have come to rest.
         let motions = rival.iter().chain(&self.rest).map(|other| motion(map_from_pivot, other));
         let spread: Matrix6<f64> = motions.map(|motion| motion * motion.transpose()).sum();
-        let offset_m = alignment.map_from_scan.translation.vector - map_from_pivot.translation.vector;
-        alignment.covariance = carried(&(freedom.covariance(fit, resolution_m) + spread), &offset_m);
+        let offset_m =
+            alignment.map_from_scan.translation.vector - map_from_pivot.translation.vector;
+        alignment.covariance =
+            carried(&(freedom.covariance(fit, resolution_m) + spread), &offset_m);
         alignment.unconstrained = freedom.directions();
         alignment.rival = rival.map(|rival| scan.map_from_scan(&rival));
         let names: Vec<_> = alignment.unconstrained.iter().map(ToString::to_string).collect();
@@ -133,14 +150,19 @@ impl Finding {
                 names.join(", ")
             )),
         };
-        alignment.status = if alignment.reason.is_some() { Status::Degenerate } else { Status::Localized };
+        alignment.status =
+            if alignment.reason.is_some() { Status::Degenerate } else { Status::Localized };
         alignment
     }
 }
 
 fn gap(from: &Isometry3<f64>, to: &Isometry3<f64>) -> String {
     let motion = motion(from, to);
-    format!("{:.1} m and {:.0}°", motion.fixed_rows::<3>(0).norm(), motion.fixed_rows::<3>(3).norm().to_degrees())
+    format!(
+        "{:.1} m and {:.0}°",
+        motion.fixed_rows::<3>(0).norm(),
+        motion.fixed_rows::<3>(3).norm().to_degrees()
+    )
 }
 
 fn misfit(measures: &Measures) -> String {
@@ -151,9 +173,16 @@ fn misfit(measures: &Measures) -> String {
     } else if measures.inlier_share < 0.5 {
         format!("only {inliers}% of the scan lies on the map")
     } else if measures.weakest_share < 0.5 {
-        format!("{inliers}% of the scan lies on the map, but only {}% of the surfaces that face one way do", percent(measures.weakest_share))
+        format!(
+            "{inliers}% of the scan lies on the map, but only {}% of the surfaces that face one way do",
+            percent(measures.weakest_share)
+        )
     } else {
-        format!("{inliers}% of the scan lies on the map, but the rest is at odds with the map's walls")
+        format!(
+            "{inliers}% of the scan lies on the map, but the rest is at odds with the map's walls"
+        )
     };
-    format!("{cause}; give a better guess or a search radius, and check that the scan is of this map")
+    format!(
+        "{cause}; give a better guess or a search radius, and check that the scan is of this map"
+    )
 }

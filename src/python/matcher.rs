@@ -6,12 +6,12 @@ use std::sync::Arc;
 use nalgebra::Isometry3;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::PyString;
+use pyo3::types::{PyDict, PyString};
 
 use super::arrays::{PointArray, pose};
 use super::errors::{interruptible, warn};
 use super::results::Alignment;
-use super::settings::{Keywords, align_options, config, start};
+use super::settings::{align_options, config, start};
 use crate::config::SearchOptions;
 use crate::tracker::Start;
 
@@ -32,7 +32,7 @@ impl Matcher {
         points_or_path: &Bound<'_, PyAny>,
         resolution: Option<f64>,
         backend: &str,
-        options: Keywords<'_, '_>,
+        options: Option<&Bound<'_, PyDict>>,
     ) -> PyResult<Self> {
         let (py, config) = (points_or_path.py(), config(resolution, backend, options)?);
         let is_path =
@@ -56,7 +56,7 @@ impl Matcher {
         py: Python<'_>,
         resolution: f64,
         backend: &str,
-        options: Keywords<'_, '_>,
+        options: Option<&Bound<'_, PyDict>>,
     ) -> PyResult<Self> {
         let config = config(Some(resolution), backend, options)?;
         Ok(Self(py.detach(|| crate::Matcher::empty(&config))?.into()))
@@ -74,7 +74,7 @@ impl Matcher {
         points: &Bound<'_, PyAny>,
         guess: Option<&Bound<'_, PyAny>>,
         search_radius: Option<f64>,
-        options: Keywords<'_, '_>,
+        options: Option<&Bound<'_, PyDict>>,
     ) -> PyResult<Alignment> {
         let (py, align) = (points.py(), align_options(options)?);
         let (start, array) = (start(guess, search_radius)?, PointArray::new(points)?);
@@ -97,7 +97,7 @@ impl Matcher {
         &self,
         points: &Bound<'_, PyAny>,
         guesses: &Bound<'_, PyAny>,
-        options: Keywords<'_, '_>,
+        options: Option<&Bound<'_, PyDict>>,
     ) -> PyResult<Vec<Alignment>> {
         let (options, guesses) = (align_options(options)?, poses(guesses)?);
         let array = PointArray::new(points)?;
@@ -112,7 +112,7 @@ impl Matcher {
         &self,
         scans: &Bound<'_, PyAny>,
         guesses: &Bound<'_, PyAny>,
-        options: Keywords<'_, '_>,
+        options: Option<&Bound<'_, PyDict>>,
     ) -> PyResult<Vec<Alignment>> {
         let (options, guesses) = (align_options(options)?, poses(guesses)?);
         let arrays = each(scans, PointArray::new)?;
@@ -176,7 +176,7 @@ impl Matcher {
 
     /// The most device memory that this matcher has held.
     #[getter]
-    fn gpu_memory_bytes(&self) -> u64 {
+    fn peak_gpu_memory_bytes(&self) -> u64 {
         self.0.info().peak_gpu_memory_bytes
     }
 

@@ -8,11 +8,9 @@ use super::arrays::pose;
 use crate::config::{AlignOptions, Config, duration};
 use crate::tracker::Start;
 
-pub(super) type Keywords<'a, 'py> = Option<&'a Bound<'py, PyDict>>;
-
 /// Reads keywords by name, and refuses those that nobody asked for.
 struct Reader<'a, 'py> {
-    keywords: Keywords<'a, 'py>,
+    keywords: Option<&'a Bound<'py, PyDict>>,
     known: Vec<&'static str>,
 }
 
@@ -45,7 +43,7 @@ impl<'py> Reader<'_, 'py> {
 pub(super) fn config(
     resolution_m: Option<f64>,
     backend: &str,
-    keywords: Keywords<'_, '_>,
+    keywords: Option<&Bound<'_, PyDict>>,
 ) -> PyResult<Config> {
     let (mut reader, default) = (Reader { keywords, known: Vec::new() }, Config::default());
     let timeout_s = reader.get("gpu_timeout")?;
@@ -62,7 +60,7 @@ pub(super) fn config(
     reader.finish().map(|()| config)
 }
 
-pub(super) fn align_options(keywords: Keywords<'_, '_>) -> PyResult<AlignOptions> {
+pub(super) fn align_options(keywords: Option<&Bound<'_, PyDict>>) -> PyResult<AlignOptions> {
     let (mut reader, default) = (Reader { keywords, known: Vec::new() }, AlignOptions::default());
     let options = AlignOptions {
         scan_leaf_m: reader.get("scan_leaf")?,

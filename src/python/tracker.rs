@@ -5,12 +5,13 @@ use std::sync::Mutex;
 use nalgebra::Isometry3;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
 use super::arrays::{PointArray, numbers, pose};
 use super::errors::warn;
 use super::matcher::Matcher;
 use super::results::Tracked;
-use super::settings::{Keywords, align_options, start};
+use super::settings::{align_options, start};
 use crate::threads::lock;
 use crate::tracker::{Sweep, TrackerOptions};
 
@@ -34,7 +35,7 @@ impl Tracker {
         search_radius: Option<f64>,
         vehicle_from_sensor: Option<&Bound<'_, PyAny>>,
         deskew: bool,
-        options: Keywords<'_, '_>,
+        options: Option<&Bound<'_, PyDict>>,
     ) -> PyResult<Self> {
         let mounting = vehicle_from_sensor.map(|value| pose(value, "the mounting")).transpose()?;
         let options = TrackerOptions {

@@ -157,7 +157,7 @@ def test_the_back_end_agrees_with_the_devices(matcher):
         devices = ndt_match.devices()
     if devices:
         assert matcher.device in [device.name for device in devices]
-        assert matcher.backend == "gpu" and matcher.gpu_memory_bytes > 0
+        assert matcher.backend == "gpu" and matcher.peak_gpu_memory_bytes > 0
     else:
         assert [str(reason.message) for reason in reasons] == [matcher.fallback]
         with pytest.raises(RuntimeError):

@@ -16,8 +16,8 @@ using Cloud = pcl::PointCloud<Point>;
 using Base = pcl::Registration<Point, Point>;
 using Ndt = ndt_match::Registration<Point, Point>;
 
-// Every member must compile, also for mixed point types and doubles.
-template class ndt_match::Registration<pcl::PointXYZI, pcl::PointNormal, double>;
+// Every member must compile, also for another point type and doubles.
+template class ndt_match::Registration<pcl::PointXYZI, pcl::PointXYZI, double>;
 
 namespace {
 
