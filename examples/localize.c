@@ -13,7 +13,7 @@ int main(int argc, char **argv) {
     }
     ndtm_matcher *matcher = NULL;
     ndtm_cloud *cloud = NULL;
-    ndtm_points scan;  // For a buffer of your own: {&points[0].x, count, sizeof *points, NDTM_FLOAT32}
+    ndtm_points scan;  // For your own buffer: {&points[0].x, count, sizeof *points, NDTM_FLOAT32}
     ndtm_alignment found = {.size = sizeof found};
 
     ndtm_error error = ndtm_matcher_open(argv[1], NULL, &matcher);

@@ -167,7 +167,7 @@ typedef struct ndtm_tracker_options {
   uint64_t no_deskew;
 } ndtm_tracker_options;
 
-// When each point of a scan was measured, in whatever unit and from whatever epoch its driver uses.
+// When each point was measured, in whatever unit and from whatever epoch its driver uses.
 typedef struct ndtm_times {
   // The first point's time. It needs no alignment.
   const void *first;
@@ -315,7 +315,7 @@ ndtm_error ndtm_matcher_align(const struct ndtm_matcher *matcher,
                               struct ndtm_alignment *result);
 
 // Finds a scan's pose with no good guess. If `around` is NULL, the whole map is searched. Else it
-// is a pose whose tilt is right, whose position is within `radius_m`, and whose heading is unknown.
+// is a pose with the right tilt, a position within `radius_m`, and any heading.
 ndtm_error ndtm_matcher_search(const struct ndtm_matcher *matcher,
                                struct ndtm_points scan,
                                const double *around,

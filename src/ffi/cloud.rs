@@ -53,7 +53,7 @@ impl ndtm_points {
     }
 }
 
-/// When each point of a scan was measured, in whatever unit and from whatever epoch its driver uses.
+/// When each point was measured, in whatever unit and from whatever epoch its driver uses.
 #[repr(C)]
 pub struct ndtm_times {
     /// The first point's time. It needs no alignment.

@@ -110,7 +110,7 @@ pub extern "C" fn ndtm_matcher_align(
 }
 
 /// Finds a scan's pose with no good guess. If `around` is NULL, the whole map is searched. Else it
-/// is a pose whose tilt is right, whose position is within `radius_m`, and whose heading is unknown.
+/// is a pose with the right tilt, a position within `radius_m`, and any heading.
 #[unsafe(no_mangle)]
 pub extern "C" fn ndtm_matcher_search(
     matcher: In<ndtm_matcher>,

@@ -1,4 +1,4 @@
-//! NumPy arrays in and out. `python/ndt_match/_arrays.py` converts whatever cannot be used as it is.
+//! NumPy arrays in and out. `python/ndt_match/_arrays.py` converts what cannot be used as it is.
 
 use nalgebra::{Isometry3, SMatrix};
 use numpy::prelude::*;

@@ -64,9 +64,9 @@ impl Matcher {
 
     /// Finds a scan's pose. A poor match raises nothing: see the result's `status`.
     ///
-    /// `guess` is a 4x4 matrix, x y z roll pitch yaw, or x y z qx qy qz qw. With none, the whole map
-    /// is searched. With `search_radius`, it gives the position to within that many metres, and no
-    /// heading. The options are scan_leaf (metres), max_iterations, max_restarts, time_limit
+    /// `guess` is a 4x4 matrix, x y z roll pitch yaw, or x y z qx qy qz qw. With none, the whole
+    /// map is searched. With `search_radius`, it gives the position to within that many metres, and
+    /// no heading. The options are scan_leaf (metres), max_iterations, max_restarts, time_limit
     /// (seconds) and scores.
     #[pyo3(signature = (points, guess=None, *, search_radius=None, **options))]
     fn align(

@@ -1,4 +1,4 @@
-# The C and PCL tests, examples and benchmarks, against an installed package. .ci/bindings runs them.
+# The C and PCL tests, examples and benchmarks, against an installed package: see .ci/bindings.
 cmake_minimum_required(VERSION 3.16)
 project(ndt_match_tests C CXX)
 get_filename_component(root ../.. ABSOLUTE)

@@ -191,8 +191,8 @@ int run_on_real_data() {
         return demand && *demand && demand != std::string("0") ? 1 : 77;
     }
     real_scans_localize(real_data() + "/hdl", Eigen::Affine3f::Identity());
-    real_scans_localize(real_data() + "/room", Eigen::Translation3f(1.79387, 0.720047, 0) *
-                                                   Eigen::AngleAxisf(0.6931, Eigen::Vector3f::UnitZ()));
+    const Eigen::AngleAxisf turn(0.6931, Eigen::Vector3f::UnitZ());
+    real_scans_localize(real_data() + "/room", Eigen::Translation3f(1.79387, 0.720047, 0) * turn);
     return 0;
 }
 
