@@ -1,13 +1,17 @@
 //! Times the PCD reader on files in the page cache, and Open3D on the same files if the Python
-//! named by `PYTHON` (default `python3`) has it.
+//! named by `PYTHON` (default `python3`) has it. Then times the city map until it is ready to
+//! align, from its PCD and saved.
+
+#[path = "../tests/common/mod.rs"]
+mod common;
 
 use std::hint::black_box;
 use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
 
-use ndt_match::io::{CloudReader, PcdEncoding, read_cloud, write_pcd};
-use ndt_match::{Cloud, Summary};
+use ndt_match::io::{CloudReader, PcdEncoding, read_cloud, read_pose, write_pcd};
+use ndt_match::{Backend, Cloud, Matcher, Summary};
 
 const RUNS: usize = 7;
 
@@ -55,6 +59,32 @@ fn terrain(rows: usize) -> Cloud {
     cloud.with_intensity((0..rows).map(|row| (row % 251) as f32).collect()).unwrap()
 }
 
+/// From the path to a map that is ready at the guess, on the CPU.
+fn time_city(data: &Path, folder: &Path) {
+    let (cloud, saved) = (folder.join("city.pcd"), folder.join("city.ndt"));
+    let mut config = common::cases::config(Backend::Cpu);
+    config.resolution_m = Some(2.0);
+    write_pcd(&cloud, &common::cases::city(data).into(), PcdEncoding::Binary).unwrap();
+    Matcher::open(&cloud, &config).unwrap().save(&saved).unwrap();
+    let scan = read_cloud(data.join("kitti07/bench-scan.pcd")).unwrap();
+    let truth = read_pose(data.join("kitti07/truth.txt")).unwrap();
+    let ready_ms = |path: &Path| {
+        let start = Instant::now();
+        let matcher = Matcher::open(path, &config).unwrap();
+        matcher.prepare(&truth.translation.vector).unwrap();
+        let ready_ms = 1e3 * start.elapsed().as_secs_f64();
+        let found = matcher.align(&scan, &truth).unwrap();
+        assert!(found.is_localized() && common::cases::is_right(&found.map_from_scan, &truth));
+        ready_ms
+    };
+    let [cloud_ms, saved_ms] = [&cloud, &saved]
+        .map(|path| (0..RUNS).map(|_| ready_ms(path)).fold(f64::INFINITY, f64::min));
+    println!(
+        "City, ready to align on the CPU: {cloud_ms:.0} ms from its PCD and {saved_ms:.1} ms saved, {:.1} times sooner",
+        cloud_ms / saved_ms
+    );
+}
+
 fn main() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("cloud.pcd");
@@ -81,4 +111,7 @@ fn main() {
         summary.finite_points() as usize
     });
     println!("\nSummary of 1000000 points: sampled {sampled_ms:.3} ms, exact {exact_ms:.1} ms");
+    if let Some(data) = common::real_data() {
+        time_city(&data, folder.path());
+    }
 }

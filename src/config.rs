@@ -71,6 +71,8 @@ pub struct Config {
     pub gpu_timeout: Duration,
     /// Keeps a copy of the map's points, which only [`Scores::fitness_m2`](crate::Scores) needs.
     pub keep_points: bool,
+    /// Reads all of a large folder at once, as `build` and `info` must in any case.
+    pub(crate) reads_every_tile: bool,
 }
 
 impl Default for Config {
@@ -84,6 +86,7 @@ impl Default for Config {
             sm_count: None,
             gpu_timeout: Duration::from_secs(10),
             keep_points: false,
+            reads_every_tile: false,
         }
     }
 }

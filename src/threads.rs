@@ -16,8 +16,10 @@ pub(crate) struct Threads(Option<Arc<rayon::ThreadPool>>);
 impl Threads {
     /// None asks for one thread a core.
     pub(crate) fn new(count: Option<usize>) -> Result<Self> {
-        let count =
-            count.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+        let count = count.unwrap_or_else(|| {
+            let cores = std::thread::available_parallelism().map_or(1, usize::from);
+            affordable_threads().map_or(cores, |most| most.min(cores))
+        });
         if count <= 1 {
             return Ok(Self(None));
         }
@@ -54,6 +56,15 @@ impl Threads {
             _ => items.into_iter().map(work).collect(),
         }
     }
+}
+
+/// The threads that leave room for data, if the address space is limited, as by `ulimit -v`.
+/// glibc reserves 64 MiB of it for each thread that allocates.
+pub(crate) fn affordable_threads() -> Option<usize> {
+    let limits = std::fs::read_to_string("/proc/self/limits").ok()?;
+    let limit = limits.lines().find_map(|line| line.strip_prefix("Max address space"))?;
+    let bytes: usize = limit.split_whitespace().next()?.parse().ok()?;
+    Some((bytes / (512 << 20)).max(1))
 }
 
 /// Locks a mutex whose data stays sound even if another thread panicked while holding it.

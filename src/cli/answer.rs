@@ -49,6 +49,8 @@ fn verdict(found: &Alignment) -> String {
 pub(super) fn pose(pose: &Isometry3<f64>) -> String {
     let ([x, y, z], (roll, pitch, yaw)) =
         (<[f64; 3]>::from(pose.translation.vector), pose.rotation.euler_angles());
+    let tidy = |value: f64| if value.abs() < 5e-6 { 0.0 } else { value };
+    let [x, y, z, roll, pitch, yaw] = [x, y, z, roll, pitch, yaw].map(tidy);
     format!("{x:.4} {y:.4} {z:.4} {roll:.5} {pitch:.5} {yaw:.5}")
 }
 

@@ -7,7 +7,9 @@ use serde_json::json;
 use super::options::MatcherArgs;
 use super::terminal::{print, size};
 use super::{Outcome, files, json};
-use crate::error::Result;
+use crate::config::Config;
+use crate::error::{Error, Result};
+use crate::io;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -24,7 +26,11 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Result<Outcome> {
-    let config = args.matcher.config()?;
+    let config = Config { reads_every_tile: true, ..args.matcher.config()? };
+    if io::is_cloud_name(&args.output) {
+        let problem = "a saved map is no point cloud; end its name in .ndt";
+        return Err(Error::format(&args.output, problem));
+    }
     files::check_outputs([&*args.output], [&*args.map])?;
     let matcher = files::open_map(&args.map, &config)?;
     matcher.save(&args.output)?;

@@ -30,7 +30,7 @@ pub(super) fn run(args: &Args) -> Result<Outcome> {
     devices.iter().map(line).try_for_each(print)?;
     if let Some(problem) = problem {
         print(format_args!("No GPU is usable: {problem}"))?;
-        print("ndt-match will run on the CPU, with the same results.")?;
+        print("ndt-match will run on the CPU.")?;
     }
     Ok(Outcome::Success)
 }

@@ -9,7 +9,7 @@ use super::{Outcome, json};
 use crate::config::{Backend, Config};
 use crate::error::{Error, Result};
 use crate::io::{self, CloudReader, FileKind};
-use crate::matcher::Matcher;
+use crate::matcher::{Matcher, MatcherInfo};
 use crate::points::Points;
 use crate::recording::{self, Topic};
 use crate::warning::{Summary, Warning};
@@ -34,22 +34,24 @@ struct Facts {
 }
 
 pub(super) fn run(args: &Args) -> Result<Outcome> {
-    let config =
-        Config { resolution_m: args.resolution, backend: Backend::Cpu, ..Config::default() };
+    let config = Config {
+        resolution_m: args.resolution,
+        backend: Backend::Cpu,
+        reads_every_tile: true,
+        ..Config::default()
+    };
     config.check()?;
     let (path, mut facts) = (&*args.file, Facts::default());
     match io::kind_of(path)? {
         FileKind::Cloud => facts.clouds(path, "cloud", &[path.to_owned()], &config)?,
         FileKind::SavedMap => facts.saved_map(&Matcher::open(path, &config)?)?,
         FileKind::Bag => facts.bag(&recording::topics(path)?),
-        FileKind::Folder => match io::list_tiles(path) {
-            Ok(tiles) => {
-                let files: Vec<_> = tiles.into_iter().map(|tile| tile.path).collect();
-                facts.clouds(path, "tiles", &files, &config)?;
+        // The parts of a ROS 1 bag are a folder too.
+        FileKind::Folder => {
+            if let Err(error) = facts.tiles(path, &config) {
+                facts.bag(&recording::topics(path).map_err(|_| error)?);
             }
-            // The parts of a ROS 1 bag are a folder too.
-            Err(error) => facts.bag(&recording::topics(path).map_err(|_| error)?),
-        },
+        }
     }
     match args.json {
         true => terminal::print(facts.object)?,
@@ -65,6 +67,11 @@ impl Facts {
 
     fn say(&mut self, label: &'static str, text: impl ToString) {
         self.rows.push((label, text.to_string()));
+    }
+
+    fn tiles(&mut self, folder: &Path, config: &Config) -> Result<()> {
+        let files: Vec<_> = io::list_tiles(folder)?.into_iter().map(|tile| tile.path).collect();
+        self.clouds(folder, "tiles", &files, config)
     }
 
     fn clouds(
@@ -111,7 +118,7 @@ impl Facts {
         let mut warnings = summary.warnings();
         match matcher {
             Ok(matcher) => {
-                self.map(&matcher, matcher.count_cells()?);
+                self.map(&matcher);
                 let is_strays = |warning: &Warning| matches!(warning, Warning::Strays { .. });
                 warnings.extend(matcher.warnings().into_iter().filter(is_strays));
             }
@@ -161,13 +168,16 @@ impl Facts {
         }
     }
 
-    fn map(&mut self, matcher: &Matcher, cells: u64) {
-        let bytes = crate::gpu::sufficient_bytes(cells);
-        self.set("resolution", matcher.resolution_m());
+    fn map(&mut self, matcher: &Matcher) {
+        let MatcherInfo { resolution_m, cells, whole_map_gpu_memory_bytes: bytes, .. } =
+            matcher.info();
+        self.set("resolution", resolution_m);
         self.set("cells", cells);
         self.set("gpu_memory_bytes", bytes);
-        self.say("resolution", format!("{} m, which fills {cells} cells", matcher.resolution_m()));
-        self.say("GPU memory", format!("{} is enough for all of it at once", size(bytes)));
+        if let Some((cells, bytes)) = cells.zip(bytes) {
+            self.say("resolution", format!("{resolution_m} m, which fills {cells} cells"));
+            self.say("GPU memory", format!("{} is enough for all of it at once", size(bytes)));
+        }
     }
 
     /// Reads every block, and so checks every checksum.
@@ -185,7 +195,7 @@ impl Facts {
         self.set("points", points);
         self.say("points", format!("{points} went into it; it holds only their sums"));
         self.bounds(corner(f64::floor, f64::min), corner(f64::ceil, f64::max), " (of its cells)");
-        self.map(matcher, cells.len() as u64);
+        self.map(matcher);
         self.set("warnings", json::warnings(&[]));
         Ok(())
     }

@@ -131,9 +131,6 @@ impl Args {
             (None, Some(file)) => io::read_poses(file)?.into_iter().map(Some).collect(),
             (None, None) => vec![None],
         };
-        if let (Some(file), []) = (&self.guesses, &guesses[..]) {
-            return Err(Error::format(file, "it holds no guess; give one a line"));
-        }
         let start = |guess: Option<Isometry3<f64>>| match (guess, self.search_radius) {
             (Some(guess), None) => Ok(Start::Guess(guess)),
             _ if options.max_iterations == 0 => Err(Error::Invalid(

@@ -23,8 +23,8 @@ use crate::error::Result;
 const EXIT_ERROR: u8 = 2;
 const AFTER_HELP: &str = "\
 Examples:
-  ndt-match map.pcd scan.pcd                           search the whole map
-  ndt-match map.laz scan.ply --guess \"12 -3 0 0 0 1.6\"  refine a guess
+  ndt-match map.pcd scan.pcd                            # search the whole map
+  ndt-match map.laz scan.ply --guess \"12 -3 0 0 0 1.6\"  # refine a guess
   ndt-match tiles/ scan.pcd --plot match.png --json
   ndt-match track map.pcd drive.mcap --output path.tum  follow a recording
 
@@ -76,6 +76,11 @@ impl Outcome {
 
 /// Runs the command and gives its exit status. The first of `args` is the program's name.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
+    if let Some(most) = crate::threads::affordable_threads() {
+        // Readers use the global pool. If the host program has made one, it stays.
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let _ = rayon::ThreadPoolBuilder::new().num_threads(most.min(cores)).build_global();
+    }
     let outcome = match Arguments::try_parse_from(args) {
         Ok(arguments) => dispatch(arguments),
         Err(mistake) if mistake.use_stderr() => {

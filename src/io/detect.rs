@@ -73,10 +73,16 @@ pub fn kind_of(path: impl AsRef<Path>) -> Result<FileKind> {
 
 fn kind_from_magic(head: &[u8]) -> FileKind {
     match head {
-        _ if head.starts_with(SAVED_MAP_MAGIC) => FileKind::SavedMap,
+        _ if is_saved_map(head) => FileKind::SavedMap,
         _ if BAG_MAGICS.iter().any(|magic| head.starts_with(magic)) => FileKind::Bag,
         _ => FileKind::Cloud,
     }
+}
+
+/// A magic that is cut short, or has one wrong byte, counts too: the map's reader names the damage.
+fn is_saved_map(head: &[u8]) -> bool {
+    let wrong = head.iter().zip(SAVED_MAP_MAGIC).filter(|(byte, magic)| byte != magic).count();
+    !head.is_empty() && wrong <= usize::from(head.len() >= SAVED_MAP_MAGIC.len())
 }
 
 /// In lower case; empty if there is none.

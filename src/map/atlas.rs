@@ -38,16 +38,6 @@ impl Atlas {
         self.parts.values().map(|part| part.cell_count()).sum()
     }
 
-    /// As [`cell_count`](Self::cell_count), but it reads the tiles that are unread.
-    #[cfg(feature = "cli")]
-    pub(crate) fn count_cells(&self, cpu: &Cpu) -> Result<u64> {
-        let read = |part: &Part| {
-            let blocks = part.blocks(Window::ALL, self.resolution_m, cpu)?;
-            Ok(blocks.values().map(|cells| cells.len() as u64).sum())
-        };
-        self.parts.values().map(|part| part.cell_count().map_or_else(|| read(part), Ok)).sum()
-    }
-
     pub(crate) fn occupied(&self) -> BTreeSet<Block> {
         self.parts.values().flat_map(|part| part.occupied()).collect()
     }

@@ -40,10 +40,15 @@ enum Source<'a> {
     File(&'a Path),
 }
 
+/// Cells in any grouping, and their points if those are to be kept.
+type Summed = (Vec<Vec<Cell>>, Option<Vec<[f64; 3]>>);
+
 /// What loading has learned besides the cells.
 #[derive(Default)]
 pub(crate) struct Notes {
     pub summary: Summary,
+    /// Of the points that chose the resolution, which may be all that is read of a large folder.
+    census: Summary,
     strays: u64,
     pub read: Duration,
 }
@@ -52,7 +57,8 @@ impl Notes {
     pub(crate) fn warnings(&self, resolution_m: f64) -> Vec<Warning> {
         let strays =
             Warning::Strays { count: self.strays, limit_m: f64::from(KEY_LIMIT) * resolution_m };
-        self.summary.warnings().into_iter().chain((self.strays > 0).then_some(strays)).collect()
+        let seen = if self.summary.rows() > 0 { &self.summary } else { &self.census };
+        seen.warnings().into_iter().chain((self.strays > 0).then_some(strays)).collect()
     }
 }
 
@@ -78,7 +84,11 @@ impl<'a> Loader<'a> {
         match kind_of(path)? {
             FileKind::SavedMap => self.saved(path),
             FileKind::Folder => self.folder(&list_tiles(path)?),
-            _ => self.file(path, engines),
+            FileKind::Bag => Err(Error::format(
+                path,
+                "it is a ROS bag, not a map; give the map first, as in `ndt-match track MAP BAG`",
+            )),
+            FileKind::Cloud => self.file(path, engines),
         }
     }
 
@@ -91,7 +101,7 @@ impl<'a> Loader<'a> {
 
     fn saved(&mut self, path: &Path) -> Result<Atlas> {
         let began = Instant::now();
-        let map = SavedMap::open(path)?;
+        let map = SavedMap::open(path, &self.cpu.threads)?;
         self.notes.read += began.elapsed();
         let resolution_m = map.resolution_m;
         if let Some(wanted_m) =
@@ -149,7 +159,8 @@ impl<'a> Loader<'a> {
             .config
             .gpu_memory_bytes
             .map_or(HELD_BYTES, |budget| HELD_BYTES.min(budget.saturating_mul(4)));
-        let is_lazy = bytes > held_bytes && !self.config.keep_points;
+        let is_lazy =
+            bytes > held_bytes && !self.config.keep_points && !self.config.reads_every_tile;
         let (first, share) = (self.span[0], (1.0 - self.span[0]) / tiles.len() as f64);
         let mut parts = BTreeMap::new();
         for (index, tile) in tiles.iter().enumerate() {
@@ -183,13 +194,16 @@ impl<'a> Loader<'a> {
             return Ok(resolution_m);
         }
         let (mut census, threads) = (Census::default(), &self.cpu.threads);
+        let mut seen = Summary::default();
         for (index, source) in sources.iter().enumerate() {
             self.span = [index, index + 1].map(|index| 0.5 * index as f64 / sources.len() as f64);
             self.pass(source, &mut |points| {
                 census.add(points, threads);
+                seen.add_sampled(points);
                 Ok(())
             })?;
         }
+        self.notes.census = seen;
         self.span[0] = 0.5;
         Ok(census.resolution_m())
     }
@@ -200,7 +214,7 @@ impl<'a> Loader<'a> {
         rows: u64,
         resolution_m: f64,
         engine: &dyn Engine,
-    ) -> Result<(Vec<Vec<Cell>>, Option<Vec<[f64; 3]>>)> {
+    ) -> Result<Summed> {
         let mut voxelizer = engine.voxelizer(resolution_m, rows)?;
         let (mut summary, mut strays, mut rows) = (Summary::default(), 0, 0);
         let mut points_m = self.config.keep_points.then(Vec::new);

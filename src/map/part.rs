@@ -7,7 +7,7 @@ use super::block::{Block, Blocks, Group, Window, into_blocks};
 use super::saved::SavedMap;
 use crate::backend::Engine;
 use crate::cpu::Cpu;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::io::CloudReader;
 use crate::ndt::cell::Cell;
 use crate::threads::lock;
@@ -73,6 +73,11 @@ impl Part {
         }
     }
 
+    /// How many blocks a saved map has; none for any other part.
+    pub(super) fn saved_blocks(&self) -> usize {
+        if let Content::Saved(map) = &self.content { map.occupied().len() } else { 0 }
+    }
+
     /// The blocks that may have cells.
     pub(super) fn occupied(&self) -> Vec<Block> {
         match &self.content {
@@ -95,7 +100,7 @@ impl Part {
             Content::Sorted(blocks) => Ok(blocks.clone()),
             Content::Saved(map) => map.read(window, &cpu.threads).map(Arc::new),
             Content::Unread { bounds, .. } if !bounds.meets(&window) => Ok(Arc::default()),
-            Content::Unread { path, blocks, .. } => {
+            Content::Unread { path, bounds, blocks } => {
                 let mut remembered = lock(blocks);
                 if let Some(blocks) = remembered.upgrade() {
                     return Ok(blocks);
@@ -106,6 +111,11 @@ impl Part {
                     voxelizer.add(points)?;
                 }
                 let blocks = Arc::new(into_blocks(voxelizer.finish()?.iter().flatten()));
+                if !blocks.is_empty() && bounds.select(&blocks).next().is_none() {
+                    let problem = "the tile is not where the folder's index says; correct the \
+                                   index, or remove it";
+                    return Err(Error::format(path, problem));
+                }
                 *remembered = Arc::downgrade(&blocks);
                 Ok(blocks)
             }

@@ -1,4 +1,4 @@
-//! The saved map's file. `docs/saved-map.md` defines the format, which every release must open.
+//! The saved map's file. `docs/maps.md` defines the format, which every release must open.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -18,6 +18,8 @@ use crate::ndt::cell::Cell;
 use crate::threads::{Threads, lock};
 
 const VERSION: u32 = 1;
+/// Up to this length all blocks are checked at once. Beyond it, each is checked when it is read.
+const CHECKED_BYTES: u64 = 256 << 20;
 const REMEDY: &str = "copy it again, or build it again from its cloud";
 
 const _: () = assert!(cfg!(target_endian = "little"), "the structs below are the file's bytes");
@@ -101,7 +103,7 @@ pub(super) struct SavedMap {
 }
 
 impl SavedMap {
-    pub(super) fn open(path: &Path) -> Result<Self> {
+    pub(super) fn open(path: &Path, threads: &Threads) -> Result<Self> {
         let file = File::open(path).map_err(|error| Error::io(path, error))?;
         let length = file.metadata().map_err(|error| Error::io(path, error))?.len();
         let mut map = Self {
@@ -153,29 +155,35 @@ impl SavedMap {
             offset == length && map.directory.len() == entries.len(),
             "its directory does not match its cells",
         )?;
+        if length <= CHECKED_BYTES {
+            let checks = threads.map(map.directory.values(), |place| map.cells(place).map(drop));
+            checks.into_iter().collect::<Result<()>>()?;
+        }
         Ok(Self { resolution_m: header.resolution_m, cell_count: header.cell_count, ..map })
     }
 
-    pub(super) fn occupied(&self) -> impl Iterator<Item = Block> {
+    pub(super) fn occupied(&self) -> impl ExactSizeIterator<Item = Block> {
         self.directory.keys().copied()
     }
 
     pub(super) fn read(&self, window: Window, threads: &Threads) -> Result<Blocks> {
-        let blocks = threads.map(window.select(&self.directory), |(block, &(entry, offset))| {
-            let mut cells: Vec<Cell> = bytemuck::zeroed_vec(entry.cell_count as usize);
-            self.read_at(offset, cast_slice_mut(&mut cells))?;
-            self.require(
-                entry.checksum == crc32fast::hash(cast_slice(&cells)),
-                "a block of cells fails its checksum",
-            )?;
-            let belongs = |cell: &Cell| block_of(cell.key) == block && cell.is_possible();
-            self.require(
-                cells.iter().all(belongs) && cells.is_sorted_by(|a, b| a.key < b.key),
-                "a block holds impossible cells",
-            )?;
-            Ok((block, Arc::new(cells)))
-        });
-        blocks.into_iter().collect()
+        let read = |(block, place)| Ok((block, Arc::new(self.cells(place)?)));
+        threads.map(window.select(&self.directory), read).into_iter().collect()
+    }
+
+    fn cells(&self, &(entry, offset): &(Entry, u64)) -> Result<Vec<Cell>> {
+        let mut cells: Vec<Cell> = bytemuck::zeroed_vec(entry.cell_count as usize);
+        self.read_at(offset, cast_slice_mut(&mut cells))?;
+        self.require(
+            entry.checksum == crc32fast::hash(cast_slice(&cells)),
+            "a block of cells fails its checksum",
+        )?;
+        let belongs = |cell: &Cell| block_of(cell.key) == entry.block && cell.is_possible();
+        self.require(
+            cells.iter().all(belongs) && cells.is_sorted_by(|a, b| a.key < b.key),
+            "a block holds impossible cells",
+        )?;
+        Ok(cells)
     }
 
     fn read_at(&self, offset: u64, bytes: &mut [u8]) -> Result<()> {

@@ -13,6 +13,10 @@ use crate::scores::Scorer;
 
 /// A map with more cells than this is windowed, whatever the budget.
 const MAX_WHOLE_CELLS: u64 = 2_000_000;
+/// On the CPU, a saved map with more cells than this, and the blocks of this many windows, is
+/// windowed too: making all of it ready would take most of the time that saving it has spared.
+const MAX_PROMPT_CELLS: u64 = 100_000;
+const MAX_PROMPT_WINDOWS: f64 = 6.0;
 /// A window serves poses this many blocks from its centre.
 pub(crate) const SLACK_BLOCKS: i32 = 1;
 /// How far a window reaches beyond any pose that it serves, unless the budget forbids.
@@ -31,10 +35,14 @@ pub(crate) struct View {
 impl View {
     /// The whole map, unless that is too large.
     pub(super) fn whole(atlas: &Arc<Atlas>, chosen: Chosen<'_>) -> Result<Option<Self>> {
-        if atlas
-            .cell_count()
-            .is_none_or(|cells| cells > MAX_WHOLE_CELLS.min(chosen.engine.most_cells()))
-        {
+        let saved_blocks: usize = atlas.parts.values().map(|part| part.saved_blocks()).sum();
+        let window = Window::around([0; 2], SLACK_BLOCKS + reach_blocks(atlas));
+        let is_wide = saved_blocks as f64 > MAX_PROMPT_WINDOWS * window.area();
+        let most_cells = match chosen.backend {
+            Backend::Cpu if is_wide => MAX_PROMPT_CELLS,
+            _ => MAX_WHOLE_CELLS.min(chosen.engine.most_cells()),
+        };
+        if atlas.cell_count().is_none_or(|cells| cells > most_cells) {
             return Ok(None);
         }
         match Self::new(atlas, None, Window::ALL, chosen) {
@@ -45,7 +53,7 @@ impl View {
 
     /// The widest window about `centre` that fits.
     pub(super) fn window(atlas: &Arc<Atlas>, centre: Block, chosen: Chosen<'_>) -> Result<Self> {
-        let mut reach = (REACH_M / block_size_m(atlas.resolution_m)).ceil() as i32;
+        let mut reach = reach_blocks(atlas);
         loop {
             match Self::new(
                 atlas,
@@ -96,4 +104,8 @@ impl View {
             Scorer::new(self.extract.cells(), self.atlas.resolution_m, points_m)
         })
     }
+}
+
+fn reach_blocks(atlas: &Atlas) -> i32 {
+    (REACH_M / block_size_m(atlas.resolution_m)).ceil() as i32
 }

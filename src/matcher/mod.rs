@@ -139,12 +139,6 @@ impl Matcher {
         self.map.atlas().extract(around.map_or(Window::ALL, near), &self.engines.cpu)
     }
 
-    /// As [`MatcherInfo::cells`], but it reads the tiles that are unread, one at a time.
-    #[cfg(feature = "cli")]
-    pub(crate) fn count_cells(&self) -> Result<u64> {
-        self.map.atlas().count_cells(&self.engines.cpu)
-    }
-
     /// One level's voxels as the back end holds them, sorted: the key, then the mean and the
     /// precision. Only for tests that compare back ends.
     #[doc(hidden)]

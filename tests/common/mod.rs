@@ -4,6 +4,7 @@
 pub mod cases;
 pub mod emulator;
 pub mod memory;
+pub mod tiles;
 pub mod timed;
 
 use std::io::Write;

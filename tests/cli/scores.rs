@@ -1,0 +1,63 @@
+//! `--scores` gives what Autoware and PCL would.
+
+use ndt_match::io;
+use ndt_match::nalgebra::Point3;
+
+use crate::{MAP, SCAN, Scratch, TRUTH, common, points, run};
+
+#[test]
+fn scores_equal_autowares_at_its_poses() {
+    let Some(data) = common::real_data() else { return };
+    let table = std::fs::read_to_string(data.join("autoware-scores.tsv")).unwrap();
+    let rows: Vec<Vec<_>> = table.lines().skip(1).map(|row| row.split('\t').collect()).collect();
+    assert_eq!(rows.len(), 21);
+    let scratch = Scratch::new();
+    for backend in common::backends() {
+        for rows in rows.chunk_by(|a, b| a[..3] == b[..3]) {
+            let guesses: String = rows.iter().map(|row| row[3..9].join(" ") + "\n").collect();
+            #[rustfmt::skip]
+            let ran = run(&[
+                &data.join(rows[0][0]), &data.join(rows[0][1]), &"--resolution", &rows[0][2],
+                &"--guesses", &scratch.file("guesses.txt", guesses), &"--backend", &backend.as_str(),
+                &"--scan-leaf", &"0", &"--max-iterations", &"0", &"--scores", &"--json",
+            ]);
+            assert_eq!(ran.objects().len(), rows.len(), "{ran:?}");
+            for (row, result) in rows.iter().zip(ran.objects()) {
+                for (key, expected) in [("transform_probability", row[9]), ("nvtl", row[10])] {
+                    let ratio =
+                        result["scores"][key].as_f64().unwrap() / expected.parse::<f64>().unwrap();
+                    assert!((ratio - 1.0).abs() < 1e-3, "{key} is {ratio} times that of {row:?}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn fitness_equals_a_search_of_every_point() {
+    let scratch = Scratch::new();
+    let scan: Vec<_> = points(SCAN).into_iter().step_by(41).collect();
+    // Many equal coordinates are what k-d trees get wrong.
+    let floor =
+        (0..10_000).map(|index| [f64::from(index / 100) + 0.5, f64::from(index % 100), -1.75]);
+    let map: Vec<_> =
+        points(MAP).into_iter().chain(floor).chain([[70.0, 1.0, -1.0]; 2000]).collect();
+    let truth = io::read_pose(TRUTH).unwrap();
+    let nearest_m2 = |&point: &[f64; 3]| {
+        let moved = truth * Point3::from(point);
+        map.iter()
+            .map(|&other| (Point3::from(other) - moved).norm_squared())
+            .fold(f64::MAX, f64::min)
+    };
+    let expected_m2 = scan.iter().map(nearest_m2).sum::<f64>() / scan.len() as f64;
+    let (map, scan) = (scratch.cloud("map.pcd", map), scratch.cloud("scan.pcd", scan));
+    for backend in common::backends() {
+        #[rustfmt::skip]
+        let ran = run(&[
+            &map, &scan, &"--guess", &TRUTH, &"--backend", &backend.as_str(),
+            &"--scan-leaf", &"0", &"--max-iterations", &"0", &"--scores", &"--json",
+        ]);
+        let fitness_m2 = ran.object()["scores"]["fitness"].as_f64().unwrap();
+        assert!((fitness_m2 / expected_m2 - 1.0).abs() < 1e-5, "{fitness_m2} is not {expected_m2}");
+    }
+}
