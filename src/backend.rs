@@ -29,10 +29,25 @@ pub(crate) trait Engine: Send + Sync {
     }
 }
 
+/// The finite rows of a map that go into no cell.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Dropped {
+    /// Beyond the grid.
+    pub strays: u64,
+    /// At 0,0,0.
+    pub no_returns: u64,
+}
+
+impl std::ops::AddAssign for Dropped {
+    fn add_assign(&mut self, other: Self) {
+        self.strays += other.strays;
+        self.no_returns += other.no_returns;
+    }
+}
+
 /// Sums a map's points, chunk by chunk.
 pub(crate) trait Voxelizer {
-    /// Returns how many of the points were strays, beyond the grid.
-    fn add(&mut self, points: Points<'_>) -> Result<u64>;
+    fn add(&mut self, points: Points<'_>) -> Result<Dropped>;
 
     /// Each occupied cell once, in no particular order or grouping.
     fn finish(self: Box<Self>) -> Result<Vec<Vec<Cell>>>;

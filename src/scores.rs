@@ -2,7 +2,7 @@
 //!
 //! Autoware's Gaussians are not ours: its covariance is (S + I) / (n - 1), with S the scatter and I
 //! in m², and its eigenvalues are floored. A point's neighbours are the cells whose mean is within
-//! one resolution of it.
+//! one resolution of it. It also takes a map's no-returns for points at the origin.
 
 use kiddo::{ImmutableKdTree, SquaredEuclidean};
 use nalgebra::{Isometry3, Matrix3, Point3, Vector3};
@@ -26,15 +26,19 @@ impl Scorer {
     /// `points_m` are the map's, in parts, if all were kept.
     pub(crate) fn new<'a>(
         cells: impl Iterator<Item = &'a Cell>,
+        no_returns: u64,
         resolution_m: f64,
         points_m: Option<Vec<&[[f64; 3]]>>,
     ) -> Self {
         let mut gaussians = KeyTable::default();
-        for cell in cells.filter(|cell| cell.count >= MIN_POINTS) {
+        let mut insert = |cell: &Cell| {
             if let Some(precision) = precision(cell, resolution_m) {
                 gaussians.entry(cell.key, || (cell.mean_m(resolution_m, 0).into(), precision));
             }
-        }
+        };
+        let mut origin = Cell { count: no_returns.min(1 << 30) as u32, ..Cell::empty([0; 3]) };
+        cells.for_each(|cell| if cell.key == origin.key { origin.add(cell) } else { insert(cell) });
+        insert(&origin);
         let points_m = points_m.map(|parts| parts.concat()).filter(|points_m| !points_m.is_empty());
         Self {
             resolution_m,
@@ -91,6 +95,9 @@ impl Scorer {
 }
 
 fn precision(cell: &Cell, resolution_m: f64) -> Option<Matrix3<f64>> {
+    if cell.count < MIN_POINTS {
+        return None;
+    }
     let (_, [xx, xy, xz, yy, yz, zz]) =
         cell.statistics(1.0 / FixedPoint::steps_per_m(resolution_m));
     let count = f64::from(cell.count);

@@ -1,13 +1,13 @@
 //! Sums points into cells, and cells into their parents, on the host.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::Mutex;
 
 use super::table::KeyTable;
-use crate::backend::Voxelizer;
+use crate::backend::{Dropped, Voxelizer};
 use crate::error::Result;
 use crate::ndt::cell::{Cell, FixedPoint, hash};
 use crate::points::Points;
-use crate::threads::Threads;
+use crate::threads::{Threads, lock};
 
 /// Points that one task sums by itself, in a table that stays in its cache.
 const PIECE_POINTS: usize = 16_384;
@@ -72,14 +72,17 @@ pub(crate) fn slices(cells: &[Vec<Cell>]) -> Vec<&[Cell]> {
     cells.iter().map(Vec::as_slice).collect()
 }
 
-/// Converts `points` into `fixed`, and counts the strays.
-pub(crate) fn fix(points: Points<'_>, steps_per_m: f64, fixed: &mut [FixedPoint]) -> u64 {
-    let mut strays = 0;
+/// Converts `points` into `fixed`.
+pub(crate) fn fix(points: Points<'_>, steps_per_m: f64, fixed: &mut [FixedPoint]) -> Dropped {
+    let mut dropped = Dropped::default();
     for (fixed, point_m) in fixed.iter_mut().zip(points.iter()) {
         *fixed = FixedPoint::new(point_m, steps_per_m);
-        strays += u64::from(fixed.is_stray());
+        if fixed.split().is_none() {
+            dropped.strays += u64::from(fixed.is_stray());
+            dropped.no_returns += u64::from(point_m == [0.0; 3]);
+        }
     }
-    strays
+    dropped
 }
 
 fn sum_points(points: &[FixedPoint]) -> Vec<Cell> {
@@ -118,15 +121,16 @@ impl<'a> CpuVoxelizer<'a> {
 }
 
 impl Voxelizer for CpuVoxelizer<'_> {
-    fn add(&mut self, points: Points<'_>) -> Result<u64> {
-        let (steps_per_m, strays) = (self.steps_per_m, AtomicU64::new(0));
+    fn add(&mut self, points: Points<'_>) -> Result<Dropped> {
+        let (steps_per_m, all_dropped) = (self.steps_per_m, Mutex::new(Dropped::default()));
         let pieces: Vec<_> = points.chunks(PIECE_POINTS).collect();
         self.accumulator.add_pieces(&pieces, |piece| {
             let mut fixed = bytemuck::zeroed_vec(piece.len());
-            strays.fetch_add(fix(*piece, steps_per_m, &mut fixed), Ordering::Relaxed);
+            let dropped = fix(*piece, steps_per_m, &mut fixed);
+            *lock(&all_dropped) += dropped;
             sum_points(&fixed)
         });
-        Ok(strays.into_inner())
+        Ok(*lock(&all_dropped))
     }
 
     fn finish(self: Box<Self>) -> Result<Vec<Vec<Cell>>> {

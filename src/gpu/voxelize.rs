@@ -9,7 +9,7 @@ use super::Shared;
 use super::arena::Buffer;
 use super::kernels::{CellTable, CollectCells, SumPoints, TILE};
 use super::staging::{CHUNKS, Chunk, Staging};
-use crate::backend::Voxelizer;
+use crate::backend::{Dropped, Voxelizer};
 use crate::cpu::voxelize::{Accumulator, slices};
 use crate::error::Result;
 use crate::ndt::cell::{Cell, FixedPoint};
@@ -120,9 +120,9 @@ impl<'a> GpuVoxelizer<'a> {
 }
 
 impl Voxelizer for GpuVoxelizer<'_> {
-    fn add(&mut self, points: Points<'_>) -> Result<u64> {
+    fn add(&mut self, points: Points<'_>) -> Result<Dropped> {
         let _current = self.gpu.context.enter()?;
-        let mut strays = 0;
+        let mut dropped = Dropped::default();
         for points in points.chunks(Chunk::capacity::<FixedPoint>()) {
             let index = self.next_chunk;
             self.next_chunk = (index + 1) % CHUNKS;
@@ -137,14 +137,8 @@ impl Voxelizer for GpuVoxelizer<'_> {
             let pieces = points
                 .chunks(PIECE_POINTS)
                 .zip(chunk.values(points.len()).chunks_mut(PIECE_POINTS));
-            strays += self
-                .gpu
-                .threads
-                .map(pieces, |(points, fixed)| {
-                    crate::cpu::voxelize::fix(points, steps_per_m, fixed)
-                })
-                .iter()
-                .sum::<u64>();
+            let convert = |(points, fixed)| crate::cpu::voxelize::fix(points, steps_per_m, fixed);
+            self.gpu.threads.map(pieces, convert).into_iter().for_each(|piece| dropped += piece);
             chunk.notes.values(0..1).fill(0);
             let table = CellTable { cells: self.table.address(), slots: self.table.len() as u64 };
             let job = SumPoints {
@@ -157,7 +151,7 @@ impl Voxelizer for GpuVoxelizer<'_> {
             stream.mark(index)?;
             self.in_flight[index] = points.len();
         }
-        Ok(strays)
+        Ok(dropped)
     }
 
     fn finish(mut self: Box<Self>) -> Result<Vec<Vec<Cell>>> {

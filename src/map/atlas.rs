@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::block::{Block, Blocks, Group, Window};
 use super::part::Part;
@@ -36,6 +37,11 @@ impl Atlas {
     /// A cell that tiles share counts for each. None while some tile has not been read.
     pub(crate) fn cell_count(&self) -> Option<u64> {
         self.parts.values().map(|part| part.cell_count()).sum()
+    }
+
+    pub(super) fn no_returns(&self) -> u64 {
+        let counts = self.parts.values().map(|part| part.extras.no_returns.load(Relaxed));
+        counts.fold(0, u64::saturating_add)
     }
 
     pub(crate) fn occupied(&self) -> BTreeSet<Block> {

@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 
 use super::atlas::Atlas;
 use super::block::{Window, block_at};
-use super::part::Part;
+use super::part::{Extras, Part};
 use super::resolution::{Census, working_resolution_m};
 use super::saved::SavedMap;
-use crate::backend::Engine;
+use crate::backend::{Dropped, Engine};
 use crate::cloud::Cloud;
 use crate::config::Config;
 use crate::cpu::Cpu;
@@ -39,9 +39,6 @@ enum Source<'a> {
     Held(Vec<Points<'a>>),
     File(&'a Path),
 }
-
-/// Cells in any grouping, and their points if those are to be kept.
-type Summed = (Vec<Vec<Cell>>, Option<Vec<[f64; 3]>>);
 
 /// What loading has learned besides the cells.
 #[derive(Default)]
@@ -95,8 +92,8 @@ impl<'a> Loader<'a> {
     /// One tile, on the CPU, so that building it takes nothing from aligns on a GPU.
     pub(crate) fn tile(&mut self, points: Points<'_>, resolution_m: f64) -> Result<Part> {
         let source = Source::Held(vec![points]);
-        let (cells, points_m) = self.voxelize(&source, 0, resolution_m, self.cpu)?;
-        Ok(Part::sorted(&cells).with_points(points_m))
+        let (cells, extras) = self.voxelize(&source, 0, resolution_m, self.cpu)?;
+        Ok(Part::sorted(&cells).with(extras))
     }
 
     fn saved(&mut self, path: &Path) -> Result<Atlas> {
@@ -136,11 +133,11 @@ impl<'a> Loader<'a> {
     fn cloud(&mut self, source: &Source<'_>, rows: u64, engines: &mut Starting) -> Result<Atlas> {
         let resolution_m = self.resolution_m(std::slice::from_ref(source))?;
         self.span[1] = 1.0;
-        let (cells, points_m) = engines
+        let (cells, extras) = engines
             .wait()?
             .attempt(|chosen| self.voxelize(source, rows, resolution_m, chosen.engine))?;
         self.require_voxel(cells.iter().flatten(), resolution_m)?;
-        Ok(whole(resolution_m, Part::loose(cells).with_points(points_m)))
+        Ok(whole(resolution_m, Part::loose(cells).with(extras)))
     }
 
     fn folder(&mut self, tiles: &[TileFile]) -> Result<Atlas> {
@@ -172,9 +169,9 @@ impl<'a> Loader<'a> {
             let part = match bounds.filter(|bounds| is_lazy && bounds.area() <= MAX_TILE_BLOCKS) {
                 Some(bounds) => Part::unread(tile.path.clone(), bounds),
                 None => {
-                    let (cells, points_m) =
+                    let (cells, extras) =
                         self.voxelize(&Source::File(&tile.path), 0, resolution_m, self.cpu)?;
-                    Part::sorted(&cells).with_points(points_m)
+                    Part::sorted(&cells).with(extras)
                 }
             };
             parts.insert(tile.id.clone(), Arc::new(part));
@@ -214,9 +211,9 @@ impl<'a> Loader<'a> {
         rows: u64,
         resolution_m: f64,
         engine: &dyn Engine,
-    ) -> Result<Summed> {
+    ) -> Result<(Vec<Vec<Cell>>, Extras)> {
         let mut voxelizer = engine.voxelizer(resolution_m, rows)?;
-        let (mut summary, mut strays, mut rows) = (Summary::default(), 0, 0);
+        let (mut summary, mut dropped, mut rows) = (Summary::default(), Dropped::default(), 0);
         let mut points_m = self.config.keep_points.then(Vec::new);
         self.pass(source, &mut |points| {
             rows += points.len() as u64;
@@ -230,13 +227,13 @@ impl<'a> Loader<'a> {
             if let Some(points_m) = &mut points_m {
                 points_m.extend(points.iter().filter(|&point_m| is_return(point_m)));
             }
-            strays += voxelizer.add(points)?;
+            dropped += voxelizer.add(points)?;
             Ok(())
         })?;
         let cells = voxelizer.finish()?;
         self.notes.summary.merge(&summary);
-        self.notes.strays += strays;
-        Ok((cells, points_m))
+        self.notes.strays += dropped.strays;
+        Ok((cells, Extras { points_m, no_returns: dropped.no_returns.into() }))
     }
 
     fn pass(

@@ -1,6 +1,7 @@
 //! One source of a map's cells: a cloud, a tile or a saved map.
 
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use super::block::{Block, Blocks, Group, Window, into_blocks};
@@ -14,8 +15,16 @@ use crate::threads::lock;
 
 pub(crate) struct Part {
     content: Content,
+    pub extras: Extras,
+}
+
+/// What only the scores need.
+#[derive(Default)]
+pub(crate) struct Extras {
     /// The points themselves, if the caller asked for them to be kept.
     pub points_m: Option<Vec<[f64; 3]>>,
+    /// The rows at 0,0,0. Those of an unread file are counted when it is read.
+    pub no_returns: AtomicU64,
 }
 
 enum Content {
@@ -45,15 +54,16 @@ impl Part {
     }
 
     pub(super) fn saved(map: SavedMap) -> Self {
-        Self::new(Content::Saved(map))
+        let extras = Extras { points_m: None, no_returns: map.no_returns.into() };
+        Self::new(Content::Saved(map)).with(extras)
     }
 
     fn new(content: Content) -> Self {
-        Self { content, points_m: None }
+        Self { content, extras: Extras::default() }
     }
 
-    pub(super) fn with_points(self, points_m: Option<Vec<[f64; 3]>>) -> Self {
-        Self { points_m, ..self }
+    pub(super) fn with(self, extras: Extras) -> Self {
+        Self { extras, ..self }
     }
 
     /// The cells that are in memory, in any grouping.
@@ -107,9 +117,11 @@ impl Part {
                 }
                 let mut reader = CloudReader::open(path)?;
                 let mut voxelizer = cpu.voxelizer(resolution_m, 0)?;
+                let mut no_returns = 0;
                 while let Some(points) = reader.next_chunk()? {
-                    voxelizer.add(points)?;
+                    no_returns += voxelizer.add(points)?.no_returns;
                 }
+                self.extras.no_returns.store(no_returns, Relaxed);
                 let blocks = Arc::new(into_blocks(voxelizer.finish()?.iter().flatten()));
                 if !blocks.is_empty() && bounds.select(&blocks).next().is_none() {
                     let problem = "the tile is not where the folder's index says; correct the \

@@ -46,6 +46,7 @@ struct Header {
     resolution_m: f64,
     block_count: u64,
     cell_count: u64,
+    no_returns: u64,
     directory_checksum: u32,
     checksum: u32,
 }
@@ -80,6 +81,7 @@ pub(crate) fn save(atlas: &Atlas, path: &Path, cpu: &Cpu) -> Result<()> {
         resolution_m: atlas.resolution_m,
         block_count: directory.len() as u64,
         cell_count: directory.iter().map(|entry| u64::from(entry.cell_count)).sum(),
+        no_returns: atlas.no_returns(),
         directory_checksum: crc32fast::hash(cast_slice(&directory)),
         checksum: 0,
     };
@@ -98,6 +100,7 @@ pub(super) struct SavedMap {
     file: Mutex<File>,
     pub resolution_m: f64,
     pub cell_count: u64,
+    pub no_returns: u64,
     /// Each block's entry, and where its cells start.
     directory: BTreeMap<Block, (Entry, u64)>,
 }
@@ -111,6 +114,7 @@ impl SavedMap {
             file: Mutex::new(file),
             resolution_m: 0.0,
             cell_count: 0,
+            no_returns: 0,
             directory: BTreeMap::new(),
         };
 
@@ -159,7 +163,8 @@ impl SavedMap {
             let checks = threads.map(map.directory.values(), |place| map.cells(place).map(drop));
             checks.into_iter().collect::<Result<()>>()?;
         }
-        Ok(Self { resolution_m: header.resolution_m, cell_count: header.cell_count, ..map })
+        let Header { resolution_m, cell_count, no_returns, .. } = header;
+        Ok(Self { resolution_m, cell_count, no_returns, ..map })
     }
 
     pub(super) fn occupied(&self) -> impl ExactSizeIterator<Item = Block> {

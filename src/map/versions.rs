@@ -61,6 +61,7 @@ impl Versions {
         if let Some(view) = current() {
             return Ok(view.centre.is_none().then_some(view));
         }
+        free_unused(&mut retired);
         let view = View::whole(&self.atlas(), chosen)?.map(Arc::new);
         self.install(&mut retired, self.atlas(), view.clone());
         Ok(view)

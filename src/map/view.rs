@@ -100,8 +100,14 @@ impl View {
 
     pub(crate) fn scorer(&self) -> &Scorer {
         self.scorer.get_or_init(|| {
-            let points_m = self.atlas.parts.values().map(|part| part.points_m.as_deref()).collect();
-            Scorer::new(self.extract.cells(), self.atlas.resolution_m, points_m)
+            let points_m =
+                self.atlas.parts.values().map(|part| part.extras.points_m.as_deref()).collect();
+            Scorer::new(
+                self.extract.cells(),
+                self.atlas.no_returns(),
+                self.atlas.resolution_m,
+                points_m,
+            )
         })
     }
 }

@@ -34,6 +34,31 @@ fn scores_equal_autowares_at_its_poses() {
 }
 
 #[test]
+fn a_maps_no_returns_count_in_autowares_scores_even_when_it_is_saved() {
+    let scratch = Scratch::new();
+    let map = scratch.cloud("map.pcd", [points(MAP), vec![[0.0; 3]; 11]].concat());
+    let saved = scratch.path("map.ndt");
+    run(&[&"build", &map, &"--output", &saved]).exits(0);
+    // One point, 0.1 m from the origin, where the map has nothing else within a cell's reach.
+    let scan = scratch.cloud("scan.pcd", vec![[0.0, 0.0, 0.1]]);
+    for map in [map, saved] {
+        let ran = run(&[
+            &map,
+            &scan,
+            &"--guess",
+            &"0 0 0 0 0 0",
+            &"--max-iterations",
+            &"0",
+            &"--scores",
+            &"--json",
+        ]);
+        let nvtl = ran.object()["scores"]["nvtl"].as_f64().unwrap();
+        // Eleven equal points have a variance of 1/10 m², and these are the constants at 2 m.
+        assert!((nvtl - 4.196_518 * (-0.5 * 0.248_479 * 0.1f64).exp()).abs() < 1e-3, "{nvtl}");
+    }
+}
+
+#[test]
 fn fitness_equals_a_search_of_every_point() {
     let scratch = Scratch::new();
     let scan: Vec<_> = points(SCAN).into_iter().step_by(41).collect();

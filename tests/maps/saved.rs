@@ -18,9 +18,9 @@ fn open_bytes(folder: &Path, bytes: &[u8]) -> Result<Matcher> {
     Matcher::open(folder.join("map.ndt"), &config)
 }
 
-/// Two blocks: a cell with a voxel, and one with a single point.
+/// Two blocks: a cell with a voxel, and one with a single point. One row is a no-return.
 fn small_map() -> Vec<u8> {
-    let mut points = vec![[-0.5f32, 65.0, 2.25]];
+    let mut points = vec![[-0.5f32, 65.0, 2.25], [0.0; 3]];
     points.extend((0..8).map(|corner| [0, 1, 2].map(|axis| 0.5 + f32::from(corner >> axis & 1u8))));
     saved_bytes(&Matcher::new(&points, &config_2m(Backend::Cpu)).unwrap())
 }
@@ -50,7 +50,7 @@ fn the_bytes_are_as_documented() {
     ]
     .concat();
     let directory = [words(&[-1, 1, 1]), crc(&lone), words(&[0, 0, 1]), crc(&cube)].concat();
-    let header = sealed([longs(&[2f64.to_bits(), 2, 2]), crc(&directory)].concat());
+    let header = sealed([longs(&[2f64.to_bits(), 2, 2, 1]), crc(&directory)].concat());
     let preamble = sealed([b"\x89NDTMAP\n".to_vec(), words(&[1])].concat());
     assert_eq!(small_map(), [preamble, header, directory, lone, cube].concat());
 }
