@@ -95,6 +95,7 @@ impl ndtm_config {
             sm_count: given(self.sm_count),
             gpu_timeout: gpu_timeout.unwrap_or(Config::default().gpu_timeout),
             keep_points: self.keep_points != 0,
+            ..Config::default()
         })
     }
 }
