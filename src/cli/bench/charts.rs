@@ -40,7 +40,7 @@ pub(super) fn sweep(report: &Report, path: &Path) -> Result<()> {
 pub(super) fn comparison(workload: &Identity, columns: &[Column<'_>], path: &Path) -> Result<()> {
     let shown: Vec<_> = TIMES.iter().filter(|(label, _)| !label.ends_with("worst")).collect();
     let bars = |column: &Column<'_>| Series {
-        name: format!("{} ({})", column.name(), column.file_name().unwrap_or_default()),
+        name: column.full_name(),
         values: shown.iter().map(|(_, ms)| ms(column.figures).unwrap_or(f64::NAN)).collect(),
     };
     let chart = BarChart {

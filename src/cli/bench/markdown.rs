@@ -113,7 +113,7 @@ fn sweep(
         };
         timed_row(&size.to_string(), columns.iter().map(at_size).collect())
     });
-    let heading = row(title, columns.iter().map(|column| text(&column.name())));
+    let heading = row(title, columns.iter().map(|column| text(&column.full_name())));
     std::iter::once(heading).chain(rows).collect()
 }
 

@@ -189,6 +189,11 @@ impl Column<'_> {
         }
     }
 
+    /// With its file, which tells two cards of one kind apart.
+    pub(super) fn full_name(&self) -> String {
+        self.file_name().map_or(self.name(), |file| format!("{} ({file})", self.name()))
+    }
+
     pub(super) fn file_name(&self) -> Option<String> {
         Some(self.file?.file_name()?.to_string_lossy().into_owned())
     }
