@@ -56,6 +56,7 @@ pub(super) fn config(
         sm_count: reader.get("sm_count")?,
         gpu_timeout: timeout_s.map_or(Ok(default.gpu_timeout), |s| duration(s, "gpu_timeout"))?,
         keep_points: reader.get("keep_points")?.unwrap_or(default.keep_points),
+        ..default
     };
     reader.finish().map(|()| config)
 }
