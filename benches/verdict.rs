@@ -5,7 +5,7 @@
 #[path = "../tests/common/mod.rs"]
 mod common;
 
-use common::cases::{Case, Pose, displaced, error, guess, is_right, is_wrong};
+use common::cases::{Case, Pose, displaced, error, guess, half, is_right, is_wrong};
 use ndt_match::nalgebra::Vector3;
 use ndt_match::sim::{Lidar, Rng, Scene};
 use ndt_match::{AlignOptions, Backend, Cloud};
@@ -55,35 +55,18 @@ impl Tally {
     }
 }
 
-/// The half of a scan that lies to one side of the sensor.
-fn half(scan: &Cloud, rng: &mut Rng) -> Cloud {
-    loop {
-        let (x, y) = (rng.normal(), rng.normal());
-        let kept: Vec<_> =
-            scan.points().iter().filter(|point| point[0] * x + point[1] * y > 0.0).collect();
-        // A sensor that looks ahead has nothing behind it.
-        if 4 * kept.len() > scan.points().len() {
-            return kept.into();
-        }
-    }
-}
-
 fn along(truth: &Pose, rng: &mut Rng) -> Pose {
     let ahead = (truth.rotation * Vector3::x()).xy().normalize().push(0.0);
     guess(&displaced(truth, ahead * if rng.chance(0.5) { 5.0 } else { -5.0 }, 0.0), 0.3, 1.0, rng)
 }
 
-fn measure(case: &Case, strangers: &[&Cloud], starts: usize) -> Vec<Tally> {
+fn measure(case: &Case, strangers: &[&Cloud]) -> Vec<Tally> {
     let matcher = case.matcher(Backend::Auto);
     let mut tallies = vec![Tally::default(); KINDS.len()];
     for (kind, tally) in tallies.iter_mut().enumerate() {
-        if std::env::var("KIND").is_ok_and(|k| !k.contains(&kind.to_string())) {
-            continue;
-        }
-        for start in 0..starts {
+        for start in 0..STARTS {
             let rng = &mut Rng::stream(kind as u64, start as u64);
-            let (scan, truth) =
-                &case.scans[start * case.scans.len().div_ceil(starts) % case.scans.len()];
+            let (scan, truth) = &case.scans[start % case.scans.len()];
             let mut options = AlignOptions::default();
             let (other, guess) = match kind {
                 0 => (None, guess(truth, 0.3, 1.0, rng)),
@@ -108,23 +91,13 @@ fn measure(case: &Case, strangers: &[&Cloud], starts: usize) -> Vec<Tally> {
             let is_right = kind != 8 && is_right(&found.map_from_scan, truth);
             let is_wrong = kind == 8 || is_wrong(&found.map_from_scan, truth);
             let trusted = usize::from(found.is_localized());
-            if std::env::var("DUMP").is_ok() {
-                let (m, d) = error(&found.map_from_scan, truth);
-                println!(
-                    "# {} k{kind} s{start} {} {} {m:.2} {d:.1} r{} it{} {:.2?} {:?}",
+            if is_wrong && found.is_localized() {
+                eprintln!(
+                    "{}, {}, start {start}: trusted {:.2?} off; {:.3?}",
                     case.name,
-                    if is_right {
-                        "right"
-                    } else if is_wrong {
-                        "wrong"
-                    } else {
-                        "between"
-                    },
-                    found.status,
-                    found.restarts,
-                    found.iterations,
-                    found.measures,
-                    found.reason.as_ref().map(|r| &r[..28])
+                    KINDS[kind],
+                    error(&found.map_from_scan, truth),
+                    found.measures
                 );
             }
             tally.add(&Tally {
@@ -151,12 +124,21 @@ fn main() {
         ),
         Case::simulated("simulated room", &Scene::room(1), &Lidar::RINGS_32, 0.1, 17),
     ];
-    let real = ["hdl", "kitti07", "room", "hall", "corridor", "utm", "kitti07-sparse"];
+    let real = [
+        "hdl",
+        "kitti07",
+        "kitti07-sparse",
+        "room",
+        "hall",
+        "corridor",
+        "utm",
+        "hdl-reversed",
+        "room-reversed",
+    ];
     cases.extend(
         common::real_data().iter().flat_map(|data| real.map(|name| Case::real(data, name))),
     );
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let starts = std::env::var("STARTS").map_or(STARTS, |count| count.parse().unwrap());
 
     println!(
         "| Case | Starts | Right | of them trusted | Wrong | of them trusted | Mean ms |\n|---|--:|--:|--:|--:|--:|--:|"
@@ -168,11 +150,8 @@ fn main() {
             .filter(|other| !other.name.contains(&case.name) && !case.name.contains(&other.name));
         let strangers: Vec<_> = others.map(|other| &other.scans[other.scans.len() / 2].0).collect();
         let mut total = Tally::default();
-        for (kind, tally) in by_kind.iter_mut().zip(measure(case, &strangers, starts)) {
+        for (kind, tally) in by_kind.iter_mut().zip(measure(case, &strangers)) {
             total.add(&tally);
-            if std::env::var("FULL").is_ok() {
-                tally.print("  -");
-            }
             if real.contains(&case.name.as_str()) {
                 kind.add(&tally);
             }

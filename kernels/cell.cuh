@@ -11,6 +11,11 @@ DEVICE bool operator==(Key a, Key b) {
     return ((a.at[0] ^ b.at[0]) | (a.at[1] ^ b.at[1]) | (a.at[2] ^ b.at[2])) == 0;
 }
 
+DEVICE Key beside(Key key, Key step) {
+    EACH(axis, 3) key.at[axis] = i32(u32(key.at[axis]) + u32(step.at[axis]));
+    return key;
+}
+
 DEVICE u32 hash(Key key) {
     u32 sum = u32(key.at[0]) * 0x8da6b343u + u32(key.at[1]) * 0xd8163841u +
               u32(key.at[2]) * 0xcb1ab31fu;

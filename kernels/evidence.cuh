@@ -96,16 +96,22 @@ DEVICE Probe make_probe(Vec3 point_m, const Patch* patches, float size_m) {
     return probe;
 }
 
-DEVICE bool beside(const Level& level, const LocalPose& pose, Vec3 arm_m, Key neighbour, Vec3& offset_m, Voxel& voxel) {
+// The cell of the point at `arm_m` from the sensor, and the point from that cell's corner.
+DEVICE Key cell_at(const Level& level, const LocalPose& pose, Vec3 arm_m, Vec3& local_m) {
     Key key;
     EACH(axis, 3) {
         float moved_m = arm_m.at[axis] + pose.translation_m.at[axis];
-        float cell = floorf(moved_m * fast_reciprocal(level.size_m)) + float(neighbour.at[axis]);
-        key.at[axis] = i32(u32(index_of(cell)) + u32(pose.origin.at[axis]));
-        offset_m.at[axis] = moved_m - cell * level.size_m;
+        float cell = floorf(moved_m * fast_reciprocal(level.size_m));
+        key.at[axis] = index_of(cell);
+        local_m.at[axis] = moved_m - cell * level.size_m;
     }
-    if (!end_lookup(level, key, begin_lookup(level, key), voxel)) return false;
-    EACH(axis, 3) offset_m.at[axis] -= voxel.mean_m.at[axis];
+    return beside(key, pose.origin);
+}
+
+// The voxel `step` from that cell, and the point from its mean.
+DEVICE bool voxel_at(const Level& level, const LocalPose& pose, Vec3 arm_m, Key step, Vec3& offset_m, Voxel& voxel) {
+    if (!look_up(level, beside(cell_at(level, pose, arm_m, offset_m), step), voxel)) return false;
+    EACH(axis, 3) offset_m.at[axis] -= float(step.at[axis]) * level.size_m + voxel.mean_m.at[axis];
     return true;
 }
 
@@ -113,7 +119,7 @@ DEVICE bool is_pierced(const Level& level, const LocalPose& pose, Vec3 ray, floa
     float reached_m = 0.5f * level.size_m * float(step);
     Vec3 offset_m, closest_m;
     Voxel voxel;
-    if (!beside(level, pose, ray * reached_m, {}, offset_m, voxel)) return false;
+    if (!voxel_at(level, pose, ray * reached_m, {}, offset_m, voxel)) return false;
     Vec3 pull = times(voxel.precision, ray);
     float onward_m = -dot(pull, offset_m) * fast_reciprocal(dot(pull, ray));
     EACH(axis, 3) closest_m.at[axis] = fmaf(onward_m, ray.at[axis], offset_m.at[axis]);
@@ -142,7 +148,7 @@ DEVICE void examine(bool is_probe, const Probe& probe, const LocalPose& pose, co
     Vec3 cut_arm_m = arm_m * fminf(MAX_ARM_CELLS * level.size_m * fast_reciprocal(range_m), 1.0f);
 
     Voxel voxel;
-    bool is_near = is_probe && member() < NEIGHBOURS && beside(level, pose, arm_m, neighbour(member()), offset_m, voxel);
+    bool is_near = is_probe && member() < NEIGHBOURS && voxel_at(level, pose, arm_m, neighbour(member()), offset_m, voxel);
     float distance_squared = is_near ? dot(offset_m, times(voxel.precision, offset_m)) : NOTHING;
     bool is_outlier = is_least(distance_squared) && is_probe;
     if (is_outlier) {
@@ -173,8 +179,18 @@ DEVICE void examine(bool is_probe, const Probe& probe, const LocalPose& pose, co
 
     u32 steps = team_ballot(is_outlier) == 0 ? 0 : u32(fminf(2.0f * range_m / level.size_m, RAY_STEPS + 1));
     Vec3 ray = arm_m * fast_reciprocal(range_m);
+    // Most of a ray is in the air. Its cells are glimpsed all at once, and few are looked at.
+    u32 occupied = 0;
+    EACH(turn, int(RAY_STEPS / TEAM)) {
+        u32 step = 1 + member() + turn * TEAM;
+        Glimpse seen = glimpse(level, cell_at(level, pose, ray * (0.5f * level.size_m * float(step)), offset_m));
+        occupied |= u32(step < steps && (seen.number != 0 || seen.is_bucket_full)) << turn;
+    }
     Sym3 facing = {};
-    u32 step = 1 + member();
-    while (step < steps && !is_pierced(level, pose, ray, range_m, step, facing)) step += TEAM;
-    if (is_least(step < steps ? float(step) : NOTHING) && step < steps) evidence.pierced = lift(facing, cut_arm_m);
+    float first_step = NOTHING;
+    for (; occupied != 0 && first_step == NOTHING; occupied &= occupied - 1) {
+        u32 step = 1 + member() + __popc(~occupied & (occupied - 1)) * TEAM;
+        if (is_pierced(level, pose, ray, range_m, step, facing)) first_step = float(step);
+    }
+    if (is_least(first_step) && first_step != NOTHING) evidence.pierced = lift(facing, cut_arm_m);
 }

@@ -5,6 +5,7 @@
 
 constexpr float FIRST_BOOST = 8.0f;
 constexpr float RUNGS = 32.0f;
+constexpr float KEPT_SCORE = 0.999f;
 constexpr float DAMPING = 1e-5f;
 
 struct Descent {
@@ -90,7 +91,7 @@ DEVICE void advance(Descent& descent, float boost, const Sums& sums, const Plan&
 
     Progress progress = descent.progress;
     u32 stage_iterations = descent.stage_iterations + 1;
-    if (stage_iterations == 1 || sums.score >= progress.score) {
+    if (stage_iterations == 1 || sums.score >= KEPT_SCORE * progress.score) {
         descent.accepted = progress.pose;
         progress.score = sums.score;
         if (is_stuck) step = {}, step_m = 0.0f;

@@ -20,16 +20,25 @@ DEVICE Terms point_terms(const Level& level, Vec3 moved_m, Key origin, float sha
         local_m.at[axis] = fmaf(cell, -level.size_m, moved_m.at[axis]);
         home.at[axis] = i32(u32(index_of(cell)) + u32(origin.at[axis]));
     }
-    Key keys[NEIGHBOURS];
-    Lookup lookups[NEIGHBOURS];
+    // Seven reads at once, twice, and not fourteen in a row.
+    Glimpse seen[NEIGHBOURS];
+    Voxel voxels[NEIGHBOURS];
+    u32 found = 0, unsure = 0;
+    EACH(index, NEIGHBOURS) seen[index] = glimpse(level, beside(home, neighbour(index)));
     EACH(index, NEIGHBOURS) {
-        EACH(axis, 3) keys[index].at[axis] = i32(u32(home.at[axis]) + u32(neighbour(index).at[axis]));
-        lookups[index] = begin_lookup(level, keys[index]);
+        Found answer = fetch(level, beside(home, neighbour(index)), seen[index], voxels[index]);
+        found |= u32(answer == Found::yes) << index;
+        unsure |= u32(answer == Found::perhaps) << index;
+    }
+    // Which look-ups are unsure depends on the order of the build, so they keep their turn in the sums.
+    if (unsure != 0) {
+        EACH(index, NEIGHBOURS) {
+            if (unsure >> index & 1) found |= u32(find(level, beside(home, neighbour(index)), voxels[index])) << index;
+        }
     }
     Terms terms = {};
     EACH(index, NEIGHBOURS) {
-        Voxel voxel;
-        if (!end_lookup(level, keys[index], lookups[index], voxel)) continue;
+        const Voxel& voxel = voxels[index];
         Vec3 d;
         EACH(axis, 3) {
             i32 offset = neighbour(index).at[axis];
@@ -39,7 +48,7 @@ DEVICE Terms point_terms(const Level& level, Vec3 moved_m, Key origin, float sha
         Vec3 v = times(voxel.precision, d);
         float exponent = dot(v, d) * (-0.5f * sharpness);
         // The CPU's cut, at 2^-30.
-        float e = exponent > -20.794f ? fast_exp(exponent) : 0.0f;
+        float e = (found >> index & 1) && exponent > -20.794f ? fast_exp(exponent) : 0.0f;
         Vec3 pull = v * e;
         terms.weight += e;
         EACH(axis, 3) terms.pull.at[axis] += pull.at[axis];

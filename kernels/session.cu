@@ -48,12 +48,12 @@ struct Run {
 };
 
 // For a whole block: the total of each column, in a fixed order, goes to the thread of its number.
-template <u32 COLUMNS>
-DEVICE float column_total(const float (*rows)[COLUMNS], u32 row_count) {
+template <u32 ROWS, u32 COLUMNS>
+DEVICE float column_total(const float (&rows)[ROWS][COLUMNS], u32 row_count = ROWS) {
     __syncthreads();
     float total = 0.0f;
     if (threadIdx.x < COLUMNS) {
-        for (u32 row = 0; row < row_count; ++row) total += rows[row][threadIdx.x];
+        EACH(row, int(ROWS)) total += u32(row) < row_count ? rows[row][threadIdx.x] : 0.0f;
     }
     return total;
 }
@@ -106,7 +106,7 @@ DEVICE float score_part(const Run& run, u32 part, u32 count, const LocalPose& po
         if (first + threadIdx.x < count) row = rows[first + threadIdx.x];
         add_warp_sums(warp_sums[threadIdx.x / 32], row.leaf_slot != UNUSABLE, row.point_m, pose, stage, run.levels[stage.level]);
     }
-    return column_total(warp_sums, TILE / 32);
+    return column_total(warp_sums);
 }
 
 // For a whole block: one part's evidence, for the threads below EVIDENCE.
@@ -120,7 +120,7 @@ DEVICE float judge_part(const Run& run, u32 part, u32 available, const LocalPose
     Probe probe = make_probe(point_m, run.scan.patches, run.levels[0].size_m);
     __syncthreads();
     examine(is_probe, probe, pose, run.levels[0], *(Evidence*)shares[team]);
-    return column_total(shares, TILE / TEAM);
+    return column_total(shares);
 }
 
 // For a whole block: the total of the first `parts` rows of `partials`, for the threads below
@@ -140,7 +140,7 @@ DEVICE float partials_total(const volatile float* partials, u32 parts) {
         }
         group_totals[group][column] = total;
     }
-    return column_total(group_totals, GROUPS);
+    return column_total(group_totals);
 }
 
 // For a whole block, of which all writes so far reach the host before the stamp does.

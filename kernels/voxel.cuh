@@ -52,44 +52,67 @@ DEVICE bool make_voxel(const Cell& cell, double step_m, float size_m, Voxel& vox
 }
 
 // A slot holds eight bits of a voxel's hash above its number plus one; zero marks a free slot.
-// There are more slots than voxels, so a probe meets a free one before it has gone round.
-struct Level {
-    Voxel* voxels;
-    u32* slots;
-    u32 slot_count;
-    float size_m;
+// One read fetches a bucket, which nearly always settles a look-up: a warp is as slow as its
+// unluckiest lane. There are more slots than voxels, so a probe meets a free one in the end.
+struct alignas(16) Bucket {
+    u32 slots[4];
 };
 constexpr u32 NUMBER_BITS = 24;
 
-DEVICE void index_voxel(const Level& level, Key key, u32 number) {
-    u32 mixed = hash(key), slot = slot_of(mixed, level.slot_count);
-    for (u32 probe = 0; probe < level.slot_count; ++probe) {
-        if (atomicCAS(level.slots + slot, 0u, mixed << NUMBER_BITS | (number + 1)) == 0) return;
-        slot = next_slot(slot, level.slot_count);
-    }
-}
-
-// A look-up in two steps, so that a thread can have several first reads under way at once.
-struct Lookup {
-    u32 slot;
-    u32 word;
-    u32 tag;
+struct Level {
+    Voxel* voxels;
+    Bucket* buckets;
+    u32 slot_count;
+    float size_m;
 };
 
-DEVICE Lookup begin_lookup(const Level& level, Key key) {
-    u32 mixed = hash(key), slot = slot_of(mixed, level.slot_count);
-    return {slot, level.slots[slot], mixed << NUMBER_BITS};
+DEVICE void index_voxel(const Level& level, Key key, u32 number) {
+    u32 mixed = hash(key), count = level.slot_count / 4, at = slot_of(mixed, count);
+    for (u32 probe = 0; probe < count; ++probe, at = next_slot(at, count)) {
+        for (u32& slot : level.buckets[at].slots) {
+            if (atomicCAS(&slot, 0u, mixed << NUMBER_BITS | (number + 1)) == 0) return;
+        }
+    }
 }
 
-DEVICE bool end_lookup(const Level& level, Key key, Lookup at, Voxel& voxel) {
-    for (u32 probe = 0; at.word != 0 && probe < level.slot_count; ++probe) {
-        u32 number = at.word ^ at.tag;
-        if (number >> NUMBER_BITS == 0) {
-            voxel = level.voxels[number - 1];
-            if (voxel.key == key) return true;
-        }
-        at.slot = next_slot(at.slot, level.slot_count);
-        at.word = level.slots[at.slot];
+// The first step of a look-up. It has no branch, so several can be under way at once.
+struct Glimpse {
+    // Of a voxel that is probably the one, plus one; or zero.
+    u32 number;
+    bool is_bucket_full;
+};
+
+DEVICE Glimpse glimpse(const Level& level, Key key) {
+    u32 mixed = hash(key), least_word = ~0u;
+    Bucket bucket = level.buckets[slot_of(mixed, level.slot_count / 4)];
+    // Only a slot with the right hash comes out small, and a free one wraps round.
+    EACH(i, 4) least_word = least(least_word, (bucket.slots[i] ^ mixed << NUMBER_BITS) - 1);
+    return {least_word < (1u << NUMBER_BITS) - 1 ? least_word + 1 : 0, bucket.slots[3] != 0};
+}
+
+DEVICE bool find(const Level& level, Key key, Voxel& voxel) {
+    u32 mixed = hash(key), count = level.slot_count / 4, slot = 4 * slot_of(mixed, count);
+    for (u32 probe = 0; probe < 4 * count; ++probe, slot = next_slot(slot, 4 * count)) {
+        u32 word = ((const u32*)level.buckets)[slot], number = word ^ mixed << NUMBER_BITS;
+        if (word == 0) return false;
+        if (number >> NUMBER_BITS != 0) continue;
+        voxel = level.voxels[number - 1];
+        if (voxel.key == key) return true;
     }
     return false;
+}
+
+enum class Found { yes, no, perhaps };
+
+// The second step. After `perhaps`, only `find` can tell.
+DEVICE Found fetch(const Level& level, Key key, Glimpse seen, Voxel& voxel) {
+    voxel = {};
+    if (seen.number != 0) voxel = level.voxels[seen.number - 1];
+    if (seen.number != 0 && voxel.key == key) return Found::yes;
+    return seen.number != 0 || seen.is_bucket_full ? Found::perhaps : Found::no;
+}
+
+DEVICE bool look_up(const Level& level, Key key, Voxel& voxel) {
+    Found found = fetch(level, key, glimpse(level, key), voxel);
+    return found == Found::yes || (found == Found::perhaps && find(level, key, voxel));
 }

@@ -15,7 +15,7 @@ pub enum Status {
     Localized,
     /// The scan fits, but some direction is unconstrained, or another pose fits as well.
     Degenerate,
-    /// The scan does not fit. The pose is the best that was found, and must not be used.
+    /// The scan does not fit. The pose is merely where the guess led, and must not be used.
     Lost,
 }
 

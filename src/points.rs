@@ -114,6 +114,31 @@ impl<'a> Points<'a> {
         (0..self.count).step_by(rows).map(move |first| self.rows(first..first + rows))
     }
 
+    /// Fills `out` with `convert` of each row. The usual layouts get loops that can be vectorized.
+    #[inline(always)]
+    pub(crate) fn map_into<T>(&self, out: &mut [T], convert: impl Fn([f64; 3]) -> T) {
+        macro_rules! packed {
+            ($scalar:ty, $stride:literal) => {{
+                let records = self.bytes.as_chunks::<$stride>().0;
+                for (slot, record) in out.iter_mut().zip(records) {
+                    let [x, y, z]: [$scalar; 3] =
+                        bytemuck::pod_read_unaligned(&record[..size_of::<[$scalar; 3]>()]);
+                    *slot = convert([x.into(), y.into(), z.into()]);
+                }
+                records.len()
+            }};
+        }
+        let done = match (self.scalar, self.stride) {
+            (Scalar::F32, 12) => packed!(f32, 12),
+            (Scalar::F32, 16) => packed!(f32, 16),
+            (Scalar::F64, 24) => packed!(f64, 24),
+            _ => 0,
+        };
+        for (slot, row) in out.iter_mut().zip(0..self.count).skip(done) {
+            *slot = convert(self.at(row));
+        }
+    }
+
     /// Copies the rows into `out` as floats.
     pub(crate) fn copy_to(&self, out: &mut [[f32; 3]]) {
         match (self.scalar, self.stride) {

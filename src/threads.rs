@@ -1,10 +1,13 @@
 //! The host threads that a matcher may use.
 
-use std::sync::Arc;
-
-use rayon::prelude::*;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use crate::error::{Error, Result};
+
+/// How long a caller spins for the last pieces before it sleeps.
+const SPIN: Duration = Duration::from_micros(200);
 
 /// A pool of the matcher's own, or the calling thread alone.
 ///
@@ -49,13 +52,41 @@ impl Threads {
         work: impl Fn(T) -> R + Send + Sync,
     ) -> Vec<R> {
         let items: Vec<T> = items.into_iter().collect();
-        match &self.0 {
-            Some(pool) if items.len() > 1 => {
-                pool.install(|| items.into_par_iter().map(work).collect())
-            }
-            _ => items.into_iter().map(work).collect(),
-        }
+        let Some(pool) = self.0.as_ref().filter(|_| items.len() > 1) else {
+            return items.into_iter().map(work).collect();
+        };
+        let slots: Vec<_> = items.into_iter().map(|item| Mutex::new((Some(item), None))).collect();
+        for_each_index(pool, slots.len(), &|index| {
+            let slot = &mut *lock(&slots[index]);
+            slot.1 = slot.0.take().map(&work);
+        });
+        slots.iter().filter_map(|slot| lock(slot).1.take()).collect()
     }
+}
+
+/// The caller works too, so no item waits for a sleeping thread to wake. Not generic, so that
+/// rayon's machinery is compiled once.
+fn for_each_index(pool: &rayon::ThreadPool, count: usize, work: &(dyn Fn(usize) + Sync)) {
+    let next = AtomicUsize::new(0);
+    let take_turns = || {
+        let turns = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        turns.take_while(|&index| index < count).for_each(work);
+    };
+    let helping = AtomicUsize::new(count.min(pool.current_num_threads()) - 1);
+    pool.in_place_scope(|scope| {
+        for _ in 0..helping.load(Ordering::Relaxed) {
+            scope.spawn(|_| {
+                take_turns();
+                helping.fetch_sub(1, Ordering::Relaxed);
+            });
+        }
+        take_turns();
+        // The scope would put an outside thread to sleep, and waking takes longer than a piece.
+        let (began, is_outside) = (Instant::now(), pool.current_thread_index().is_none());
+        while is_outside && helping.load(Ordering::Relaxed) > 0 && began.elapsed() < SPIN {
+            std::hint::spin_loop();
+        }
+    });
 }
 
 /// The threads that leave room for data, if the address space is limited, as by `ulimit -v`.
@@ -68,6 +99,6 @@ pub(crate) fn affordable_threads() -> Option<usize> {
 }
 
 /// Locks a mutex whose data stays sound even if another thread panicked while holding it.
-pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

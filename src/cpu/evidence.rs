@@ -3,18 +3,14 @@
 use bytemuck::Zeroable;
 use fearless_simd::dispatch;
 
+use super::neighbourhoods::LevelCache;
 use super::pyramid::Level;
 use super::table::KeyTable;
-use super::total;
 use crate::ndt::cell::{Cell, Key, LOCAL_BITS};
 use crate::ndt::evidence::{Evidence, PROBES, Probe, SHAPE_BITS, SHAPE_POINTS, Witness};
 use crate::ndt::job::LocalPose;
 use crate::ndt::sample::pick;
 use crate::ndt::voxel::Voxel;
-use crate::threads::Threads;
-
-/// Probes that one task examines.
-const PIECE_PROBES: usize = 256;
 
 pub(super) fn probes(thinned_m: &[[f32; 3]], size_m: f32) -> Vec<Probe> {
     let simd = fearless_simd::Level::new();
@@ -43,16 +39,19 @@ fn probes_inline(thinned_m: &[[f32; 3]], size_m: f32) -> Vec<Probe> {
         coarse.entry(share.key, || Cell::empty(share.key)).add(&share);
     }
     let step_m = f64::from(size_m) / f64::from(1 << LOCAL_BITS);
+    // Probes share patches, so each one's surface is found once.
+    let mut surfaces = [vec![None; fine.values.len()], vec![None; coarse.values.len()]];
     let mut probes = Vec::with_capacity(PROBES as usize);
     for index in 0..available.min(PROBES) {
         let point_m = thinned_m[pick(index, PROBES, available) as usize];
         let (key, _) = place(point_m, size_m);
-        let on = |cell: Option<&Cell>, size_m: f32| {
-            Probe::on(&Voxel::new(cell?, step_m, size_m)?, size_m)
+        let mut on = |level: usize| {
+            let (patches, size_m) = [(&fine, size_m), (&coarse, 2.0 * size_m)][level];
+            let index = patches.position(key.map(|index| index >> level))?;
+            let find = || Probe::on(&Voxel::new(&patches.values[index], step_m, size_m)?, size_m);
+            *surfaces[level][index].get_or_insert_with(find)
         };
-        let surface = on(fine.get(key), size_m)
-            .or_else(|| on(coarse.get(key.map(|index| index >> 1)), 2.0 * size_m));
-        let (facing, weight) = surface.unwrap_or_default();
+        let (facing, weight) = on(0).or_else(|| on(1)).unwrap_or_default();
         probes.push(Probe { point_m, facing, weight });
     }
     probes
@@ -62,7 +61,7 @@ pub(super) fn gather(
     probes: &[Probe],
     pose: &LocalPose,
     level: &Level,
-    threads: &Threads,
+    cache: &mut LevelCache,
 ) -> Evidence {
     let witness = Witness {
         pose,
@@ -70,12 +69,13 @@ pub(super) fn gather(
         size_m: level.size_m,
         find: |key| level.find(key),
     };
-    total(threads.map(probes.chunks(PIECE_PROBES), |piece| {
-        let mut evidence = Evidence::zeroed();
-        let simd = fearless_simd::Level::new();
-        dispatch!(simd, _ => for probe in piece {
-            witness.examine(probe, &mut evidence);
-        });
-        evidence
-    }))
+    let mut evidence = Evidence::zeroed();
+    cache.make_room();
+    let simd = fearless_simd::Level::new();
+    dispatch!(simd, _ => for probe in probes {
+        let (key, local_m) = witness.place(witness.arm_m(probe));
+        let index = cache.index(level, key) as usize;
+        witness.examine(probe, cache.laid_out[index].nearest(local_m), &mut evidence);
+    });
+    evidence
 }

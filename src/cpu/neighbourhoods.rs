@@ -1,11 +1,13 @@
 //! A cell's seven Gaussians laid side by side, so that one vector scores a point against them all.
 //!
-//! Laying out the whole map so would take ten times its memory. A scan touches few cells, and
-//! touches them again at each iteration, so they are laid out on first use and kept for one align.
+//! Laying out the whole map so would take ten times its memory. A sensor sees few cells, and
+//! much the same ones from scan to scan, so they are laid out on first use and a bounded number kept.
 
 use super::pyramid::Level;
 use super::table::KeyTable;
-use crate::ndt::cell::{Key, LEVELS};
+use crate::ndt::cell::{Key, LEVELS, beside};
+use crate::ndt::evidence::Nearest;
+use crate::ndt::symmetric::{dot, times};
 use crate::ndt::voxel::NEIGHBOURS;
 
 /// A level's cache is emptied when it holds more cells than this.
@@ -25,6 +27,39 @@ impl Neighbourhood {
         rows[3] = [1.0; 8];
         Self(rows)
     };
+
+    /// For a point at `local_m` from the centre cell's corner.
+    #[inline(always)]
+    pub(super) fn nearest(&self, local_m: [f32; 3]) -> Option<Nearest> {
+        let rows = &self.0;
+        let at = |lane: usize| {
+            let offset_m = [
+                local_m[0] - rows[0][lane],
+                local_m[1] - rows[1][lane],
+                local_m[2] - rows[2][lane],
+            ];
+            let precision = [
+                rows[3][lane],
+                rows[4][lane],
+                rows[5][lane],
+                rows[6][lane],
+                rows[7][lane],
+                rows[8][lane],
+            ];
+            Nearest {
+                distance_squared: dot(offset_m, times(&precision, offset_m)),
+                offset_m,
+                precision,
+            }
+        };
+        // Positive floats order as their bits do; the lane rides in the last three.
+        let mut least = u32::MAX;
+        for lane in 0..8 {
+            least = least.min(at(lane).distance_squared.abs().to_bits() & !7 | lane as u32);
+        }
+        let lane = (least & 7) as usize;
+        (rows[0][lane] != NOWHERE_M).then(|| at(lane))
+    }
 }
 
 pub(super) struct LevelCache {
@@ -40,15 +75,11 @@ impl Default for LevelCache {
 }
 
 impl LevelCache {
-    fn clear(&mut self) {
-        self.known.clear();
-        self.laid_out.truncate(1);
-    }
-
     /// Bounds the memory. Indices from before the call are void after it.
     pub(super) fn make_room(&mut self) {
         if self.known.values.len() > MAX_CELLS {
-            self.clear();
+            self.known.clear();
+            self.laid_out.truncate(1);
         }
     }
 
@@ -61,8 +92,10 @@ impl LevelCache {
 
 #[inline(never)]
 fn lay_out(level: &Level, key: Key, laid_out: &mut Vec<Neighbourhood>) -> u32 {
-    let voxels = NEIGHBOURS
-        .map(|offset| level.find([0, 1, 2].map(|axis| key[axis].wrapping_add(offset[axis]))));
+    let mut voxels = [None; NEIGHBOURS.len()];
+    for (voxel, step) in voxels.iter_mut().zip(NEIGHBOURS) {
+        *voxel = level.find(beside(key, step));
+    }
     if voxels.iter().all(Option::is_none) {
         return 0;
     }
@@ -82,11 +115,4 @@ fn lay_out(level: &Level, key: Key, laid_out: &mut Vec<Neighbourhood>) -> u32 {
 }
 
 /// One thread's caches.
-#[derive(Default)]
-pub(super) struct Neighbourhoods(pub [LevelCache; LEVELS]);
-
-impl Neighbourhoods {
-    pub(super) fn clear(&mut self) {
-        self.0.iter_mut().for_each(LevelCache::clear);
-    }
-}
+pub(super) type Neighbourhoods = [LevelCache; LEVELS];

@@ -62,7 +62,7 @@ impl Level {
 pub(super) struct CpuPyramid {
     pub levels: Vec<Level>,
     pub threads: Threads,
-    /// Idle caches, kept so that an align does not allocate them again.
+    /// The caches of the aligns that are not running. They hold the map's data, and none of a scan's.
     pub spare_caches: Mutex<Vec<Vec<Mutex<Neighbourhoods>>>>,
 }
 

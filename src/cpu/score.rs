@@ -7,6 +7,7 @@ use fearless_simd::{dispatch, f32x8, f32x16, i32x16, prelude::*};
 
 use super::neighbourhoods::{LevelCache, Neighbourhood};
 use super::pyramid::Level;
+use crate::ndt::cell::PAIRS;
 use crate::ndt::job::{LocalPose, Stage, Sums};
 use crate::ndt::symmetric::{at, cross, lift};
 
@@ -59,6 +60,7 @@ fn score_with<S: Simd>(
     cache: &mut LevelCache,
 ) -> Sums {
     let mut totals = [f32x16::splat(simd, 0.0); SUMS];
+    let mut terms = [f32x16::splat(simd, 0.0); 16];
     let mut found = Found {
         count: 0,
         neighbourhood: [0; RUN + LANES],
@@ -69,7 +71,7 @@ fn score_with<S: Simd>(
         cache.make_room();
         look_up(simd, run, pose, stage.level, level, cache, &mut found);
         for first in (0..found.count).step_by(LANES) {
-            let terms = point_terms(simd, &found, first, &cache.laid_out, stage.sharpness);
+            point_terms(simd, &found, first, &cache.laid_out, stage.sharpness, &mut terms);
             let [x, y, z] = &found.arm_m;
             let arm_m = [
                 f32x16::from_slice(simd, &x[first..first + LANES]),
@@ -140,47 +142,53 @@ fn point_terms<S: Simd>(
     first: usize,
     laid_out: &[Neighbourhood],
     sharpness: f32,
-) -> [f32x16<S>; 16] {
-    let zero = f32x16::splat(simd, 0.0);
+    terms: &mut [f32x16<S>; 16],
+) {
+    // Spelled out, not looped: arrays that a loop fills are zeroed first, which is slow.
+    macro_rules! each_pair {
+        ($pair:ident => $value:expr) => {
+            each_pair!($pair => $value; 0 1 2 3 4 5 6 7)
+        };
+        ($pair:ident => $value:expr; $($index:literal)*) => {
+            [$({ let $pair = $index; $value }),*]
+        };
+    }
+    let rows = each_pair!(pair => PairRows::new(simd, found, first + 2 * pair, laid_out));
     // The weights go first for all eight pairs: their long chains then overlap.
-    let mut pulls = [[zero; 4]; 8];
-    for (pair, pull) in pulls.iter_mut().enumerate() {
-        let point = first + 2 * pair;
-        let rows = PairRows::new(simd, found, point, laid_out);
-        let mut d = [zero; 3];
-        for (axis, d) in d.iter_mut().enumerate() {
-            let local_m = &found.local_m[axis];
-            let both =
-                f32x8::splat(simd, local_m[point]).combine(f32x8::splat(simd, local_m[point + 1]));
-            *d = both - rows.get(axis);
-        }
-        let x = rows.get(5).mul_add(d[2], rows.get(4).mul_add(d[1], rows.get(3) * d[0]));
-        let y = rows.get(7).mul_add(d[2], rows.get(6).mul_add(d[1], rows.get(4) * d[0]));
-        let z = rows.get(8).mul_add(d[2], rows.get(7).mul_add(d[1], rows.get(5) * d[0]));
-        let distance_squared = z.mul_add(d[2], y.mul_add(d[1], x * d[0]));
-        *pull = [exp2(distance_squared * (-0.5 * std::f32::consts::LOG2_E * sharpness)), x, y, z];
+    let pulls = each_pair!(pair => pull(&rows[pair], found, first + 2 * pair, sharpness));
+    macro_rules! summed {
+        ($pair:ident => $value:expr) => {{
+            let [a, b, c, d, e, f, g, h] = each_pair!($pair => $value);
+            fold(fold(fold(a, b), fold(c, d)), fold(fold(e, f), fold(g, h)))
+        }};
     }
-    let mut terms = [[zero; 8]; 16];
-    for (pair, &[e, x, y, z]) in pulls.iter().enumerate() {
-        let rows = PairRows::new(simd, found, first + 2 * pair, laid_out);
-        let (ex, ey, ez) = (e * x, e * y, e * z);
-        for (term, value) in
-            [e, ex, ey, ez, ex * x, ex * y, ex * z, ey * y, ey * z, ez * z].into_iter().enumerate()
-        {
-            terms[term][pair] = value;
-        }
-        for entry in 0..6 {
-            terms[10 + entry][pair] = e * rows.get(3 + entry);
-        }
+    terms[0] = summed!(pair => pulls[pair].weight);
+    for axis in 0..3 {
+        terms[1 + axis] = summed!(pair => pulls[pair].weighted[axis]);
     }
-    let mut sums = [zero; 16];
-    for (sum, t) in sums.iter_mut().zip(&terms) {
-        *sum = fold(
-            fold(fold(t[0], t[1]), fold(t[2], t[3])),
-            fold(fold(t[4], t[5]), fold(t[6], t[7])),
-        );
+    for (entry, &(a, b)) in PAIRS.iter().enumerate() {
+        terms[4 + entry] = summed!(pair => pulls[pair].weighted[a] * pulls[pair].plain[b]);
+        terms[10 + entry] = summed!(pair => pulls[pair].weight * rows[pair].get(3 + entry));
     }
-    sums
+}
+
+/// e, v and e v, for two points and eight neighbours each.
+struct Pull<S: Simd> {
+    weight: f32x16<S>,
+    plain: [f32x16<S>; 3],
+    weighted: [f32x16<S>; 3],
+}
+
+#[inline(always)]
+fn pull<S: Simd>(rows: &PairRows<'_, S>, found: &Found, point: usize, sharpness: f32) -> Pull<S> {
+    let d =
+        [rows.offset(found, point, 0), rows.offset(found, point, 1), rows.offset(found, point, 2)];
+    let x = rows.get(5).mul_add(d[2], rows.get(4).mul_add(d[1], rows.get(3) * d[0]));
+    let y = rows.get(7).mul_add(d[2], rows.get(6).mul_add(d[1], rows.get(4) * d[0]));
+    let z = rows.get(8).mul_add(d[2], rows.get(7).mul_add(d[1], rows.get(5) * d[0]));
+    let distance_squared = z.mul_add(d[2], y.mul_add(d[1], x * d[0]));
+    let weight = exp2(distance_squared * (-0.5 * std::f32::consts::LOG2_E * sharpness));
+    Pull { weight, plain: [x, y, z], weighted: [weight * x, weight * y, weight * z] }
 }
 
 /// The neighbourhoods of two points in a row.
@@ -191,6 +199,14 @@ impl<'a, S: Simd> PairRows<'a, S> {
     fn new(simd: S, found: &Found, point: usize, laid_out: &'a [Neighbourhood]) -> Self {
         let indices = &found.neighbourhood;
         Self(simd, &laid_out[indices[point] as usize], &laid_out[indices[point + 1] as usize])
+    }
+
+    /// The two points from their neighbours' means, along one axis.
+    #[inline(always)]
+    fn offset(&self, found: &Found, point: usize, axis: usize) -> f32x16<S> {
+        let local_m = &found.local_m[axis];
+        f32x8::splat(self.0, local_m[point]).combine(f32x8::splat(self.0, local_m[point + 1]))
+            - self.get(axis)
     }
 
     #[inline(always)]

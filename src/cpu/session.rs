@@ -3,7 +3,7 @@
 use std::sync::{Mutex, OnceLock};
 
 use super::evidence::{gather, probes};
-use super::neighbourhoods::Neighbourhoods;
+use super::neighbourhoods::{LevelCache, Neighbourhoods};
 use super::pyramid::CpuPyramid;
 use super::score::{Packet, packets, score};
 use super::thin::thin;
@@ -18,7 +18,7 @@ use crate::scan::Scan;
 use crate::threads::lock;
 
 /// Packets that one task scores.
-const PIECE_PACKETS: usize = 64;
+const PIECE_PACKETS: usize = 128;
 
 pub(super) struct CpuSession<'a> {
     pyramid: &'a CpuPyramid,
@@ -40,7 +40,7 @@ impl<'a> CpuSession<'a> {
         let whole = packets(if scan.keep_all { &points_m } else { &thinned_m }.iter().copied());
         let caches = lock(&pyramid.spare_caches)
             .pop()
-            .unwrap_or_else(|| (0..pyramid.threads.count()).map(|_| Mutex::default()).collect());
+            .unwrap_or_else(|| (0..=pyramid.threads.count()).map(|_| Mutex::default()).collect());
         Self { pyramid, thinned_m, whole, probes: OnceLock::new(), caches }
     }
 
@@ -52,12 +52,20 @@ impl<'a> CpuSession<'a> {
 
     fn sums(&self, packets: &[Packet], pose: &LocalPose, stage: &Stage) -> Sums {
         let level = stage.level as usize;
-        let pieces = self.pyramid.threads.map(packets.chunks(PIECE_PACKETS), |piece| {
-            let thread = rayon::current_thread_index().unwrap_or(0);
-            let cache = &mut lock(&self.caches[thread % self.caches.len()]).0[level];
-            score(piece, pose, stage, &self.pyramid.levels[level], cache)
-        });
-        total(pieces)
+        total(self.pyramid.threads.map(packets.chunks(PIECE_PACKETS), |piece| {
+            self.with_cache(level, |cache| {
+                score(piece, pose, stage, &self.pyramid.levels[level], cache)
+            })
+        }))
+    }
+
+    fn with_cache<T>(&self, level: usize, work: impl FnOnce(&mut LevelCache) -> T) -> T {
+        let thread = rayon::current_thread_index().map_or(0, |index| index + 1);
+        work(&mut lock(&self.caches[thread % self.caches.len()])[level])
+    }
+
+    fn probes(&self) -> &[Probe] {
+        self.probes.get_or_init(|| probes(&self.thinned_m, self.pyramid.levels[0].size_m))
     }
 
     fn descend(&self, plan: &Plan, samples: &[Vec<Packet>], start: LocalPose) -> Progress {
@@ -77,20 +85,25 @@ impl Session for CpuSession<'_> {
             |stage: &Stage| self.sample(if stage.points == ALL_POINTS { 0 } else { stage.points });
         let samples: Vec<_> = plan.stages().iter().map(sample).collect();
         let (threads, levels) = (&self.pyramid.threads, &self.pyramid.levels);
-        let progress = threads.map(starts, |&start| self.descend(plan, &samples, start));
-        let mut evidence = Vec::new();
-        if plan.judge != 0 {
-            let probes = self.probes.get_or_init(|| probes(&self.thinned_m, levels[0].size_m));
-            evidence = threads
-                .map(&progress, |progress| gather(probes, &progress.pose, &levels[0], threads));
-        }
+        // A spare thread finds the probes' surfaces meanwhile.
+        let lacks_probes = plan.judge != 0 && self.probes.get().is_none();
+        let tasks = starts.iter().map(Some).chain(lacks_probes.then_some(None));
+        let progress = threads.map(tasks, |task| {
+            if task.is_none() {
+                self.probes();
+            }
+            task.map(|&start| self.descend(plan, &samples, start))
+        });
+        let progress: Vec<_> = progress.into_iter().flatten().collect();
+        let evidence = threads.map(progress.iter().filter(|_| plan.judge != 0), |progress| {
+            self.with_cache(0, |cache| gather(self.probes(), &progress.pose, &levels[0], cache))
+        });
         Ok(Outcomes { progress, evidence })
     }
 }
 
 impl Drop for CpuSession<'_> {
     fn drop(&mut self) {
-        self.caches.iter().for_each(|cache| lock(cache).clear());
         lock(&self.pyramid.spare_caches).push(std::mem::take(&mut self.caches));
     }
 }

@@ -74,15 +74,16 @@ pub(crate) fn slices(cells: &[Vec<Cell>]) -> Vec<&[Cell]> {
 
 /// Converts `points` into `fixed`.
 pub(crate) fn fix(points: Points<'_>, steps_per_m: f64, fixed: &mut [FixedPoint]) -> Dropped {
-    let mut dropped = Dropped::default();
-    for (fixed, point_m) in fixed.iter_mut().zip(points.iter()) {
-        *fixed = FixedPoint::new(point_m, steps_per_m);
-        if fixed.split().is_none() {
-            dropped.strays += u64::from(fixed.is_stray());
-            dropped.no_returns += u64::from(point_m == [0.0; 3]);
+    let simd = fearless_simd::Level::new();
+    fearless_simd::dispatch!(simd, _ => {
+        points.map_into(fixed, #[inline(always)] |point_m| FixedPoint::new(point_m, steps_per_m));
+        let mut dropped = Dropped::default();
+        for point in fixed.iter() {
+            dropped.strays += u64::from(point.is_stray());
+            dropped.no_returns += u64::from(point.is_no_return());
         }
-    }
-    dropped
+        dropped
+    })
 }
 
 fn sum_points(points: &[FixedPoint]) -> Vec<Cell> {

@@ -96,7 +96,7 @@ impl Builder<'_> {
         let size_m = self.resolution_m as f32 * (1 << index) as f32;
         let level = Level {
             voxels: arena.allocate(count)?,
-            slots: arena.allocate(SPARSITY * count + 1)?,
+            slots: arena.allocate(SPARSITY * count + 4)?,
             size_m,
         };
         let parents = arena.allocate(if index + 1 < LEVELS { parent_slots + TILE } else { 0 })?;

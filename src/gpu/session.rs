@@ -160,8 +160,6 @@ fn whole_steps(plan: &Plan) -> usize {
 impl Session for GpuSession<'_> {
     fn run(&mut self, plan: &Plan, starts: &[LocalPose]) -> Result<Outcomes> {
         let rows = if whole_steps(plan) > 0 { self.scan.row_count as usize } else { 0 };
-        // Thinning leaves a fraction of the rows, but the host does not learn which.
-        let rows = if self.scan.keep_all != 0 { rows } else { rows / 2 };
         let parts = rows.div_ceil(TILE).clamp(JUDGE_PARTS, MOST_PARTS);
         let most = if plan.judge == 0 { MAX_STARTS } else { MAX_JUDGED.min(MAX_PARTS / parts) };
         let mut outcomes = Outcomes::default();

@@ -13,7 +13,6 @@ use crate::backend::Session;
 use crate::config::AlignOptions;
 use crate::error::{Error, Result};
 use crate::ndt::job::{LocalPose, Plan};
-use crate::ndt::tune;
 
 /// How often a rival that fits better may take over and be vetted in its turn.
 const VETTING_ROUNDS: usize = 3;
@@ -60,11 +59,9 @@ impl<'a> Aligner<'a> {
         first: Candidate,
         hints: &[Isometry3<f64>],
     ) -> Result<Finding> {
-        let mut finding = Finding::new(first, guess);
         let may_move = self.schedule.max_iterations > 0;
-        if !may_move {
-            finding.best.map_from_pivot = *guess;
-        }
+        let map_from_pivot = if may_move { first.map_from_pivot } else { *guess };
+        let mut finding = Finding::new(Candidate { map_from_pivot, ..first }, guess);
         if !finding.best.fit.is_settled() && (may_move || finding.best.fit.is_plausible()) {
             self.try_harder(hints, &mut finding)?;
             self.vet(&mut finding)?;
@@ -96,9 +93,7 @@ impl<'a> Aligner<'a> {
             }
             self.restart(top_level, starts, finding)?;
         }
-        if !finding.best.fit.is_clean() && finding.best.fit.solidity < f64::from(tune("SKIP", 0.97))
-            || !finding.best.fit.is_plausible()
-        {
+        if !finding.best.fit.is_solid() {
             let mut funnel = Funnel::new(self.schedule, &|_| true);
             let starts = self.afford(starts::everywhere_near(&guess, resolution_m), finding);
             funnel.pour(self.session, starts.into_iter())?;

@@ -6,13 +6,15 @@ use nalgebra::{Matrix6, Vector6};
 
 use crate::alignment::Measures;
 use crate::ndt::evidence::Evidence;
-use crate::ndt::symmetric::{Sym6, at, unpack};
-use crate::ndt::tune;
+use crate::ndt::symmetric::{Sym6, at, factor, pack, unpack};
 
 /// A direction that fewer probes hold is unconstrained: noise alone gives a probe or two.
 pub(super) const MIN_SUPPORT: f64 = 5.0;
 /// Added to both sides of a share, so that a direction with no evidence has none against it.
 const BENEFIT: f64 = 1.0;
+/// What one probe behind a wall costs a pose, and so the least that tells two poses apart.
+const MERIT_MARGIN: f64 = 20.0;
+const MIN_ACCORD: f64 = 0.85;
 
 #[derive(Clone, Debug)]
 pub(super) struct Fit {
@@ -27,7 +29,7 @@ pub(super) struct Fit {
     /// The support's share of the support and the conflict, in all directions together.
     accord: f64,
     /// The support's share of the support and what pierces the map, in the worst direction.
-    pub solidity: f64,
+    solidity: f64,
 }
 
 impl Fit {
@@ -60,9 +62,9 @@ impl Fit {
             support: held,
             arm_m,
             residual_m2: f64::from(evidence.residual_m2) / weight(support).max(1.0),
-            merit: t("BE", 2.0) * measures.weakest_support
-                - t("LA", 20.0) * weight(pierced)
-                - t("MU", 1.0) * weight(conflict),
+            merit: 2.0 * measures.weakest_support
+                - weight(conflict)
+                - MERIT_MARGIN * weight(pierced),
             accord: weight(support) / (weight(support) + weight(conflict)).max(1.0),
             solidity: share_against(seen_through),
         }
@@ -75,8 +77,7 @@ impl Fit {
     /// So good that no rival need be looked for.
     pub(super) fn is_clear(&self) -> bool {
         let Measures { weakest_share, agreement, weakest_support, .. } = self.measures;
-        let needed =
-            if weakest_share > 0.8 && agreement > 0.85 { t("C1", 35.0) } else { t("C2", 55.0) };
+        let needed = if weakest_share > 0.8 && agreement > 0.85 { 35.0 } else { 55.0 };
         self.is_clean() && weakest_support > needed
     }
 
@@ -90,8 +91,13 @@ impl Fit {
     pub(super) fn is_clean(&self) -> bool {
         let Measures { inlier_share, weakest_share, agreement, .. } = self.measures;
         let is_mapped = inlier_share > 0.85 && weakest_share > 0.75 && agreement > 0.6;
-        let agrees = inlier_share > 0.5 && weakest_share > 0.4 && agreement > t("CA", 0.82);
+        let agrees = inlier_share > 0.5 && weakest_share > 0.4 && agreement > 0.82;
         is_mapped || agrees
+    }
+
+    /// Plausible, and seen through so little that a place far away is unlikely to do better.
+    pub(super) fn is_solid(&self) -> bool {
+        self.is_clean() || (self.is_plausible() && self.solidity >= 0.97)
     }
 
     /// Good enough to be right, if no rival is as good. The less of the scan fits, the more the
@@ -99,46 +105,63 @@ impl Fit {
     pub(super) fn is_plausible(&self) -> bool {
         let Measures { inlier_share, weakest_share, agreement, weakest_support, .. } =
             self.measures;
-        let frailty = if weakest_support < t("WS", 10.0) { t("WF", 0.05) } else { 0.0 };
-        let is_solid = self.solidity > t("S0", 0.91) + frailty - t("S1", 0.15) * weakest_share;
-        let agrees = inlier_share > 0.3 && self.accord > t("ACC", 0.85) && agreement > 0.25;
-        self.is_clean()
-            || (is_solid && agrees && self.is_constrained())
-            || (is_solid && agrees && weakest_share > 0.45)
+        let needed_solidity =
+            if weakest_support < 10.0 { 0.96 } else { 0.91 } - 0.15 * weakest_share;
+        let agrees = inlier_share > 0.3 && self.accord > MIN_ACCORD && agreement > 0.25;
+        let says_something = self.is_constrained() || weakest_share > 0.45;
+        self.is_clean() || (self.solidity > needed_solidity && agrees && says_something)
     }
 
-    /// Orders the poses of one scan.
+    /// Orders the poses of one scan: the clear, the plausible, and then the rest.
     pub(super) fn rank(&self) -> f64 {
-        if !self.is_plausible() {
-            return 1000.0 * (self.measures.inlier_share - 20.0 * self.measures.see_through_share)
-                - 1e6;
+        let Measures { inlier_share, see_through_share, .. } = self.measures;
+        match (self.is_clear(), self.is_plausible()) {
+            (true, _) => self.merit + 1e6,
+            (_, true) => self.merit,
+            _ => 1000.0 * (inlier_share - MERIT_MARGIN * see_through_share) - 1e6,
         }
-        self.merit + if self.is_clear() { 1e5 } else { 0.0 }
     }
 
-    /// Whether the scan fits about as well here as at `best`, or better.
-    pub(super) fn rivals(&self, best: &Self, handicap: f64) -> bool {
-        let is_close = self.merit - handicap > best.merit - t("M0", 20.0)
-            || (self.is_clean() && self.is_constrained() && !best.is_clean());
-        let is_like =
-            !best.is_clear() || (self.is_clean() && self.merit > best.merit - t("M0", 20.0));
-        self.is_clear() || (self.is_plausible() && is_close && is_like)
+    /// Whether this pose may be right as well as `best`. `is_nearer` is to the guess.
+    pub(super) fn rivals(&self, best: &Self, is_nearer: bool) -> bool {
+        let is_close = self.merit > best.merit - MERIT_MARGIN;
+        if self.is_clear() || best.is_clear() {
+            return self.is_clear() || (self.is_clean() && is_close);
+        }
+        let is_cleaner = self.is_clean() && self.is_constrained() && !best.is_clean();
+        (self.is_plausible() && is_close) || is_cleaner || (is_nearer && !best.refutes(self))
     }
-}
 
-fn t(name: &str, default: f32) -> f64 {
-    tune(name, default).into()
+    /// More of a scan fits deep inside a map than at its edge, so that alone refutes nothing.
+    fn refutes(&self, other: &Self) -> bool {
+        let (ours, theirs) = (&self.measures, &other.measures);
+        let is_strong =
+            ours.weakest_support >= 30.0 || (self.is_clean() && ours.weakest_share > 0.9);
+        let is_empty = theirs.inlier_share <= 0.2 || theirs.weakest_support <= 1.5;
+        let is_opposed = other.accord <= MIN_ACCORD
+            || theirs.see_through_share > ours.see_through_share + 0.0015;
+        is_strong || is_empty || is_opposed
+    }
+
+    /// How far from the guess such a fit is to be believed: the more places are tried, the more
+    /// of them fit in part by chance.
+    pub(super) fn believable_m(&self) -> f64 {
+        let Measures { weakest_share, weakest_support, .. } = self.measures;
+        let held =
+            if weakest_share < 0.1 && weakest_support < 15.0 { 0.0 } else { weakest_support };
+        if self.is_clean() { f64::INFINITY } else { (0.6 * held).clamp(3.5, 9.0) }
+    }
 }
 
 /// The least of vᵀav / vᵀbv over all v, given that it is at most `bound`, to 1/1024 of that.
 /// Bisection takes a fraction of an eigensolver's time, and ends whatever the input.
 fn least_ratio(a: &Matrix6<f64>, b: &Matrix6<f64>, bound: f64) -> f64 {
-    let (mut low, mut step) = (0.0, 0.5 * bound);
+    let (a, b, mut low, mut step) = (pack(a), pack(b), 0.0, 0.5 * bound as f32);
     for _ in 0..10 {
-        if (a - b * (low + step)).cholesky().is_some() {
+        if factor(std::array::from_fn(|entry| a[entry] - b[entry] * (low + step))).is_some() {
             low += step;
         }
         step *= 0.5;
     }
-    low
+    low.into()
 }

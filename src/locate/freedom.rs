@@ -5,11 +5,12 @@ use nalgebra::{Isometry3, Matrix3, Matrix6, UnitQuaternion, Vector3, Vector6};
 use super::fit::{Fit, MIN_SUPPORT};
 use crate::alignment::Direction;
 use crate::ndt::symmetric::{Sym6, pack};
-use crate::ndt::tune;
 
 /// The standard deviations of what is not known at all.
 const UNKNOWN_M: f64 = 100.0;
 const UNKNOWN_RAD: f64 = std::f64::consts::PI;
+/// The pose comes from several times as many points as there are probes. Set on simulated scans.
+const NOISE_SHARE: f64 = 0.3;
 /// How much stiffer than the whole scan a held direction is.
 const HOLD: f64 = 100.0;
 
@@ -83,11 +84,10 @@ impl Freedom {
 
     /// The covariance of the pivot's pose.
     ///
-    /// The probes' errors are not independent: all that fall in one voxel share its error. So the
-    /// noise of a probe is inflated, and a floor stands for what no number of points removes.
+    /// Noise averages out, but the bias of fitting Gaussians to surfaces does not: hence the floor.
     pub(super) fn covariance(&self, fit: &Fit, resolution_m: f64) -> Matrix6<f64> {
-        let noise_m2 = f64::from(tune("COVN", 4.0)) * fit.residual_m2;
-        let floor_m = f64::from(tune("COVF", 0.002)) * resolution_m;
+        let noise_m2 = NOISE_SHARE * fit.residual_m2;
+        let floor_m = (0.001 * resolution_m).max(0.002);
         let in_metres = noise_m2 * self.looseness
             + floor_m * floor_m * Matrix6::identity()
             + UNKNOWN_M * UNKNOWN_M * self.free;

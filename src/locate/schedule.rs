@@ -1,7 +1,6 @@
 //! The plans that the optimizer follows: which levels, how many points, and when to stop.
 
 use crate::ndt::job::{ALL_POINTS, Plan, Stage};
-use crate::ndt::tune;
 
 /// Enough points to find the right basin, and few enough for one block of a GPU.
 const SAMPLE_POINTS: u32 = 512;
@@ -16,7 +15,9 @@ pub(super) struct Schedule {
 impl Schedule {
     /// From a good guess to the final pose. Coarser levels than these can ruin a good guess.
     pub(super) fn direct(&self) -> Plan {
-        self.plan([self.rough(1), self.rough(0), self.exact()])
+        // The last stage makes up for what the first two leave.
+        let hasty = |stage: Stage| Stage { tolerance_m: 2.0 * stage.tolerance_m, ..stage };
+        self.plan([hasty(self.rough(1)), hasty(self.rough(0)), self.exact()])
     }
 
     /// From level `top` down, on a sample alone.
@@ -42,10 +43,11 @@ impl Schedule {
 
     fn rough(&self, level: u32) -> Stage {
         let size_m = self.resolution_m as f32 * (1 << level) as f32;
+        // Wide Gaussians reach far, and sharp ones are exact.
         let (max_iterations, tolerance_cells, sharpness) = match level {
-            0 => (12, tune("TOL0", 0.02), tune("SH0", 0.2)),
-            1 => (12, tune("TOL1", 0.05), tune("SH1", 0.03)),
-            _ => (20, 0.02, tune("SH2", 0.03)),
+            0 => (12, 0.02, 0.2),
+            1 => (12, 0.05, 0.03),
+            _ => (20, 0.02, 0.03),
         };
         Stage {
             level,
@@ -58,7 +60,7 @@ impl Schedule {
     }
 
     fn exact(&self) -> Stage {
-        let tolerance_m = tune("TOLX", 0.005) * self.resolution_m as f32;
+        let tolerance_m = 0.005 * self.resolution_m as f32;
         Stage { points: ALL_POINTS, max_iterations: 30, tolerance_m, ..self.rough(0) }
     }
 }

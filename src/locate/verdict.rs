@@ -8,8 +8,10 @@ use super::freedom::{Freedom, carried, motion, unknown_covariance};
 use super::{Candidate, are_apart};
 use crate::alignment::{Alignment, Measures, Status};
 use crate::config::Backend;
-use crate::ndt::tune;
 use crate::scan::Scan;
+
+/// What a metre from the guess costs a pose in the ranking.
+const MERIT_PER_M: f64 = 5.0;
 
 /// Why the rivals that were found may not be all.
 #[derive(Clone, Copy, PartialEq)]
@@ -23,6 +25,8 @@ pub(super) enum Doubt {
 /// All that was learned about one scan. Its poses are the pivot's.
 pub(crate) struct Finding {
     pub(super) guess: Isometry3<f64>,
+    /// Where the guess itself led.
+    first: Candidate,
     pub(super) best: Candidate,
     pub(super) others: Vec<Candidate>,
     /// Where the best would have come to rest, if it was stopped short.
@@ -33,7 +37,15 @@ pub(crate) struct Finding {
 
 impl Finding {
     pub(super) fn new(best: Candidate, guess: &Isometry3<f64>) -> Self {
-        Self { guess: *guess, best, others: Vec::new(), rest: None, doubt: None, restarts: 0 }
+        Self {
+            guess: *guess,
+            first: best.clone(),
+            best,
+            others: Vec::new(),
+            rest: None,
+            doubt: None,
+            restarts: 0,
+        }
     }
 
     pub(super) fn candidates(&self) -> impl Iterator<Item = &Candidate> {
@@ -46,7 +58,7 @@ impl Finding {
 
     /// Of poses that fit about equally, the one nearer the guess goes first.
     fn rank(&self, candidate: &Candidate) -> f64 {
-        candidate.fit.rank() - f64::from(tune("GA", 5.0)) * self.distance_m(candidate)
+        candidate.fit.rank() - MERIT_PER_M * self.distance_m(candidate)
     }
 
     /// Takes out the other candidate that ranks highest, if that is above the best.
@@ -68,10 +80,8 @@ impl Finding {
         let best = &self.best;
         let is_rival = |other: &&Candidate| {
             let slid = freedom.slid_back(&other.map_from_pivot, &best.map_from_pivot);
-            other.fit.rivals(
-                &best.fit,
-                f64::from(tune("GT", 0.0)) * (self.distance_m(other) - self.distance_m(best)),
-            ) && are_apart(&slid, &best.map_from_pivot, resolution_m)
+            other.fit.rivals(&best.fit, self.distance_m(other) < self.distance_m(best))
+                && are_apart(&slid, &best.map_from_pivot, resolution_m)
         };
         self.others.iter().filter(is_rival).max_by(|a, b| self.rank(a).total_cmp(&self.rank(b)))
     }
@@ -81,7 +91,7 @@ impl Finding {
         let Candidate { map_from_pivot, fit, .. } = &self.best;
         let distance_m = self.distance_m(&self.best);
         if !fit.is_plausible() {
-            Some(misfit(&fit.measures))
+            Some(misfit(&self.first.fit.measures))
         } else if let Some(rest) =
             self.rest.filter(|rest| are_apart(rest, map_from_pivot, resolution_m))
         {
@@ -93,7 +103,7 @@ impl Finding {
             Some("the time limit ended the search before it had looked everywhere; allow more time, or narrow the search".into())
         } else if self.doubt.is_some() && !fit.is_settled() {
             Some("the scan fits only in part, and the limits left no room to rule out other poses; allow more restarts or time".into())
-        } else if distance_m > f64::from(tune("FAR", 9.0)) && !fit.is_clean() {
+        } else if distance_m > fit.believable_m() {
             Some(format!(
                 "the scan fits only in part, and {distance_m:.0} m from the guess; give a better guess, or a search radius"
             ))
@@ -108,18 +118,21 @@ impl Finding {
         resolution_m: f64,
         backend: Backend,
     ) -> Alignment {
-        let Candidate { map_from_pivot, fit, .. } = &self.best;
+        // A caller that ignores the status is at least not sent far from its guess.
+        let why_lost = self.why_lost(resolution_m);
+        let given = if why_lost.is_some() { &self.first } else { &self.best };
+        let Candidate { map_from_pivot, fit, .. } = given;
         let mut alignment = Alignment {
             status: Status::Lost,
-            reason: self.why_lost(resolution_m),
+            reason: why_lost,
             map_from_scan: scan.map_from_scan(map_from_pivot),
             covariance: unknown_covariance(),
             unconstrained: Vec::new(),
             rival: None,
             measures: fit.measures,
             scores: None,
-            converged: self.best.converged,
-            iterations: self.best.iterations,
+            converged: given.converged,
+            iterations: given.iterations,
             restarts: self.restarts,
             backend,
             elapsed: Duration::ZERO,

@@ -6,8 +6,6 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::points::is_return;
-
 /// Levels of the pyramid; level `l` has cells of `r * 2^l`.
 pub(crate) const LEVELS: usize = 5;
 /// Bits of a coordinate inside a finest cell. At the top level a product then takes 32 bits,
@@ -18,6 +16,11 @@ pub(crate) const KEY_LIMIT: i32 = (1 << 29) - 1;
 
 /// A cell's index along x, y and z.
 pub(crate) type Key = [i32; 3];
+
+#[inline(always)]
+pub(crate) fn beside(key: Key, step: Key) -> Key {
+    [key[0].wrapping_add(step[0]), key[1].wrapping_add(step[1]), key[2].wrapping_add(step[2])]
+}
 
 /// Mixes a key so that its high bits choose a table slot.
 #[inline(always)]
@@ -48,23 +51,33 @@ impl FixedPoint {
     const DROPPED: u32 = 1 << 30;
     /// Beside `DROPPED`: a measurement, but beyond the grid.
     const STRAY: u32 = 1;
+    /// Beside `DROPPED`: 0,0,0.
+    const NO_RETURN: u32 = 2;
     /// Set by the device on a point for which its table had no room.
     const SPILLED: u32 = 1 << 31;
 
     #[inline(always)]
     pub(crate) fn new(point_m: [f64; 3], steps_per_m: f64) -> Self {
         let limit = f64::from(KEY_LIMIT) * f64::from(1 << LOCAL_BITS);
-        let steps = point_m.map(|value| value * steps_per_m);
-        if !(steps.iter().all(|step| step.abs() < limit) && is_return(point_m)) {
-            return Self {
-                high: [0; 3],
-                low: Self::DROPPED | (Self::STRAY * u32::from(is_return(point_m))),
-            };
+        let [x, y, z] =
+            [point_m[0] * steps_per_m, point_m[1] * steps_per_m, point_m[2] * steps_per_m];
+        // No branch, so that a loop over this is vector code. NaN fails every test.
+        let is_inside = (x.abs() < limit) & (y.abs() < limit) & (z.abs() < limit);
+        let is_finite = (point_m[0].abs() <= f64::MAX)
+            & (point_m[1].abs() <= f64::MAX)
+            & (point_m[2].abs() <= f64::MAX);
+        let is_zero = x.abs() + y.abs() + z.abs() == 0.0;
+        // Added to 1.5 x 2⁵², a whole number is the sum's low bits: quicker than a checked cast.
+        let bits = |steps: f64| (steps.floor() + 6_755_399_441_055_744.0).to_bits();
+        let [x, y, z] = [bits(x), bits(y), bits(z)];
+        let low = (x & 1023 | (y & 1023) << 10 | (z & 1023) << 20) as u32;
+        let dropped = Self::DROPPED
+            | (Self::STRAY * u32::from(is_finite & !is_inside))
+            | (Self::NO_RETURN * u32::from(is_zero));
+        Self {
+            high: [(x >> 10) as i32, (y >> 10) as i32, (z >> 10) as i32],
+            low: if is_inside & !is_zero { low } else { dropped },
         }
-        // `floor` would be a library call on baseline x86-64.
-        let fixed = steps.map(|step| step as i64 - i64::from((step as i64) as f64 > step));
-        let [x, y, z] = fixed.map(|value| value as u32 & 1023);
-        Self { high: fixed.map(|value| (value >> 10) as i32), low: x | y << 10 | z << 20 }
     }
 
     pub(crate) fn steps_per_m(resolution_m: f64) -> f64 {
@@ -73,6 +86,10 @@ impl FixedPoint {
 
     pub(crate) fn is_stray(self) -> bool {
         self.low == Self::DROPPED | Self::STRAY
+    }
+
+    pub(crate) fn is_no_return(self) -> bool {
+        self.low == Self::DROPPED | Self::NO_RETURN
     }
 
     pub(crate) fn is_spilled(self) -> bool {

@@ -10,7 +10,7 @@ use super::cell::{Key, PAIRS};
 use super::job::LocalPose;
 use super::surface::Surface;
 use super::symmetric::{Sym3, Sym6, dot, inner, lift, times};
-use super::voxel::{NEIGHBOURS, Voxel};
+use super::voxel::Voxel;
 
 /// How many of the thinned points are probes.
 pub(crate) const PROBES: u32 = 1024;
@@ -73,6 +73,14 @@ impl Probe {
     }
 }
 
+/// Of the seven voxels around a probe, the one at the least Mahalanobis distance.
+pub(crate) struct Nearest {
+    pub distance_squared: f32,
+    /// The probe from its mean.
+    pub offset_m: [f32; 3],
+    pub precision: Sym3,
+}
+
 /// The finest level of a map, seen from a pose.
 pub(crate) struct Witness<'a, F> {
     pub pose: &'a LocalPose,
@@ -82,9 +90,16 @@ pub(crate) struct Witness<'a, F> {
 }
 
 impl<'a, F: Fn(Key) -> Option<&'a Voxel>> Witness<'a, F> {
+    /// The probe from the sensor, along the map's axes.
     #[inline(always)]
-    pub(crate) fn examine(&self, probe: &Probe, evidence: &mut Evidence) {
-        let arm_m = self.rotation.map(|row| dot(row, probe.point_m));
+    pub(crate) fn arm_m(&self, probe: &Probe) -> [f32; 3] {
+        let ([x, y, z], point_m) = (self.rotation, probe.point_m);
+        [dot(x, point_m), dot(y, point_m), dot(z, point_m)]
+    }
+
+    #[inline(always)]
+    pub(crate) fn examine(&self, probe: &Probe, nearest: Option<Nearest>, evidence: &mut Evidence) {
+        let arm_m = self.arm_m(probe);
         let range_m = dot(arm_m, arm_m).sqrt();
         let cut = (MAX_ARM_CELLS * self.size_m / range_m).min(1.0);
         let add = |total: &mut Sym6, facing: &Sym3, weight: f32| {
@@ -96,8 +111,8 @@ impl<'a, F: Fn(Key) -> Option<&'a Voxel>> Witness<'a, F> {
         evidence.probes += 1.0;
 
         let mut against = &mut evidence.unmapped;
-        if let Some((distance_squared, offset_m, voxel)) = self.nearest(arm_m) {
-            let surface = Surface::new(&voxel.precision);
+        if let Some(Nearest { distance_squared, offset_m, precision }) = nearest {
+            let surface = Surface::new(&precision);
             let across_m2 = dot(offset_m, times(&surface.facing, offset_m));
             let noise_m2 = NOISE_M * NOISE_M + (NOISE_RAD * range_m) * (NOISE_RAD * range_m);
             if distance_squared - across_m2 / surface.thickness_m2 < ALONG_SQUARED {
@@ -117,46 +132,46 @@ impl<'a, F: Fn(Key) -> Option<&'a Voxel>> Witness<'a, F> {
         add(against, &facing, probe.weight);
         let ray = arm_m.map(|part| part / range_m);
         let steps = ((2.0 * range_m / self.size_m) as u32).min(RAY_STEPS + 1);
-        if let Some(facing) = (1..steps).find_map(|step| self.pierced(ray, range_m, step)) {
-            add(&mut evidence.pierced, &facing, 1.0);
-        }
-    }
-
-    /// The voxel in the cell `neighbour` from the point at `arm_m`, and the point from its mean.
-    #[inline(always)]
-    fn beside(&self, arm_m: [f32; 3], neighbour: Key) -> Option<([f32; 3], &'a Voxel)> {
-        let moved_m = [0, 1, 2].map(|axis| arm_m[axis] + self.pose.translation_m[axis]);
-        let cell = [0, 1, 2]
-            .map(|axis| (moved_m[axis] * (1.0 / self.size_m)).floor() + neighbour[axis] as f32);
-        let voxel = (self.find)(
-            [0, 1, 2].map(|axis| (cell[axis] as i32).wrapping_add(self.pose.origin[axis])),
-        )?;
-        Some((
-            [0, 1, 2].map(|axis| moved_m[axis] - cell[axis] * self.size_m - voxel.mean_m[axis]),
-            voxel,
-        ))
-    }
-
-    /// The squared Mahalanobis distance to the nearest voxel, the offset from it, and itself.
-    #[inline(always)]
-    fn nearest(&self, arm_m: [f32; 3]) -> Option<(f32, [f32; 3], &'a Voxel)> {
-        let mut nearest: Option<(f32, [f32; 3], &Voxel)> = None;
-        for neighbour in NEIGHBOURS {
-            let Some((offset_m, voxel)) = self.beside(arm_m, neighbour) else { continue };
-            let distance_squared = dot(offset_m, times(&voxel.precision, offset_m));
-            if nearest.is_none_or(|nearest| distance_squared < nearest.0) {
-                nearest = Some((distance_squared, offset_m, voxel));
+        let mut visited = None;
+        for step in 1..steps {
+            let reached_m = 0.5 * self.size_m * step as f32;
+            let (key, local_m) =
+                self.place([ray[0] * reached_m, ray[1] * reached_m, ray[2] * reached_m]);
+            // A voxel gives the same answer from wherever the ray is in its cell.
+            if visited.replace(key) != Some(key)
+                && let Some(voxel) = (self.find)(key)
+                && let Some(facing) = self.pierced(voxel, local_m, ray, reached_m, range_m)
+            {
+                return add(&mut evidence.pierced, &facing, 1.0);
             }
         }
-        nearest
     }
 
-    /// The facing of a thin, broad surface that the ray goes through the middle of, in the cell
-    /// that it has reached after `step` half cells.
+    /// The cell of the point at `arm_m` from the sensor, and the point from that cell's corner.
     #[inline(always)]
-    fn pierced(&self, ray: [f32; 3], range_m: f32, step: u32) -> Option<Sym3> {
-        let reached_m = 0.5 * self.size_m * step as f32;
-        let (offset_m, voxel) = self.beside(ray.map(|part| part * reached_m), [0; 3])?;
+    pub(crate) fn place(&self, arm_m: [f32; 3]) -> (Key, [f32; 3]) {
+        let (mut key, mut local_m) = (self.pose.origin, [0.0; 3]);
+        for axis in 0..3 {
+            let moved_m = arm_m[axis] + self.pose.translation_m[axis];
+            let cell = (moved_m * (1.0 / self.size_m)).floor();
+            key[axis] = key[axis].wrapping_add(cell as i32);
+            local_m[axis] = moved_m - cell * self.size_m;
+        }
+        (key, local_m)
+    }
+
+    /// The facing of `voxel`, if it is a thin, broad surface that the ray goes through the middle
+    /// of. The ray has gone `reached_m` of its `range_m`, to `local_m` in the voxel's cell.
+    #[inline(always)]
+    fn pierced(
+        &self,
+        voxel: &Voxel,
+        local_m: [f32; 3],
+        ray: [f32; 3],
+        reached_m: f32,
+        range_m: f32,
+    ) -> Option<Sym3> {
+        let offset_m = [0, 1, 2].map(|axis| local_m[axis] - voxel.mean_m[axis]);
         let pull = times(&voxel.precision, ray);
         let onward_m = -dot(pull, offset_m) / dot(pull, ray);
         let closest_m = [0, 1, 2].map(|axis| offset_m[axis] + onward_m * ray[axis]);

@@ -13,13 +13,3 @@ pub(crate) mod sample;
 pub(crate) mod surface;
 pub(crate) mod symmetric;
 pub(crate) mod voxel;
-
-pub(crate) fn tune(name: &str, default: f32) -> f32 {
-    static ALL: std::sync::OnceLock<Vec<(String, f32)>> = std::sync::OnceLock::new();
-    let all = ALL.get_or_init(|| {
-        std::env::vars()
-            .filter_map(|(k, v)| Some((k.strip_prefix("T_")?.to_owned(), v.parse().ok()?)))
-            .collect()
-    });
-    all.iter().find(|(k, _)| k == name).map_or(default, |(_, v)| *v)
-}

@@ -8,11 +8,13 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::job::{LocalPose, Plan, Progress, Sums};
-use super::symmetric::{Sym6, at, dot};
+use super::symmetric::{Sym6, at, dot, factor};
 
 const FIRST_BOOST: f32 = 8.0;
 /// The shares of the Newton term that are tried: 1, 31/32, … 1/32.
 const RUNGS: u32 = 32;
+/// The score jumps a little as points change cells, which is no reason to take a step back.
+const KEPT_SCORE: f32 = 0.999;
 /// Keeps an unconstrained direction from making the system singular.
 const DAMPING: f32 = 1e-5;
 
@@ -43,7 +45,7 @@ impl Descent {
         if self.stage_iterations == 0 {
             self.boost = FIRST_BOOST;
         }
-        let improved = self.stage_iterations == 0 || sums.score >= self.progress.score;
+        let improved = self.stage_iterations == 0 || sums.score >= KEPT_SCORE * self.progress.score;
         let mut stuck = false;
         let scale = if improved {
             self.accepted = self.progress.pose;
@@ -102,26 +104,6 @@ fn newton_step(sums: &Sums, hold: &Sym6, boost: f32) -> Option<([f32; 6], f32)> 
     let (shift, turn) = ([step[0], step[1], step[2]], [step[3], step[4], step[5]]);
     let step_m = (dot(shift, shift) + dot(turn, turn) * turning / shifting).sqrt();
     step_m.is_finite().then_some((step, step_m))
-}
-
-/// UᵀDU in place, with the reciprocals of D on the diagonal. None unless positive definite.
-fn factor(mut m: Sym6) -> Option<Sym6> {
-    for pivot in 0..6 {
-        let value = m[at(pivot, pivot)];
-        if value.is_nan() || value <= 1e-20 {
-            return None;
-        }
-        let reciprocal = 1.0 / value;
-        m[at(pivot, pivot)] = reciprocal;
-        for row in pivot + 1..6 {
-            let ratio = m[at(pivot, row)] * reciprocal;
-            for column in row..6 {
-                m[at(row, column)] -= ratio * m[at(pivot, column)];
-            }
-            m[at(pivot, row)] = ratio;
-        }
-    }
-    Some(m)
 }
 
 fn solve(factors: &Sym6, mut x: [f32; 6]) -> [f32; 6] {

@@ -60,6 +60,27 @@ pub(crate) fn dot(a: [f32; 3], b: [f32; 3]) -> f32 {
     a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 }
 
+/// UᵀDU in place, with the reciprocals of D on the diagonal. None unless positive definite.
+#[inline]
+pub(crate) fn factor(mut m: Sym6) -> Option<Sym6> {
+    for pivot in 0..6 {
+        let value = m[at(pivot, pivot)];
+        if value.is_nan() || value <= 1e-20 {
+            return None;
+        }
+        let reciprocal = 1.0 / value;
+        m[at(pivot, pivot)] = reciprocal;
+        for row in pivot + 1..6 {
+            let ratio = m[at(pivot, row)] * reciprocal;
+            for column in row..6 {
+                m[at(row, column)] -= ratio * m[at(pivot, column)];
+            }
+            m[at(pivot, row)] = ratio;
+        }
+    }
+    Some(m)
+}
+
 /// A number, or a vector of them.
 pub(crate) trait Lanes:
     Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self>

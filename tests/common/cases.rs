@@ -17,7 +17,13 @@ pub struct Case {
 
 impl Case {
     /// `hdl`, `kitti07`, `kitti07-sparse`, `room`, `utm`, `corridor` or `hall`, from the folder of real data.
+    /// With `-reversed`, the scan is the map.
     pub fn real(data: &Path, name: &str) -> Self {
+        if let Some(forward) = name.strip_suffix("-reversed") {
+            let Self { map, mut scans, .. } = Self::real(data, forward);
+            let (scan, truth) = scans.remove(0);
+            return Self { name: name.into(), map: scan, scans: vec![(map, truth.inverse())] };
+        }
         let folder = data.join(name.trim_end_matches("-sparse"));
         let cloud = |file: &str| io::read_cloud(folder.join(file)).unwrap();
         let scan = |suffix: &str| {
@@ -127,4 +133,17 @@ pub fn displaced(pose: &Pose, shift_m: Vector3<f64>, turn_deg: f64) -> Pose {
 pub fn guess(truth: &Pose, distance_m: f64, angle_deg: f64, rng: &mut Rng) -> Pose {
     let direction = Vector3::new(rng.normal(), rng.normal(), 0.1 * rng.normal()).normalize();
     displaced(truth, direction * distance_m, if rng.chance(0.5) { angle_deg } else { -angle_deg })
+}
+
+/// The half of a scan that lies to one side of the sensor.
+pub fn half(scan: &Cloud, rng: &mut Rng) -> Cloud {
+    loop {
+        let (x, y) = (rng.normal(), rng.normal());
+        let kept: Vec<_> =
+            scan.points().iter().filter(|point| point[0] * x + point[1] * y > 0.0).collect();
+        // A sensor that looks ahead has nothing behind it.
+        if 4 * kept.len() > scan.points().len() {
+            return kept.into();
+        }
+    }
 }

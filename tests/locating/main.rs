@@ -1,0 +1,7 @@
+//! Poses and verdicts, on the CPU and on a GPU if there is one.
+
+mod accuracy;
+#[path = "../common/mod.rs"]
+mod common;
+mod search;
+mod verdict;
