@@ -120,6 +120,25 @@ pub struct Alignment {
 }
 
 impl Alignment {
+    /// A pose of which nothing has been learned.
+    pub(crate) fn unknown(map_from_scan: Isometry3<f64>, backend: Backend) -> Self {
+        Self {
+            status: Status::Lost,
+            reason: None,
+            map_from_scan,
+            covariance: crate::locate::freedom::unknown_covariance(),
+            unconstrained: Vec::new(),
+            rival: None,
+            measures: Measures::default(),
+            scores: None,
+            converged: false,
+            iterations: 0,
+            restarts: 0,
+            backend,
+            elapsed: Duration::ZERO,
+        }
+    }
+
     /// Whether the status is `Localized`.
     pub fn is_localized(&self) -> bool {
         self.status == Status::Localized

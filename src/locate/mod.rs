@@ -1,6 +1,7 @@
 //! From a scan to a judged pose. These algorithms know a back end only by its traits.
 
 pub(crate) mod align;
+pub(crate) mod coast;
 mod fit;
 pub(crate) mod freedom;
 mod funnel;

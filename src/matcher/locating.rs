@@ -12,6 +12,7 @@ use crate::config::{AlignOptions, SearchOptions, check_guess};
 use crate::engines::Chosen;
 use crate::error::Result;
 use crate::locate::align::Aligner;
+use crate::locate::coast::coast;
 use crate::locate::search::Search;
 use crate::locate::verdict::Finding;
 use crate::map::{Block, SLACK_BLOCKS, View, Window};
@@ -36,8 +37,10 @@ impl Task<'_> {
     }
 
     fn answer(&self, finding: Finding, view: &View) -> Alignment {
-        let mut alignment =
-            finding.into_alignment(&self.scan, view.atlas.resolution_m, view.backend);
+        self.scored(finding.into_alignment(&self.scan, view.atlas.resolution_m, view.backend), view)
+    }
+
+    fn scored(&self, mut alignment: Alignment, view: &View) -> Alignment {
         if self.options.scores {
             let map_from_pivot = self.scan.map_from_pivot(&alignment.map_from_scan);
             alignment.scores = Some(
@@ -82,6 +85,24 @@ impl Matcher {
         let guess = task.scan.map_from_pivot(guess);
         let hints: Vec<_> = hints.iter().map(|hint| task.scan.map_from_pivot(hint)).collect();
         self.engines.attempt(|chosen| self.align_pivot(&task, &guess, &hints, chosen, |_| {}))
+    }
+
+    /// Keeps `guess` along the least held direction. None unless little holds that, and the scan fits.
+    pub(crate) fn coast(
+        &self,
+        scan: Points<'_>,
+        guess: &Isometry3<f64>,
+        options: &AlignOptions,
+    ) -> Result<Option<Alignment>> {
+        let task = self.task(scan, [guess], options)?;
+        let block = self.map.block_at(&task.scan.map_from_pivot(guess).translation.vector);
+        let limits = (self.resolution_m(), options.max_iterations);
+        self.engines.attempt(|chosen| {
+            let view = self.map.view(block, SLACK_BLOCKS, chosen)?;
+            let mut session = view.pyramid.session(&task.scan)?;
+            let held = coast(&mut *session, &task.scan, guess, limits, view.backend)?;
+            Ok(held.map(|held| task.scored(held, &view)))
+        })
     }
 
     /// Aligns one scan from each of many guesses, sooner than a loop would. The results are in

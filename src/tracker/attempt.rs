@@ -6,11 +6,12 @@ use std::time::Instant;
 use nalgebra::Isometry3;
 
 use super::deskew::{Skew, WHOLE};
-use super::motion::Velocity;
+use super::motion::{Forecast, Velocity};
 use super::twist::Twist;
-use crate::alignment::{Alignment, Status};
+use crate::alignment::{Alignment, Measures, Status};
 use crate::config::{AlignOptions, SearchOptions};
 use crate::error::{Error, Result};
+use crate::locate::freedom::unknown_covariance;
 use crate::matcher::Matcher;
 use crate::points::Points;
 
@@ -28,6 +29,10 @@ const MAX_ROUNDS: usize = 8;
 const MIN_INLIER_SHARE: f64 = 0.25;
 /// The error of a speed under which both ends fit at one pose.
 const SETTLED_M_S: f64 = 2.0;
+/// Of about a thousand probes: those on the map that face a free direction, and all that do.
+const BLIND_SUPPORT: f64 = 4.0;
+const BLIND_PROBES: f64 = 15.0;
+const STRONG_SHARE: f64 = 0.6;
 /// Covers any map.
 const EVERYWHERE_M: f64 = 1e12;
 
@@ -46,6 +51,23 @@ impl Fix {
     /// Whether the prediction may build on it, at least in the directions that are held.
     pub fn is_usable(&self) -> bool {
         self.alignment.status != Status::Lost && self.alignment.rival.is_none()
+    }
+
+    /// Whether the scan has next to no surface that faces the free direction, on the map or off it.
+    pub fn is_blind(&self) -> bool {
+        let Measures { weakest_support, weakest_share, .. } = self.alignment.measures;
+        weakest_support < BLIND_SUPPORT && weakest_support + 1.0 < BLIND_PROBES * weakest_share
+    }
+
+    /// Whether it would convince with no guess behind it.
+    pub fn is_strong(&self) -> bool {
+        self.alignment.measures.weakest_share > STRONG_SHARE
+    }
+
+    /// Withdraws the trust in it.
+    pub fn demote(&mut self, status: Status, reason: String) {
+        (self.alignment.status, self.alignment.reason) = (status, Some(reason));
+        self.alignment.covariance = unknown_covariance();
     }
 }
 
@@ -79,6 +101,14 @@ impl Attempt<'_> {
         let (matcher, options) = (self.matcher, self.options());
         let points = self.deskewed(&velocity.twist, &WHOLE);
         Ok(Fix { alignment: matcher.align_hinted(points, guess, hints, &options)?, velocity })
+    }
+
+    /// The forecast along the direction that little holds, if there is one, and the fit in the rest.
+    pub fn coast(&mut self, forecast: &Forecast) -> Result<Option<Fix>> {
+        let (matcher, options, velocity) = (self.matcher, self.options(), forecast.velocity);
+        let held =
+            matcher.coast(self.deskewed(&velocity.twist, &WHOLE), &forecast.pose, &options)?;
+        Ok(held.map(|alignment| Fix { alignment, velocity }))
     }
 
     pub fn search(
@@ -149,7 +179,7 @@ impl Attempt<'_> {
         Ok(tells.then_some(end.map_from_scan))
     }
 
-    pub fn is_out_of_time(&self) -> bool {
+    fn is_out_of_time(&self) -> bool {
         self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
 }

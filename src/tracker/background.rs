@@ -9,7 +9,8 @@ use std::time::Instant;
 use nalgebra::Vector3;
 
 use super::Tracked;
-use super::follower::{Effort, Follower};
+use super::follower::Follower;
+use super::pursuit::Effort;
 use super::sweep::Sweep;
 use crate::error::{Error, Result};
 use crate::matcher::Matcher;

@@ -1,40 +1,27 @@
-//! The algorithm: align from the forecast, and search wherever else the sensor could be.
+//! What a tracker remembers, and how one scan changes it.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use nalgebra::{Isometry3, Vector3};
+use nalgebra::Vector3;
 
 use super::Tracked;
 use super::attempt::{Attempt, Fix};
 use super::deskew::Skew;
-use super::motion::{Forecast, Moment, Motion, UNKNOWN_M_S, Velocity};
+use super::motion::{Forecast, Moment, Motion, Velocity};
 use super::options::{Start, TrackerOptions};
+use super::pursuit::{Effort, Pursuit};
 use super::sweep::Sweep;
-use crate::alignment::{Alignment, Measures, Status};
+use crate::alignment::{Alignment, Status};
 use crate::error::Result;
-use crate::locate::freedom::{carried, unknown_covariance};
+use crate::locate::freedom::carried;
 use crate::matcher::Matcher;
 
 /// Stamps closer than this are one stamp repeated.
 const SAME_STAMP_S: f64 = 1e-4;
 /// The step that repeated stamps stand for, until a real one has been seen.
 const ASSUMED_STEP_S: f64 = 0.1;
-/// The radii of the searches on the first scans that are lost; the last serves from then on.
-const RADII_CELLS: [f64; 2] = [12.0, 48.0];
-/// While lost, the whole map is searched at least once in this many scans.
-const WHOLE_MAP_PERIOD: u32 = 16;
 /// How far ahead the map is made ready: less than a block, so that no window is skipped.
 const AHEAD_CELLS: f64 = 24.0;
-
-/// How much may be spent on a scan.
-#[derive(Clone, Copy)]
-pub(super) enum Effort<'a> {
-    /// No search, and nothing new after this instant.
-    Local(Instant),
-    /// All that it takes, for as long as this returns true.
-    Full(&'a dyn Fn() -> bool),
-}
 
 /// All that a tracker remembers.
 #[derive(Clone)]
@@ -45,7 +32,7 @@ pub(super) struct Follower {
     /// The last scan's stamp, and its time on a clock that never stands still.
     clock_s: Option<(f64, f64)>,
     step_s: f64,
-    /// Scans since the last that fed the prediction.
+    /// Scans since the last that was localized, or had nothing to be localized by.
     misses: u32,
 }
 
@@ -71,7 +58,7 @@ impl Follower {
             skew => (skew.and_then(Result::ok), None),
         };
         let forecast = self.forecast(sweep, skew.map_or(0.0, |skew| skew.middle_s));
-        let mut attempt = Attempt {
+        let attempt = Attempt {
             matcher: &self.matcher,
             options: &self.options.align,
             points: sweep.points,
@@ -79,8 +66,10 @@ impl Follower {
             buffer_m,
             deadline: if let Effort::Local(deadline) = effort { Some(deadline) } else { None },
         };
-        let Some(mut fix) = self.locate(&mut attempt, &forecast, effort)? else { return Ok(None) };
-        let is_velocity_sure = attempt.can_rely_on(&fix.velocity);
+        let mut pursuit =
+            Pursuit { attempt, motion: &self.motion, forecast: &forecast, misses: self.misses };
+        let Some(mut fix) = pursuit.locate(effort)? else { return Ok(None) };
+        let is_velocity_sure = pursuit.attempt.can_rely_on(&fix.velocity);
 
         self.learn(sweep.stamp_s, &forecast, &mut fix);
         if fix.alignment.is_localized() && !is_velocity_sure {
@@ -107,135 +96,6 @@ impl Follower {
         self.motion.forecast(Moment { time_s, middle_s, odom_from_sensor })
     }
 
-    /// Within this distance of its guess, an align's own verdict has ruled out rivals.
-    fn reach_m(&self) -> f64 {
-        (1.5 * self.matcher.resolution_m()).max(2.0)
-    }
-
-    fn locate(
-        &self,
-        attempt: &mut Attempt<'_>,
-        forecast: &Forecast,
-        effort: Effort<'_>,
-    ) -> Result<Option<Fix>> {
-        let mut near = None;
-        if forecast.is_guess {
-            let fix = attempt.align(&forecast.pose, &forecast.hints, forecast.velocity)?;
-            let fix = self.find_velocity(attempt, forecast, fix)?;
-            let is_close = forecast.error_m.max(forecast.miss_m(fix.pose())) <= self.reach_m();
-            let is_final = match fix.alignment.status {
-                Status::Localized => is_close,
-                Status::Degenerate => is_close || fix.is_usable(),
-                Status::Lost => false,
-            };
-            if is_final {
-                return Ok(Some(fix));
-            }
-            near = Some(fix);
-        }
-        let Effort::Full(is_wanted) = effort else { return Ok(None) };
-        if let Some(fix) = near.take_if(|fix| fix.alignment.is_localized()) {
-            return self.confirm(attempt, forecast, fix, is_wanted).map(Some);
-        }
-
-        let area = self.area_to_search(forecast);
-        let found = attempt.search(area, forecast.velocity, is_wanted)?;
-        let is_proven = found.alignment.is_localized() && area.1 >= forecast.error_m;
-        let mut found = self.find_velocity(attempt, forecast, found)?;
-        if found.alignment.is_localized() && !is_proven {
-            found = self.confirm(attempt, forecast, found, is_wanted)?;
-        }
-        // A place that merely could be right is no reason to leave the forecast's bounds.
-        let is_better = found.alignment.is_localized()
-            || (found.is_usable() && forecast.allows(found.pose(), self.reach_m()));
-        Ok(Some(near.filter(|_| !is_better).unwrap_or(found)))
-    }
-
-    /// Outward from the forecast. It goes beyond the forecast's bounds, since stamps can lie.
-    fn area_to_search(&self, forecast: &Forecast) -> (Isometry3<f64>, f64) {
-        let resolution_m = self.matcher.resolution_m();
-        let rung_m = |rung: usize| RADII_CELLS[rung.min(RADII_CELLS.len() - 1)] * resolution_m;
-        let is_whole = self.misses >= 2
-            && (self.misses.is_power_of_two() || self.misses.is_multiple_of(WHOLE_MAP_PERIOD));
-        let radius_m = match self.misses {
-            _ if !forecast.is_guess => forecast.error_m,
-            _ if is_whole => f64::INFINITY,
-            0 => forecast.error_m.max(rung_m(0)),
-            misses => rung_m(misses as usize),
-        };
-        // The sensor may as well have stopped, and a forecast's tilt is soon worse than the last.
-        let position = if self.misses % 4 == 3 { self.motion.pose } else { forecast.pose };
-        (Isometry3::from_parts(position.translation, self.motion.pose.rotation), radius_m)
-    }
-
-    /// Looks for a rival to `fix` wherever else the sensor could have got to.
-    fn confirm(
-        &self,
-        attempt: &mut Attempt<'_>,
-        forecast: &Forecast,
-        mut fix: Fix,
-        is_wanted: &dyn Fn() -> bool,
-    ) -> Result<Fix> {
-        let (pose, reach_m) = (*fix.pose(), self.reach_m());
-        let area = (pose, forecast.error_m + forecast.miss_m(&pose));
-        let found = attempt.search(area, fix.velocity, is_wanted)?;
-        if found.alignment.status == Status::Lost {
-            return Ok(fix);
-        }
-        let distance_m = |other: &Isometry3<f64>| pose.inv_mul(other).translation.vector.norm();
-        let is_rival = |other: &Isometry3<f64>| {
-            let is_apart = distance_m(other) > 0.5 || other.rotation.angle_to(&pose.rotation) > 0.1;
-            is_apart && (forecast.allows(other, reach_m) || !forecast.allows(&pose, reach_m))
-        };
-        if let Some(rival) = [*found.pose()].into_iter().chain(found.alignment.rival).find(is_rival)
-        {
-            let alignment = &mut fix.alignment;
-            (alignment.status, alignment.rival) = (Status::Degenerate, Some(rival));
-            alignment.covariance = unknown_covariance();
-            alignment.reason = Some(format!(
-                "another pose fits as well, {:.1} m away, and the motion since the last good pose \
-                 allows both; move to where the places differ, or reset with a guess",
-                distance_m(&rival)
-            ));
-        }
-        Ok(fix)
-    }
-
-    /// Gives `fix` the best velocity to be had, and matches again if that deskews differently.
-    fn find_velocity(
-        &self,
-        attempt: &mut Attempt<'_>,
-        forecast: &Forecast,
-        mut fix: Fix,
-    ) -> Result<Fix> {
-        if !fix.alignment.unconstrained.is_empty() {
-            return Ok(fix);
-        }
-        let is_lost = fix.alignment.status == Status::Lost;
-        let measured = self.motion.measure(&forecast.moment, fix.pose());
-        if is_lost || !forecast.allows(fix.pose(), self.reach_m()) {
-            fix.velocity.error_m_s = UNKNOWN_M_S;
-        } else if let Some(measured) = measured.filter(|new| {
-            new.error_m_s <= fix.velocity.error_m_s.max(self.motion.velocity.error_m_s) * 1.5
-        }) {
-            if attempt.is_slight(&measured.twist.plus(-1.0, &fix.velocity.twist)) {
-                fix.velocity = measured;
-            } else {
-                let again = attempt.align(fix.pose(), &[], measured)?;
-                if again.is_usable() && fits_as_well(&again, &fix) {
-                    fix = again;
-                } else {
-                    fix.velocity.error_m_s = UNKNOWN_M_S;
-                }
-            }
-        }
-        if attempt.can_rely_on(&fix.velocity) {
-            return Ok(fix);
-        }
-        let settled = attempt.settle(&fix)?;
-        Ok(settled.filter(|new| new.alignment.is_localized()).unwrap_or(fix))
-    }
-
     fn learn(&mut self, stamp_s: f64, forecast: &Forecast, fix: &mut Fix) {
         let moment = forecast.moment;
         if fix.alignment.is_localized() {
@@ -245,7 +105,8 @@ impl Follower {
             fix.velocity = self.motion.velocity;
         }
         self.motion.pass(moment);
-        self.misses = if fix.is_usable() { 0 } else { self.misses.saturating_add(1) };
+        let is_found = fix.alignment.is_localized() || (fix.is_usable() && fix.is_blind());
+        self.misses = if is_found { 0 } else { self.misses.saturating_add(1) };
         if let Some((_, time_s)) = self.clock_s {
             self.step_s = moment.time_s - time_s;
         }
@@ -278,21 +139,8 @@ impl Follower {
         let forecast = self.forecast(sweep, 0.0);
         let reason = "the search for the pose has outlasted the time limit, and goes on; keep the \
                       scans coming, or reset with a guess";
-        let alignment = Alignment {
-            status: Status::Lost,
-            reason: Some(reason.into()),
-            map_from_scan: forecast.pose,
-            covariance: unknown_covariance(),
-            unconstrained: Vec::new(),
-            rival: None,
-            measures: Measures::default(),
-            scores: None,
-            converged: false,
-            iterations: 0,
-            restarts: 0,
-            backend: self.matcher.info().backend,
-            elapsed: Duration::ZERO,
-        };
+        let unknown = Alignment::unknown(forecast.pose, self.matcher.info().backend);
+        let alignment = Alignment { reason: Some(reason.into()), ..unknown };
         self.report(sweep.stamp_s, &forecast, Fix { alignment, velocity: forecast.velocity })
     }
 
@@ -303,11 +151,6 @@ impl Follower {
         let ahead_m = self.step_s.signum() * AHEAD_CELLS * self.matcher.resolution_m();
         (self.misses == 0).then(|| pose.translation.vector + heading * ahead_m)
     }
-}
-
-/// Whether no less of the scan lies on the map, but for the noise of sampling.
-fn fits_as_well(new: &Fix, old: &Fix) -> bool {
-    new.alignment.measures.inlier_share > old.alignment.measures.inlier_share - 0.03
 }
 
 fn doubt_speed(fix: &mut Fix, middle_s: f64) {

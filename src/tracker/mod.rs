@@ -6,6 +6,7 @@ mod deskew;
 mod follower;
 mod motion;
 mod options;
+mod pursuit;
 mod sweep;
 mod twist;
 
@@ -18,8 +19,9 @@ use crate::alignment::Alignment;
 use crate::error::Result;
 use crate::matcher::Matcher;
 use background::{Recovery, Scout};
-use follower::{Effort, Follower};
+use follower::Follower;
 pub use options::{Start, TrackerOptions};
+use pursuit::Effort;
 pub use sweep::{PointTimes, Sweep, TimeScalar};
 
 /// Where the vehicle was at one scan's stamp.

@@ -23,6 +23,8 @@ const SWERVE_RAD: f64 = 0.25 * PI;
 /// Odometry's error, as a share of the motion that it reports.
 const SLIP: f64 = 0.1;
 const GUESS_ERROR_M: f64 = 1.0;
+/// A pose that turns further from its forecast says nothing of the velocity, unless it is trusted.
+const STEADY_RAD: f64 = 0.2;
 /// Rolling and pitching swing back, so they are carried on for no longer than this.
 const SWAY_S: f64 = 0.75;
 /// No motion is carried on for longer than this.
@@ -84,6 +86,8 @@ pub(super) struct Motion {
     error_m: f64,
     error_rad: f64,
     is_guess: bool,
+    /// Whether any pose has been `localized` yet.
+    pub has_fixed: bool,
     pub velocity: Velocity,
     /// The twist, averaged while it could be measured.
     cruise: Twist,
@@ -106,6 +110,7 @@ impl Motion {
             error_m,
             error_rad: if is_guess { 0.0 } else { PI },
             is_guess,
+            has_fixed: false,
             velocity: Velocity { twist: Twist::default(), error_m_s: UNKNOWN_M_S },
             cruise: Twist::default(),
             previous: None,
@@ -173,6 +178,11 @@ impl Motion {
         })
     }
 
+    /// Whether the last pose that was taken was held in every direction.
+    pub fn is_firm(&self) -> bool {
+        self.error_m == 0.0 && self.has_fixed
+    }
+
     /// Notes a scan, whatever became of it.
     pub fn pass(&mut self, moment: Moment) {
         self.moment.get_or_insert(moment);
@@ -184,16 +194,18 @@ impl Motion {
         let is_stale = self.velocity.error_m_s >= SLOW_M_S;
         let share = if is_stale { 1.0 } else { (self.step_s(&moment).abs() / CRUISE_S).min(1.0) };
         self.cruise = self.cruise.plus(share, &velocity.twist.plus(-1.0, &self.cruise));
-        (self.error_m, self.error_rad) = (0.0, 0.0);
+        (self.error_m, self.error_rad, self.has_fixed) = (0.0, 0.0, true);
         self.take(moment, pose, velocity);
     }
 
     /// Takes a pose that is only the forecast along the `free` directions.
     pub fn coast(&mut self, forecast: &Forecast, pose: Isometry3<f64>, free: &[Direction]) {
         let Forecast { moment, mut velocity, .. } = *forecast;
-        let is_steady =
-            self.step_s(&moment).abs() <= SWAY_S && forecast.miss_m(&pose) < GUESS_ERROR_M;
-        let measured = self.measure(&moment, &pose).filter(|_| is_steady);
+        let is_steady = forecast.miss_m(&pose) < GUESS_ERROR_M
+            && pose.rotation.angle_to(&forecast.pose.rotation) < STEADY_RAD;
+        let measured = self
+            .measure(&moment, &pose)
+            .filter(|_| is_steady && self.step_s(&moment).abs() <= SWAY_S);
         if let Some(Velocity { mut twist, .. }) = measured
             && moment.odom_from_sensor.is_none()
         {
