@@ -3,9 +3,9 @@
 //! There, a few passing cars outweigh all that the map offers along the way, so the verdict cannot
 //! tell a right pose from a wrong one. It need not: the result claims nothing in that direction.
 
-use nalgebra::Isometry3;
+use nalgebra::{Isometry3, Matrix6, Vector6};
 
-use super::fit::MIN_SUPPORT;
+use super::fit::{Fit, MIN_SUPPORT};
 use super::freedom::{Freedom, carried};
 use super::schedule::Schedule;
 use super::try_starts;
@@ -30,13 +30,14 @@ pub(crate) fn coast(
     backend: Backend,
 ) -> Result<Option<Alignment>> {
     let (schedule, guess) = (Schedule { resolution_m, max_iterations }, scan.map_from_pivot(guess));
-    let loose = try_starts(session, schedule.direct(), &[guess], resolution_m)?.pop();
-    let Some(mut loose) = loose.filter(|loose| loose.fit.measures.weakest_support < MAX_SUPPORT)
+    let Some(mut loose) = try_starts(session, schedule.direct(), &[guess], resolution_m)?.pop()
     else {
         return Ok(None);
     };
     let measures = loose.fit.measures;
-    loose.fit.measures.weakest_support = 0.0;
+    if !release_weakest_shift(&mut loose.fit) {
+        return Ok(None);
+    }
     let freedom = Freedom::new(&loose.fit);
     let plan = Plan { hold: freedom.hold(), ..schedule.finish() };
     let start = freedom.slid_back(&loose.map_from_pivot, &guess);
@@ -64,4 +65,15 @@ pub(crate) fn coast(
             ..Alignment::unknown(map_from_scan, backend)
         }
     }))
+}
+
+/// Takes away what little holds the least held shift. False if that is more than a little.
+fn release_weakest_shift(fit: &mut Fit) -> bool {
+    let shifts = fit.support.fixed_view::<3, 3>(0, 0).into_owned();
+    let Some(eigen) = shifts.try_symmetric_eigen(1e-12, 200) else { return false };
+    let (index, support) = eigen.eigenvalues.argmin();
+    let axis: Vector6<f64> = eigen.eigenvectors.column(index).fixed_resize(0.0);
+    let others = Matrix6::identity() - axis * axis.transpose();
+    (fit.support, fit.measures.weakest_support) = (others * fit.support * others, 0.0);
+    support < MAX_SUPPORT
 }

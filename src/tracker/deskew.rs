@@ -19,7 +19,7 @@ use crate::threads::Threads;
 /// Rows that are gathered before any is moved, so that moving them is vector code.
 const RUN: usize = 256;
 /// Fewer rows than this do not pay for waking a thread.
-const PIECE_ROWS: usize = 64 * RUN;
+const PIECE_ROWS: usize = 32 * RUN;
 /// A time this many half sweeps from the middle is a driver's filler.
 const FILLER: f64 = 1.5;
 

@@ -123,11 +123,15 @@ impl Motion {
         self.moment.map_or(0.0, |then| middle_s(moment) - middle_s(&then))
     }
 
+    fn without_sway(&self, twist: Twist) -> Twist {
+        let up = self.pose.rotation.inverse() * Vector3::z();
+        Twist { angular_rad_s: up * up.dot(&twist.angular_rad_s), ..twist }
+    }
+
     pub fn forecast(&self, moment: Moment) -> Forecast {
         let (step_s, Velocity { twist, error_m_s }) = (self.step_s(&moment), self.velocity);
         let (span_s, carried_s) = (step_s.abs(), step_s.clamp(-HORIZON_S, HORIZON_S));
-        let up = self.pose.rotation.inverse() * Vector3::z();
-        let level = Twist { angular_rad_s: up * up.dot(&twist.angular_rad_s), ..twist };
+        let level = self.without_sway(twist);
         let straight = Twist { angular_rad_s: Vector3::zeros(), ..twist };
         let ways = if span_s <= SWAY_S { [twist, level] } else { [level, twist] };
         let [pose, other] = ways.map(|way| self.pose * way.over(carried_s));
@@ -209,11 +213,12 @@ impl Motion {
         if let Some(Velocity { mut twist, .. }) = measured
             && moment.odom_from_sensor.is_none()
         {
+            let cruise = self.without_sway(self.cruise);
             for direction in free {
                 let axis = pose.rotation.inverse() * direction.axis;
                 let (own, kept) = match direction.is_rotation {
-                    true => (&mut twist.angular_rad_s, self.cruise.angular_rad_s),
-                    false => (&mut twist.linear_m_s, self.cruise.linear_m_s),
+                    true => (&mut twist.angular_rad_s, cruise.angular_rad_s),
+                    false => (&mut twist.linear_m_s, cruise.linear_m_s),
                 };
                 *own += axis * axis.dot(&(kept - *own));
             }

@@ -13,6 +13,8 @@ use crate::error::Result;
 const RADII_CELLS: [f64; 2] = [12.0, 48.0];
 /// While lost, the whole map is searched at least once in this many scans.
 const WHOLE_MAP_PERIOD: u32 = 16;
+/// If this much of a scan lies on the map near its forecast, the whole map can wait.
+const NEARBY_SHARE: f64 = 0.7;
 /// After this many misses, a pose beyond the forecast's bounds need not fit strongly.
 const PATIENCE: u32 = 2;
 
@@ -70,7 +72,9 @@ impl Pursuit<'_> {
             }
         }
         let Effort::Full(is_wanted) = effort else { return Ok(None) };
-        let found = self.search(is_wanted)?;
+        let is_nearby =
+            fallback.as_ref().is_some_and(|fix| fix.alignment.measures.inlier_share > NEARBY_SHARE);
+        let found = self.search(self.area_to_search(is_nearby), is_wanted)?;
         let is_better =
             |old: &Fix| found.alignment.is_localized() || (found.is_usable() && !old.is_usable());
         Ok(Some(fallback.filter(|old| !is_better(old)).unwrap_or(found)))
@@ -98,8 +102,7 @@ impl Pursuit<'_> {
         fix
     }
 
-    fn search(&mut self, is_wanted: &dyn Fn() -> bool) -> Result<Fix> {
-        let area = self.area_to_search();
+    fn search(&mut self, area: (Isometry3<f64>, f64), is_wanted: &dyn Fn() -> bool) -> Result<Fix> {
         let found = self.attempt.search(area, self.forecast.velocity, is_wanted)?;
         let is_proven = found.alignment.is_localized() && area.1 >= self.forecast.error_m;
         let found = self.find_velocity(found)?;
@@ -111,11 +114,12 @@ impl Pursuit<'_> {
     }
 
     /// Outward from the forecast. It goes beyond the forecast's bounds, since stamps can lie.
-    fn area_to_search(&self) -> (Isometry3<f64>, f64) {
+    fn area_to_search(&self, is_nearby: bool) -> (Isometry3<f64>, f64) {
         let (forecast, resolution_m) = (self.forecast, self.attempt.matcher.resolution_m());
         let rung_m = |rung: usize| RADII_CELLS[rung.min(RADII_CELLS.len() - 1)] * resolution_m;
         let is_whole = self.misses >= 2
-            && (self.misses.is_power_of_two() || self.misses.is_multiple_of(WHOLE_MAP_PERIOD));
+            && ((self.misses.is_power_of_two() && !is_nearby)
+                || self.misses.is_multiple_of(WHOLE_MAP_PERIOD));
         let radius_m = match self.misses {
             _ if !forecast.is_guess => forecast.error_m,
             _ if is_whole => f64::INFINITY,

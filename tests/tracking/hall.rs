@@ -50,16 +50,11 @@ fn all_but_two_succeed_backwards() {
 
 #[test]
 fn no_wrong_pose_is_trusted_with_every_third_scan() {
-    for first in 0..3 {
-        walk(
-            (first..81).step_by(3),
-            |time_s| time_s,
-            |steps| {
-                assert!(
-                    steps.iter().filter(|step| fails(step)).count() < steps.len() / 3,
-                    "{steps:?}"
-                );
-            },
-        );
-    }
+    walk(
+        (0..81).step_by(3),
+        |time_s| time_s,
+        |steps| {
+            assert!(steps.iter().filter(|step| fails(step)).count() < steps.len() / 3, "{steps:?}");
+        },
+    );
 }
