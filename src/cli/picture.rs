@@ -12,10 +12,11 @@ use crate::cpu::KeyTable;
 use crate::error::{Error, Result};
 use crate::io::{self, CloudReader, FileKind};
 use crate::matcher::Matcher;
-use crate::ndt::cell::FixedPoint;
-use crate::ndt::evidence::{Evidence, Probe, Witness};
+use crate::ndt::cell::{FixedPoint, beside};
+use crate::ndt::evidence::{Evidence, Nearest, Probe, Witness};
 use crate::ndt::job::LocalPose;
-use crate::ndt::voxel::Voxel;
+use crate::ndt::symmetric::{dot, times};
+use crate::ndt::voxel::{NEIGHBOURS, Voxel};
 use crate::plot::{MapPoints, MatchPicture, PlacedScan};
 use crate::points::is_return;
 use crate::scan::{Scan, quantile};
@@ -132,7 +133,16 @@ fn fits(
     let fits = |&point_m: &[f64; 3]| {
         let point_m = (Vector3::from(point_m) - sensor_m).cast().into();
         let mut evidence = Evidence::zeroed();
-        witness.examine(&Probe { point_m, facing: [0.0; 6], weight: 0.0 }, &mut evidence);
+        let (key, local_m) = witness.place(point_m);
+        let around = NEIGHBOURS.into_iter().filter_map(|step| {
+            let &Voxel { mean_m, precision, .. } = voxels.get(beside(key, step))?;
+            let offset_m =
+                [0, 1, 2].map(|i| local_m[i] - mean_m[i] - step[i] as f32 * witness.size_m);
+            let distance_squared = dot(offset_m, times(&precision, offset_m));
+            Some(Nearest { distance_squared, offset_m, precision })
+        });
+        let nearest = around.min_by(|a, b| a.distance_squared.total_cmp(&b.distance_squared));
+        witness.examine(&Probe { point_m, facing: [0.0; 6], weight: 0.0 }, nearest, &mut evidence);
         evidence.inliers > 0.0
     };
     points_m.iter().map(fits).collect()
