@@ -27,6 +27,7 @@ mod cpu;
 mod engines;
 mod error;
 mod ffi;
+mod fitness;
 mod gpu;
 pub mod io;
 mod locate;

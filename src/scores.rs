@@ -1,11 +1,10 @@
-//! Autoware's TP and NVTL, and PCL's fitness, as those programs define them.
+//! Autoware's TP and NVTL, as it defines them.
 //!
 //! Autoware's Gaussians are not ours: its covariance is (S + I) / (n - 1), with S the scatter and I
 //! in m², and its eigenvalues are floored. A point's neighbours are the cells whose mean is within
 //! one resolution of it. It also takes a map's no-returns for points at the origin.
 
-use kiddo::{ImmutableKdTree, SquaredEuclidean};
-use nalgebra::{Isometry3, Matrix3, Point3, Vector3};
+use nalgebra::{Matrix3, Vector3};
 
 use crate::alignment::Scores;
 use crate::cpu::KeyTable;
@@ -19,16 +18,13 @@ pub(crate) struct Scorer {
     resolution_m: f64,
     /// Each cell's mean and precision.
     gaussians: KeyTable<(Vector3<f64>, Matrix3<f64>)>,
-    tree: Option<ImmutableKdTree<f64, 3>>,
 }
 
 impl Scorer {
-    /// `points_m` are the map's, in parts, if all were kept.
     pub(crate) fn new<'a>(
         cells: impl Iterator<Item = &'a Cell>,
         no_returns: u64,
         resolution_m: f64,
-        points_m: Option<Vec<&[[f64; 3]]>>,
     ) -> Self {
         let mut gaussians = KeyTable::default();
         let mut insert = |cell: &Cell| {
@@ -39,41 +35,28 @@ impl Scorer {
         let mut origin = Cell { count: no_returns.min(1 << 30) as u32, ..Cell::empty([0; 3]) };
         cells.for_each(|cell| if cell.key == origin.key { origin.add(cell) } else { insert(cell) });
         insert(&origin);
-        let points_m = points_m.map(|parts| parts.concat()).filter(|points_m| !points_m.is_empty());
-        Self {
-            resolution_m,
-            gaussians,
-            tree: points_m.and_then(|points_m| ImmutableKdTree::new_from_slice(&points_m).ok()),
-        }
+        Self { resolution_m, gaussians }
     }
 
-    pub(crate) fn scores(&self, points_m: &[[f32; 3]], map_from_points: &Isometry3<f64>) -> Scores {
+    /// `scan_m` is in the map's frame. The fitness is left out.
+    pub(crate) fn scores(&self, scan_m: &[Vector3<f64>]) -> Scores {
         let odds = 10.0 * (1.0 - OUTLIER_RATIO) * self.resolution_m.powi(3) / OUTLIER_RATIO;
         let peak = odds.ln_1p();
         let sharpness = -2.0 * ((odds * (-0.5f64).exp()).ln_1p() / peak).ln();
-        let (mut total, mut best_total, mut near_count, mut distances_m2) = (0.0, 0.0, 0u32, 0.0);
-        for &point_m in points_m {
-            let moved_m = (map_from_points * Point3::from(point_m).cast()).coords;
-            let scores = self.neighbours(moved_m).map(|(offset_m, precision)| {
+        let (mut total, mut best_total, mut near_count) = (0.0, 0.0, 0u32);
+        for &point_m in scan_m {
+            let scores = self.neighbours(point_m).map(|(offset_m, precision)| {
                 peak * (-0.5 * sharpness * offset_m.dot(&(precision * offset_m))).exp()
             });
             if let Some(best) = scores.inspect(|score| total += score).reduce(f64::max) {
                 best_total += best;
                 near_count += 1;
             }
-            if let Some(tree) = &self.tree {
-                distances_m2 += tree
-                    .query(&moved_m.into())
-                    .nearest_one::<SquaredEuclidean<f64>>()
-                    .execute()
-                    .distance;
-            }
         }
-        let count = points_m.len().max(1) as f64;
         Scores {
-            transform_probability: total / count,
+            transform_probability: total / scan_m.len().max(1) as f64,
             nvtl: best_total / f64::from(near_count.max(1)),
-            fitness_m2: self.tree.as_ref().map(|_| distances_m2 / count),
+            fitness_m2: None,
         }
     }
 

@@ -16,10 +16,11 @@ use crate::config::Config;
 use crate::cpu::Cpu;
 use crate::engines::Starting;
 use crate::error::{Error, Result};
+use crate::fitness::KeptPoints;
 use crate::io::{CloudReader, FileKind, TileFile, kind_of, list_tiles};
 use crate::ndt::cell::{Cell, FixedPoint, KEY_LIMIT};
 use crate::ndt::voxel::{MIN_POINTS, Voxel};
-use crate::points::{Points, is_return};
+use crate::points::Points;
 use crate::progress::{OnProgress, report};
 use crate::warning::{Summary, Warning};
 
@@ -214,7 +215,7 @@ impl<'a> Loader<'a> {
     ) -> Result<(Vec<Vec<Cell>>, Extras)> {
         let mut voxelizer = engine.voxelizer(resolution_m, rows)?;
         let (mut summary, mut dropped, mut rows) = (Summary::default(), Dropped::default(), 0);
-        let mut points_m = self.config.keep_points.then(Vec::new);
+        let mut kept = self.config.keep_points.then(KeptPoints::default);
         self.pass(source, &mut |points| {
             rows += points.len() as u64;
             if rows > u64::from(u32::MAX) {
@@ -224,8 +225,8 @@ impl<'a> Loader<'a> {
                 )));
             }
             summary.add_sampled(points);
-            if let Some(points_m) = &mut points_m {
-                points_m.extend(points.iter().filter(|&point_m| is_return(point_m)));
+            if let Some(kept) = &mut kept {
+                kept.add(points);
             }
             dropped += voxelizer.add(points)?;
             Ok(())
@@ -233,7 +234,7 @@ impl<'a> Loader<'a> {
         let cells = voxelizer.finish()?;
         self.notes.summary.merge(&summary);
         self.notes.strays += dropped.strays;
-        Ok((cells, Extras { points_m, no_returns: dropped.no_returns.into() }))
+        Ok((cells, Extras { points: kept, no_returns: dropped.no_returns.into() }))
     }
 
     fn pass(

@@ -9,6 +9,7 @@ use super::saved::SavedMap;
 use crate::backend::Engine;
 use crate::cpu::Cpu;
 use crate::error::{Error, Result};
+use crate::fitness::KeptPoints;
 use crate::io::CloudReader;
 use crate::ndt::cell::Cell;
 use crate::threads::lock;
@@ -22,7 +23,7 @@ pub(crate) struct Part {
 #[derive(Default)]
 pub(crate) struct Extras {
     /// The points themselves, if the caller asked for them to be kept.
-    pub points_m: Option<Vec<[f64; 3]>>,
+    pub points: Option<KeptPoints>,
     /// The rows at 0,0,0. Those of an unread file are counted when it is read.
     pub no_returns: AtomicU64,
 }
@@ -54,7 +55,7 @@ impl Part {
     }
 
     pub(super) fn saved(map: SavedMap) -> Self {
-        let extras = Extras { points_m: None, no_returns: map.no_returns.into() };
+        let extras = Extras { points: None, no_returns: map.no_returns.into() };
         Self::new(Content::Saved(map)).with(extras)
     }
 

@@ -2,13 +2,17 @@
 
 use std::sync::{Arc, OnceLock};
 
+use nalgebra::{Isometry3, Point3};
+
 use super::atlas::{Atlas, Extract};
 use super::block::{Block, Window, block_size_m};
 use super::resolution::fitting_resolution_m;
+use crate::alignment::Scores;
 use crate::backend::Pyramid;
 use crate::config::Backend;
 use crate::engines::Chosen;
 use crate::error::{Error, Result};
+use crate::fitness::fitness_m2;
 use crate::scores::Scorer;
 
 /// A map with more cells than this is windowed, whatever the budget.
@@ -98,17 +102,18 @@ impl View {
         self.centre.is_none_or(|centre| Window::around(centre, slack).contains(block))
     }
 
-    pub(crate) fn scorer(&self) -> &Scorer {
-        self.scorer.get_or_init(|| {
-            let points_m =
-                self.atlas.parts.values().map(|part| part.extras.points_m.as_deref()).collect();
-            Scorer::new(
-                self.extract.cells(),
-                self.atlas.no_returns(),
-                self.atlas.resolution_m,
-                points_m,
-            )
-        })
+    pub(crate) fn scores(&self, points_m: &[[f32; 3]], map_from_points: &Isometry3<f64>) -> Scores {
+        let moved = |&point_m: &[f32; 3]| (map_from_points * Point3::from(point_m).cast()).coords;
+        let scan_m: Vec<_> = points_m.iter().map(moved).collect();
+        let scorer = self.scorer.get_or_init(|| {
+            Scorer::new(self.extract.cells(), self.atlas.no_returns(), self.atlas.resolution_m)
+        });
+        let kept: Option<Vec<_>> =
+            self.atlas.parts.values().map(|part| part.extras.points.as_ref()).collect();
+        Scores {
+            fitness_m2: kept.and_then(|kept| fitness_m2(&kept, &scan_m)),
+            ..scorer.scores(&scan_m)
+        }
     }
 }
 

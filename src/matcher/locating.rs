@@ -43,9 +43,8 @@ impl Task<'_> {
     fn scored(&self, mut alignment: Alignment, view: &View) -> Alignment {
         if self.options.scores {
             let map_from_pivot = self.scan.map_from_pivot(&alignment.map_from_scan);
-            alignment.scores = Some(
-                view.scorer().scores(&crate::cpu::matched_points(&self.scan), &map_from_pivot),
-            );
+            alignment.scores =
+                Some(view.scores(&crate::cpu::matched_points(&self.scan), &map_from_pivot));
         }
         Alignment { elapsed: self.began.elapsed(), ..alignment }
     }

@@ -3,7 +3,7 @@
 use ndt_match::io;
 use ndt_match::nalgebra::Point3;
 
-use crate::{MAP, SCAN, Scratch, TRUTH, common, points, run};
+use crate::{MAP, SCAN, Scratch, common, points, run};
 
 #[test]
 fn scores_equal_autowares_at_its_poses() {
@@ -67,22 +67,26 @@ fn fitness_equals_a_search_of_every_point() {
         (0..10_000).map(|index| [f64::from(index / 100) + 0.5, f64::from(index % 100), -1.75]);
     let map: Vec<_> =
         points(MAP).into_iter().chain(floor).chain([[70.0, 1.0, -1.0]; 2000]).collect();
-    let truth = io::read_pose(TRUTH).unwrap();
-    let nearest_m2 = |&point: &[f64; 3]| {
-        let moved = truth * Point3::from(point);
-        map.iter()
-            .map(|&other| (Point3::from(other) - moved).norm_squared())
-            .fold(f64::MAX, f64::min)
-    };
-    let expected_m2 = scan.iter().map(nearest_m2).sum::<f64>() / scan.len() as f64;
-    let (map, scan) = (scratch.cloud("map.pcd", map), scratch.cloud("scan.pcd", scan));
-    for backend in common::backends() {
-        #[rustfmt::skip]
-        let ran = run(&[
-            &map, &scan, &"--guess", &TRUTH, &"--backend", &backend.as_str(),
-            &"--scan-leaf", &"0", &"--max-iterations", &"0", &"--scores", &"--json",
-        ]);
-        let fitness_m2 = ran.object()["scores"]["fitness"].as_f64().unwrap();
-        assert!((fitness_m2 / expected_m2 - 1.0).abs() < 1e-5, "{fitness_m2} is not {expected_m2}");
+    let files = [("map.pcd", &map), ("scan.pcd", &scan)];
+    let [map_file, scan_file] = files.map(|(name, points)| scratch.cloud(name, points.clone()));
+    // At the truth, over the map's edge, and far from it.
+    for guess in ["74 -0.6 0.1 0 0 0.44", "140 50 3 0 0.2 2", "-900 700 0 0 0 0"] {
+        let pose = io::parse_pose(guess).unwrap();
+        let nearest_m2 = |&point: &[f64; 3]| {
+            let moved = pose * Point3::from(point);
+            let distances_m2 =
+                map.iter().map(|&other| (Point3::from(other) - moved).norm_squared());
+            distances_m2.fold(f64::MAX, f64::min)
+        };
+        let expected_m2 = scan.iter().map(nearest_m2).sum::<f64>() / scan.len() as f64;
+        for backend in common::backends() {
+            #[rustfmt::skip]
+            let ran = run(&[
+                &map_file, &scan_file, &"--guess", &guess, &"--backend", &backend.as_str(),
+                &"--scan-leaf", &"0", &"--max-iterations", &"0", &"--scores", &"--json",
+            ]);
+            let ratio = ran.object()["scores"]["fitness"].as_f64().unwrap() / expected_m2;
+            assert!((ratio - 1.0).abs() < 1e-5, "{ratio} at {guess}");
+        }
     }
 }
