@@ -95,7 +95,11 @@ fn a_folder_gives_the_same_trajectory_under_load_and_a_picture() {
 
     let first = fs::read(folder.join("path.tum")).unwrap();
     let loaded = std::thread::scope(|scope| {
-        scope.spawn(|| while !is_done.load(Ordering::Relaxed) {});
+        scope.spawn(|| {
+            while !is_done.load(Ordering::Relaxed) {
+                std::hint::spin_loop()
+            }
+        });
         let loaded = command(folder, &format!("{words} --json")).output();
         is_done.store(true, Ordering::Relaxed);
         objects(&loaded.unwrap())

@@ -119,3 +119,24 @@ fn a_start_at_speed_is_never_trusted_wrongly() {
         }
     }
 }
+
+#[test]
+fn a_windowed_map_is_followed_as_the_whole_one_is() {
+    // A wide field, far from the route, is what makes a saved map open by windows.
+    let along = || (0..450i16).map(|step| 3000.0 + 4.0 * f32::from(step));
+    let field = along().flat_map(|x| along().map(move |y| [x, y, 0.0]));
+    let mut config = config(Backend::Cpu);
+    config.resolution_m = Some(2.0);
+    let whole = Matcher::new(&Vec::from_iter(field.chain(TOWN.map.clone())), &config).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    whole.save(folder.path().join("town.ndt")).unwrap();
+    let windowed = Matcher::open(folder.path().join("town.ndt"), &config).unwrap();
+    assert!(windowed.info().is_windowed && !whole.info().is_windowed);
+    let [expected, mut steps] = [whole, windowed].map(|matcher| {
+        follow(&mut tracker(&Arc::new(matcher), guess_at(0), |_| {}), &TOWN.sweeps[..160])
+    });
+    for (step, expected) in steps.iter_mut().zip(expected) {
+        step.truth = expected.tracked.map_from_vehicle;
+    }
+    assert_followed(&steps, 1e-6);
+}
