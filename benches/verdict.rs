@@ -113,6 +113,10 @@ fn measure(case: &Case, strangers: &[&Cloud]) -> Vec<Tally> {
     tallies
 }
 
+fn place(case: &Case) -> Option<&str> {
+    case.name.split('-').next()
+}
+
 fn main() {
     let mut cases = vec![
         Case::simulated(
@@ -134,6 +138,8 @@ fn main() {
         "utm",
         "hdl-reversed",
         "room-reversed",
+        "kitti07-reversed",
+        "corridor-reversed",
     ];
     cases.extend(
         common::real_data().iter().flat_map(|data| real.map(|name| Case::real(data, name))),
@@ -145,9 +151,7 @@ fn main() {
     );
     let mut by_kind = vec![Tally::default(); KINDS.len()];
     for case in cases.iter().filter(|case| wanted.is_empty() || wanted.contains(&case.name)) {
-        let others = cases
-            .iter()
-            .filter(|other| !other.name.contains(&case.name) && !case.name.contains(&other.name));
+        let others = cases.iter().filter(|other| place(other) != place(case));
         let strangers: Vec<_> = others.map(|other| &other.scans[other.scans.len() / 2].0).collect();
         let mut total = Tally::default();
         for (kind, tally) in by_kind.iter_mut().zip(measure(case, &strangers)) {

@@ -15,7 +15,7 @@ use crate::ndt::job::{ALL_POINTS, LocalPose, Plan};
 use crate::scan::Scan;
 
 /// Rows that the host copies while the device thins those before.
-const STAGED_ROWS: usize = 64 * TILE;
+const STAGED_ROWS: usize = 128 * TILE;
 /// The most blocks that one start's stage on every point is cut into. It does not depend on the
 /// card, so neither does the order of the sums.
 const MOST_PARTS: usize = 128;

@@ -35,7 +35,8 @@ pub(super) struct Layout {
 impl Layout {
     /// The patches come first. `rows` is at most 2²⁴, so nothing overflows.
     pub(super) fn new(rows: usize) -> Self {
-        let leaf_slots = 2 * rows + 1;
+        // Thinning is as slow as its longest chain of collisions, so a small scan gets room to spare.
+        let leaf_slots = (6 * rows).min(131_072).max(2 * rows) + 1;
         let mut end = PATCH_BYTES;
         let mut take = |bytes: usize| {
             let start = end;

@@ -88,12 +88,15 @@ impl<'a> Aligner<'a> {
             (1, starts::scattered(&guess, resolution_m)),
         ];
         for (top_level, starts) in rounds {
-            if finding.best.fit.is_clean() {
+            if finding.best.fit.is_clear() || (finding.best.fit.is_clean() && !finding.is_turned())
+            {
                 return Ok(());
             }
             self.restart(top_level, starts, finding)?;
         }
-        if !finding.best.fit.is_solid() {
+        // A funnel goes by the raw score, which says nothing where the scan overhangs the map.
+        let fit = &finding.best.fit;
+        if !fit.is_clear() && (finding.is_turned() || !(fit.is_clean() || fit.overhangs())) {
             let mut funnel = Funnel::new(self.schedule, &|_| true);
             let starts = self.afford(starts::everywhere_near(&guess, resolution_m), finding);
             funnel.pour(self.session, starts.into_iter())?;
@@ -119,11 +122,12 @@ impl<'a> Aligner<'a> {
             let support = &best.fit.support;
             let firmest = 0.5 * (2.0 * support[(0, 1)]).atan2(support[(0, 0)] - support[(1, 1)]);
             let weakest = Vector3::new(-firmest.sin(), firmest.cos(), 0.0);
-            if !self.restart(
-                1,
-                starts::rivals(&best.map_from_pivot, &weakest, self.schedule.resolution_m),
-                finding,
-            )? {
+            // A room turned round is much like itself, so the guess's own heading gets its chance.
+            let centres = std::iter::once(&best.map_from_pivot)
+                .chain(finding.is_turned().then_some(&finding.guess));
+            let starts = centres
+                .flat_map(|centre| starts::rivals(centre, &weakest, self.schedule.resolution_m));
+            if !self.restart(1, starts.collect(), finding)? {
                 return Ok(());
             }
         }

@@ -95,9 +95,9 @@ impl Fit {
         is_mapped || agrees
     }
 
-    /// Plausible, and seen through so little that a place far away is unlikely to do better.
-    pub(super) fn is_solid(&self) -> bool {
-        self.is_clean() || (self.is_plausible() && self.solidity >= 0.97)
+    /// Much of the scan lies outside the map, and next to none of it behind the map's walls.
+    pub(super) fn overhangs(&self) -> bool {
+        self.is_plausible() && self.measures.inlier_share < 0.7 && self.solidity >= 0.97
     }
 
     /// Good enough to be right, if no rival is as good. The less of the scan fits, the more the
@@ -149,7 +149,11 @@ impl Fit {
         let Measures { weakest_share, weakest_support, .. } = self.measures;
         let held =
             if weakest_share < 0.1 && weakest_support < 15.0 { 0.0 } else { weakest_support };
-        if self.is_clean() { f64::INFINITY } else { (0.6 * held).clamp(3.5, 9.0) }
+        match self.is_clean() {
+            true if weakest_share > 0.75 => f64::INFINITY,
+            true => (0.6 * held).max(3.5),
+            false => (0.6 * held).clamp(3.5, 9.0),
+        }
     }
 }
 

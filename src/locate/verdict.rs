@@ -52,6 +52,11 @@ impl Finding {
         std::iter::once(&self.best).chain(&self.others)
     }
 
+    /// Whether the best pose faces quite another way than the guess.
+    pub(super) fn is_turned(&self) -> bool {
+        self.best.map_from_pivot.rotation.angle_to(&self.guess.rotation) > 60f64.to_radians()
+    }
+
     fn distance_m(&self, candidate: &Candidate) -> f64 {
         (candidate.map_from_pivot.translation.vector - self.guess.translation.vector).norm()
     }

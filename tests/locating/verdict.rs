@@ -196,3 +196,16 @@ fn the_halls_look_alikes_are_not_trusted() {
         }
     }
 }
+
+#[test]
+fn half_a_room_is_not_trusted_turned_round() {
+    let Some(data) = real_data() else { return };
+    let case = Case::real(&data, "room-reversed");
+    let (matcher, (scan, truth), rng) =
+        (case.matcher(Backend::Auto), &case.scans[0], &mut Rng::new(4));
+    for shift_m in [-5.0, 5.0].repeat(12) {
+        let along = displaced(truth, truth.rotation * Vector3::x() * shift_m, 0.0);
+        let found = matcher.align(&half(scan, rng), &guess(&along, 0.3, 1.0, rng)).unwrap();
+        assert!(!(found.is_localized() && is_wrong(&found.map_from_scan, truth)), "{found:?}");
+    }
+}
