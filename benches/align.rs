@@ -9,16 +9,9 @@ mod common;
 use std::path::Path;
 use std::time::Duration;
 
-use common::cases::{Case, Pose, city, config, is_right};
-use ndt_match::{AlignOptions, Cloud, Config, Matcher, SearchOptions, io};
-
-/// The name, the folder, the map, the scan and the resolution.
-const CASES: [(&str, &str, &str, &str, f64); 4] = [
-    ("hdl", "hdl", "bench-map.pcd", "bench-scan.pcd", 1.0),
-    ("kitti07", "kitti07", "map.pcd", "bench-scan.pcd", 2.0),
-    ("kitti07-full", "kitti07", "map.pcd", "scan.pcd", 2.0),
-    ("city", "kitti07", "map.pcd", "bench-scan.pcd", 2.0),
-];
+use common::cases::{Case, Pose, config, is_right};
+use common::timed::{CASES, TimedCase, with_leaf};
+use ndt_match::{Cloud, Config, Matcher, SearchOptions, io};
 
 fn milliseconds(mut times: Vec<Duration>, quantiles: &[f64]) -> String {
     times.sort();
@@ -37,8 +30,7 @@ fn time_guesses(
 ) -> String {
     let truth = io::read_pose(folder.join("truth.txt")).unwrap();
     let guesses = io::read_poses(folder.join(format!("guesses-{kind}.txt"))).unwrap();
-    let mut options = AlignOptions::default();
-    options.scan_leaf_m = leaf_m;
+    let options = with_leaf(leaf_m);
     let rounds = if kind == "near" { 5 } else { 1 };
     let align = |guess| matcher.align_with(scan, guess, &options).unwrap();
     let found: Vec<_> = (0..rounds).flat_map(|_| &guesses).map(align).collect();
@@ -71,14 +63,8 @@ fn time_search(
 }
 
 fn benchmark_cases(data: &Path, config: &Config, wants: &dyn Fn(&str) -> bool) {
-    for (name, folder, map, scan, resolution_m) in CASES {
-        let folder = data.join(folder);
-        let map = if name == "city" {
-            city(data).into()
-        } else {
-            io::read_cloud(folder.join(map)).unwrap()
-        };
-        let scan = io::read_cloud(folder.join(scan)).unwrap();
+    for (name, folder, ..) in CASES {
+        let (TimedCase { map, scan, truth, resolution_m, .. }, folder) = (TimedCase::new(data, name), data.join(folder));
         let mut config = config.clone();
         config.resolution_m = Some(resolution_m);
         let matcher = Matcher::new(&map, &config).unwrap();
@@ -106,8 +92,7 @@ fn benchmark_cases(data: &Path, config: &Config, wants: &dyn Fn(&str) -> bool) {
         }
         let is_slow = name == "city" && matcher.info().device.is_none();
         if wants("search") && name != "hdl" && !is_slow {
-            let (truth, mut options) =
-                (io::read_pose(folder.join("truth.txt")).unwrap(), SearchOptions::default());
+            let mut options = SearchOptions::default();
             println!(
                 "{name} search: {}",
                 time_search(&matcher, &scan, &truth, &options, if name == "city" { 1 } else { 3 })

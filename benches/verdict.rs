@@ -8,19 +8,44 @@ mod common;
 use common::cases::{Case, Pose, displaced, error, guess, half, is_right, is_wrong};
 use ndt_match::nalgebra::Vector3;
 use ndt_match::sim::{Lidar, Rng, Scene};
-use ndt_match::{AlignOptions, Backend, Cloud};
+use ndt_match::{AlignOptions, Alignment, Backend, Cloud, Matcher};
 
-const KINDS: [&str; 10] = [
-    "near",
-    "1 m, 10°",
-    "3 m, 30°",
-    "5 m along",
-    "8 m, 90°",
-    "turned round",
-    "half a scan",
-    "half, 5 m along",
-    "another place",
-    "judged 0.6 m off",
+/// How a start is made.
+#[derive(Clone, Copy, Debug)]
+enum Start {
+    /// So many metres and degrees off.
+    Off(f64, f64),
+    /// 5 m ahead or behind.
+    Along,
+    /// Up to so many metres off, and turned round.
+    Reversed(f64),
+    /// 0.6 m off, and only judged.
+    Fixed,
+    NoGuess,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Sight {
+    Whole,
+    Half,
+    /// A scan of another place.
+    Stranger,
+}
+
+const KINDS: [(&str, Start, Sight); 13] = [
+    ("near", Start::Off(0.3, 1.0), Sight::Whole),
+    ("1 m, 10°", Start::Off(1.0, 10.0), Sight::Whole),
+    ("3 m, 30°", Start::Off(3.0, 30.0), Sight::Whole),
+    ("5 m along", Start::Along, Sight::Whole),
+    ("8 m, 90°", Start::Off(8.0, 90.0), Sight::Whole),
+    ("turned round", Start::Reversed(2.0), Sight::Whole),
+    ("half a scan", Start::Off(0.3, 1.0), Sight::Half),
+    ("half, 5 m along", Start::Along, Sight::Half),
+    ("another place", Start::Reversed(5.0), Sight::Stranger),
+    ("judged 0.6 m off", Start::Fixed, Sight::Whole),
+    ("no guess", Start::NoGuess, Sight::Whole),
+    ("no guess, half", Start::NoGuess, Sight::Half),
+    ("no guess, another place", Start::NoGuess, Sight::Stranger),
 ];
 /// Starts of each kind in a case.
 const STARTS: usize = 170;
@@ -60,45 +85,47 @@ fn along(truth: &Pose, rng: &mut Rng) -> Pose {
     guess(&displaced(truth, ahead * if rng.chance(0.5) { 5.0 } else { -5.0 }, 0.0), 0.3, 1.0, rng)
 }
 
+fn locate(matcher: &Matcher, scan: &Cloud, truth: &Pose, start: Start, rng: &mut Rng) -> Alignment {
+    let mut options = AlignOptions::default();
+    let guess = match start {
+        Start::Off(distance_m, angle_deg) => guess(truth, distance_m, angle_deg, rng),
+        Start::Along => along(truth, rng),
+        Start::Reversed(most_m) => guess(truth, rng.uniform(0.0, most_m), 180.0, rng),
+        Start::Fixed => {
+            options.max_iterations = 0;
+            guess(truth, 0.6, 0.0, rng)
+        }
+        Start::NoGuess => return matcher.search(scan, &Default::default()).unwrap(),
+    };
+    matcher.align_with(scan, &guess, &options).unwrap()
+}
+
 fn measure(case: &Case, strangers: &[&Cloud]) -> Vec<Tally> {
     let matcher = case.matcher(Backend::Auto);
     let mut tallies = vec![Tally::default(); KINDS.len()];
-    for (kind, tally) in tallies.iter_mut().enumerate() {
-        for start in 0..STARTS {
-            let rng = &mut Rng::stream(kind as u64, start as u64);
-            let (scan, truth) = &case.scans[start % case.scans.len()];
-            let mut options = AlignOptions::default();
-            let (other, guess) = match kind {
-                0 => (None, guess(truth, 0.3, 1.0, rng)),
-                1 => (None, guess(truth, 1.0, 10.0, rng)),
-                2 => (None, guess(truth, 3.0, 30.0, rng)),
-                3 => (None, along(truth, rng)),
-                4 => (None, guess(truth, 8.0, 90.0, rng)),
-                5 => (None, guess(truth, rng.uniform(0.0, 2.0), 180.0, rng)),
-                6 => (Some(half(scan, rng)), guess(truth, 0.3, 1.0, rng)),
-                7 => (Some(half(scan, rng)), along(truth, rng)),
-                8 => (
-                    Some(strangers[rng.below(strangers.len())].clone()),
-                    guess(truth, rng.uniform(0.0, 5.0), rng.uniform(0.0, 180.0), rng),
-                ),
-                _ => {
-                    options.max_iterations = 0;
-                    (None, guess(truth, 0.6, 0.0, rng))
-                }
+    for (kind, (tally, (name, start, sight))) in tallies.iter_mut().zip(KINDS).enumerate() {
+        // With no guess, the same scan gives the same answer.
+        let starts = match (start, sight) {
+            (Start::NoGuess, Sight::Whole) => case.scans.len(),
+            (Start::NoGuess, Sight::Half) => case.scans.len().max(20),
+            (Start::NoGuess, Sight::Stranger) => strangers.len(),
+            _ => STARTS,
+        };
+        for index in 0..starts {
+            let rng = &mut Rng::stream(kind as u64, index as u64);
+            let (scan, truth) = &case.scans[index % case.scans.len()];
+            let scan = match sight {
+                Sight::Whole => scan,
+                Sight::Half => &half(scan, rng),
+                Sight::Stranger => strangers[index % strangers.len()],
             };
-            let found =
-                matcher.align_with(other.as_ref().unwrap_or(scan), &guess, &options).unwrap();
-            let is_right = kind != 8 && is_right(&found.map_from_scan, truth);
-            let is_wrong = kind == 8 || is_wrong(&found.map_from_scan, truth);
+            let found = locate(&matcher, scan, truth, start, rng);
+            let is_right = sight != Sight::Stranger && is_right(&found.map_from_scan, truth);
+            let is_wrong = sight == Sight::Stranger || is_wrong(&found.map_from_scan, truth);
             let trusted = usize::from(found.is_localized());
             if is_wrong && found.is_localized() {
-                eprintln!(
-                    "{}, {}, start {start}: trusted {:.2?} off; {:.3?}",
-                    case.name,
-                    KINDS[kind],
-                    error(&found.map_from_scan, truth),
-                    found.measures
-                );
+                let off = error(&found.map_from_scan, truth);
+                eprintln!("{}, {name}, {index}: trusted {off:.2?} off; {:.3?}", case.name, found.measures);
             }
             tally.add(&Tally {
                 starts: 1,
@@ -163,7 +190,7 @@ fn main() {
         total.print(&case.name);
     }
     let mut total = Tally::default();
-    for (name, tally) in KINDS.iter().zip(&by_kind) {
+    for ((name, ..), tally) in KINDS.iter().zip(&by_kind) {
         tally.print(&format!("real: {name}"));
         total.add(tally);
     }
