@@ -64,7 +64,8 @@ fn time_search(
 
 fn benchmark_cases(data: &Path, config: &Config, wants: &dyn Fn(&str) -> bool) {
     for (name, folder, ..) in CASES {
-        let (TimedCase { map, scan, truth, resolution_m, .. }, folder) = (TimedCase::new(data, name), data.join(folder));
+        let (TimedCase { map, scan, truth, resolution_m, .. }, folder) =
+            (TimedCase::new(data, name), data.join(folder));
         let mut config = config.clone();
         config.resolution_m = Some(resolution_m);
         let matcher = Matcher::new(&map, &config).unwrap();

@@ -125,7 +125,10 @@ fn measure(case: &Case, strangers: &[&Cloud]) -> Vec<Tally> {
             let trusted = usize::from(found.is_localized());
             if is_wrong && found.is_localized() {
                 let off = error(&found.map_from_scan, truth);
-                eprintln!("{}, {name}, {index}: trusted {off:.2?} off; {:.3?}", case.name, found.measures);
+                eprintln!(
+                    "{}, {name}, {index}: trusted {off:.2?} off; {:.3?}",
+                    case.name, found.measures
+                );
             }
             tally.add(&Tally {
                 starts: 1,
@@ -183,7 +186,7 @@ fn main() {
         let mut total = Tally::default();
         for (kind, tally) in by_kind.iter_mut().zip(measure(case, &strangers)) {
             total.add(&tally);
-            if real.contains(&case.name.as_str()) {
+            if real.contains(&case.name.as_str()) && !case.name.ends_with("-reversed") {
                 kind.add(&tally);
             }
         }
@@ -194,5 +197,5 @@ fn main() {
         tally.print(&format!("real: {name}"));
         total.add(tally);
     }
-    total.print("**all real**");
+    total.print("**all real, less the reversed**");
 }

@@ -15,6 +15,8 @@ const BENEFIT: f64 = 1.0;
 /// What one probe behind a wall costs a pose, and so the least that tells two poses apart.
 const MERIT_MARGIN: f64 = 20.0;
 const MIN_ACCORD: f64 = 0.85;
+/// The solidity of a pose from which next to nothing is seen through.
+const SOLID: f64 = 0.97;
 
 #[derive(Clone, Debug)]
 pub(super) struct Fit {
@@ -89,15 +91,18 @@ impl Fit {
     /// Little speaks against it, though little may hold it. A sparse scan sees through foliage,
     /// and a map may lack whole walls; either alone is forgiven.
     pub(super) fn is_clean(&self) -> bool {
-        let Measures { inlier_share, weakest_share, agreement, .. } = self.measures;
-        let is_mapped = inlier_share > 0.85 && weakest_share > 0.75 && agreement > 0.6;
+        let Measures { inlier_share, weakest_share, agreement, see_through_share, .. } =
+            self.measures;
+        let is_mapped = inlier_share - 2.0 * see_through_share > 0.83
+            && weakest_share > 0.75
+            && agreement > 0.6;
         let agrees = inlier_share > 0.5 && weakest_share > 0.4 && agreement > 0.82;
         is_mapped || agrees
     }
 
     /// Much of the scan lies outside the map, and next to none of it behind the map's walls.
     pub(super) fn overhangs(&self) -> bool {
-        self.is_plausible() && self.measures.inlier_share < 0.7 && self.solidity >= 0.97
+        self.is_plausible() && self.measures.inlier_share < 0.7 && self.solidity >= SOLID
     }
 
     /// Good enough to be right, if no rival is as good. The less of the scan fits, the more the
@@ -143,16 +148,21 @@ impl Fit {
         is_strong || is_empty || is_opposed
     }
 
-    /// How far from the guess such a fit is to be believed: the more places are tried, the more
-    /// of them fit in part by chance.
-    pub(super) fn believable_m(&self) -> f64 {
-        let Measures { weakest_share, weakest_support, .. } = self.measures;
-        let held =
-            if weakest_share < 0.1 && weakest_support < 15.0 { 0.0 } else { weakest_support };
-        match self.is_clean() {
-            true if weakest_share > 0.75 => f64::INFINITY,
-            true => (0.6 * held).max(3.5),
-            false => (0.6 * held).clamp(3.5, 9.0),
+    /// Whether such a fit is to be believed this far from the guess, and facing another way. The
+    /// more places are tried, the more of them fit in part by chance.
+    pub(super) fn is_believable(&self, distance_m: f64, is_turned: bool) -> bool {
+        let Measures { weakest_share, agreement, see_through_share, weakest_support, .. } =
+            self.measures;
+        let is_strong = weakest_support > 50.0 && agreement > 0.75 && see_through_share < 0.02;
+        if is_strong || (self.is_clean() && weakest_share > 0.75) || self.is_clear() {
+            return true;
+        }
+        let is_slight = weakest_share < 0.1 && weakest_support < 15.0;
+        let reach_m = if is_slight { 0.0 } else { 0.6 * weakest_support };
+        if self.is_clean() {
+            distance_m <= reach_m.max(3.5)
+        } else {
+            distance_m <= reach_m.clamp(3.5, 9.0) && (!is_turned || self.solidity >= SOLID)
         }
     }
 }

@@ -174,6 +174,9 @@ impl Search {
 
     /// Adds the other places to what an align from [`Self::best`] found.
     pub(crate) fn complete(self, finding: &mut Finding) {
+        let found_m = finding.guess.translation.vector;
+        finding.searched_m =
+            Some(self.area.map_or(f64::INFINITY, |(centre_m, _)| (found_m - centre_m).xy().norm()));
         finding.others.extend(self.candidates);
         finding.restarts = finding.restarts.saturating_add(self.starts);
         if self.is_cut_short {

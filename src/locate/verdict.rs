@@ -32,6 +32,8 @@ pub(crate) struct Finding {
     /// Where the best would have come to rest, if it was stopped short.
     pub(super) rest: Option<Isometry3<f64>>,
     pub(super) doubt: Option<Doubt>,
+    /// After a search, whose best place is the `guess`: how far that is from the caller's own.
+    pub(super) searched_m: Option<f64>,
     pub(super) restarts: u32,
 }
 
@@ -44,6 +46,7 @@ impl Finding {
             others: Vec::new(),
             rest: None,
             doubt: None,
+            searched_m: None,
             restarts: 0,
         }
     }
@@ -94,7 +97,7 @@ impl Finding {
     /// Why the best pose must not be used, if so.
     fn why_lost(&self, resolution_m: f64) -> Option<String> {
         let Candidate { map_from_pivot, fit, .. } = &self.best;
-        let distance_m = self.distance_m(&self.best);
+        let distance_m = self.distance_m(&self.best) + self.searched_m.unwrap_or(0.0);
         if !fit.is_plausible() {
             Some(misfit(&self.first.fit.measures))
         } else if let Some(rest) =
@@ -108,10 +111,12 @@ impl Finding {
             Some("the time limit ended the search before it had looked everywhere; allow more time, or narrow the search".into())
         } else if self.doubt.is_some() && !fit.is_settled() {
             Some("the scan fits only in part, and the limits left no room to rule out other poses; allow more restarts or time".into())
-        } else if distance_m > fit.believable_m() {
-            Some(format!(
-                "the scan fits only in part, and {distance_m:.0} m from the guess; give a better guess, or a search radius"
-            ))
+        } else if !fit.is_believable(distance_m, self.is_turned() || self.searched_m.is_some()) {
+            Some(
+                "the scan fits only in part, and only where no guess led, which may be chance; give \
+                 a closer guess, or a scan that overlaps the map more"
+                    .into(),
+            )
         } else {
             None
         }

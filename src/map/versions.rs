@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::atlas::Atlas;
 use super::block::{Block, block_at};
-use super::view::{SLACK_BLOCKS, View};
+use super::view::{Room, SLACK_BLOCKS, View};
 use crate::engines::Chosen;
 use crate::error::{Error, Result};
 use crate::threads::lock;
@@ -62,7 +62,7 @@ impl Versions {
             return Ok(view.centre.is_none().then_some(view));
         }
         free_unused(&mut retired);
-        let view = View::whole(&self.atlas(), chosen)?.map(Arc::new);
+        let view = View::whole(&self.atlas(), Room::All, chosen)?.map(Arc::new);
         self.install(&mut retired, self.atlas(), view.clone());
         Ok(view)
     }
@@ -80,7 +80,9 @@ impl Versions {
             return Ok(view);
         }
         let atlas = self.atlas();
-        let view = Arc::new(self.with_room(&mut retired, || View::window(&atlas, block, chosen))?);
+        let view = Arc::new(
+            self.with_room(&mut retired, |room| View::window(&atlas, block, room, chosen))?,
+        );
         self.install(&mut retired, atlas, Some(view.clone()));
         Ok(view)
     }
@@ -119,7 +121,7 @@ impl Versions {
             let stale = lock(&self.state).ahead.take();
             retired.extend(stale);
             free_unused(&mut retired);
-            match View::window(&self.atlas(), block, chosen) {
+            match View::window(&self.atlas(), block, Room::Shared, chosen) {
                 // The align that needs it will make room.
                 Err(Error::GpuMemory { .. }) => {}
                 view => lock(&self.state).ahead = Some(Arc::new(view?)),
@@ -139,11 +141,13 @@ impl Versions {
         change(&mut atlas)?;
         let atlas = Arc::new(atlas);
         let centre = lock(&self.state).current.as_ref().and_then(|view| view.centre);
-        let view =
-            self.with_room(&mut retired, || match (View::whole(&atlas, chosen)?, centre) {
-                (None, Some(centre)) => View::window(&atlas, centre, chosen).map(Some),
-                (view, _) => Ok(view),
-            })?;
+        let view = self.with_room(&mut retired, |room| match centre {
+            None => View::whole(&atlas, room, chosen),
+            Some(centre) => match View::whole(&atlas, Room::All, chosen)? {
+                None => View::window(&atlas, centre, room, chosen).map(Some),
+                whole => Ok(whole),
+            },
+        })?;
         self.install(&mut retired, atlas, view.map(Arc::new));
         Ok(())
     }
@@ -152,10 +156,10 @@ impl Versions {
     fn with_room<T>(
         &self,
         retired: &mut MutexGuard<'_, Vec<Arc<View>>>,
-        build: impl Fn() -> Result<T>,
+        build: impl Fn(Room) -> Result<T>,
     ) -> Result<T> {
         free_unused(retired);
-        match build() {
+        match build(Room::Shared) {
             Err(Error::GpuMemory { .. }) => {
                 self.install(retired, self.atlas(), None);
                 let began = Instant::now();
@@ -163,7 +167,7 @@ impl Versions {
                     std::thread::sleep(Duration::from_micros(100));
                     free_unused(retired);
                 }
-                build()
+                build(Room::All)
             }
             other => other,
         }

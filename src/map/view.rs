@@ -26,6 +26,14 @@ pub(crate) const SLACK_BLOCKS: i32 = 1;
 /// How far a window reaches beyond any pose that it serves, unless the budget forbids.
 const REACH_M: f64 = 150.0;
 
+/// The memory that a build has. A view is cut down to fit only when it has all, so that its extent
+/// does not depend on what else happened to be held.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Room {
+    Shared,
+    All,
+}
+
 pub(crate) struct View {
     pub atlas: Arc<Atlas>,
     pub backend: Backend,
@@ -38,7 +46,11 @@ pub(crate) struct View {
 
 impl View {
     /// The whole map, unless that is too large.
-    pub(super) fn whole(atlas: &Arc<Atlas>, chosen: Chosen<'_>) -> Result<Option<Self>> {
+    pub(super) fn whole(
+        atlas: &Arc<Atlas>,
+        room: Room,
+        chosen: Chosen<'_>,
+    ) -> Result<Option<Self>> {
         let saved_blocks: usize = atlas.parts.values().map(|part| part.saved_blocks()).sum();
         let window = Window::around([0; 2], SLACK_BLOCKS + reach_blocks(atlas));
         let is_wide = saved_blocks as f64 > MAX_PROMPT_WINDOWS * window.area();
@@ -50,13 +62,18 @@ impl View {
             return Ok(None);
         }
         match Self::new(atlas, None, Window::ALL, chosen) {
-            Err(Error::GpuMemory { .. }) => Ok(None),
+            Err(Error::GpuMemory { .. }) if room == Room::All => Ok(None),
             other => other.map(Some),
         }
     }
 
     /// The widest window about `centre` that fits.
-    pub(super) fn window(atlas: &Arc<Atlas>, centre: Block, chosen: Chosen<'_>) -> Result<Self> {
+    pub(super) fn window(
+        atlas: &Arc<Atlas>,
+        centre: Block,
+        room: Room,
+        chosen: Chosen<'_>,
+    ) -> Result<Self> {
         let mut reach = reach_blocks(atlas);
         loop {
             match Self::new(
@@ -65,6 +82,7 @@ impl View {
                 Window::around(centre, SLACK_BLOCKS + reach),
                 chosen,
             ) {
+                failure @ Err(_) if room == Room::Shared => return failure,
                 Err(Error::GpuMemory { .. }) if reach > 1 => reach = reach * 2 / 3,
                 Err(Error::GpuMemory { needed_bytes, allowed_bytes, .. }) => {
                     let fitting_resolution_m =

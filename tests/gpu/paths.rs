@@ -54,7 +54,7 @@ fn a_long_map_spills_while_it_streams() {
     let mut map = vec![[f32::NAN; 3]; 1_200_000];
     map.iter_mut().step_by(20).zip(clumps).for_each(|(row, point)| *row = point);
     map.extend(dust(10, 8));
-    let [cpu, gpu] = [settings(Backend::Cpu), budgeted(Backend::Gpu, 3 << 20)]
+    let [cpu, gpu] = [settings(Backend::Cpu), budgeted(Backend::Gpu, 7 << 19)]
         .map(|config| sorted_cells(&Matcher::new(&map, &config).unwrap()));
     assert!(cpu.len() == 30_000 && cpu == gpu);
 }

@@ -134,3 +134,15 @@ fn the_city_repeats_and_a_radius_settles_it() {
         .unwrap();
     assert!(found.is_localized() && is_right(&found.map_from_scan, truth), "{found:?}");
 }
+
+/// These scans lie largely outside the map, and fit in part at its far end.
+#[test]
+fn a_partial_fit_that_a_search_stumbles_on_is_not_trusted() {
+    let Some(data) = real_data() else { return };
+    let case = Case::real(&data, "hall");
+    let matcher = case.matcher(Backend::Auto);
+    for (scan, truth) in &case.scans[58..66] {
+        let found = matcher.search(scan, &SearchOptions::default()).unwrap();
+        assert!(!found.is_localized() || is_right(&found.map_from_scan, truth), "{found:?}");
+    }
+}
