@@ -1,6 +1,7 @@
 //! Counts how often the verdict trusts a wrong pose, and how often it trusts a right one.
 //!
 //! `cargo bench --bench verdict [-- CASE…]`. The real cases need the folder of real data.
+//! A case's row is of its starts from guesses. A kind's row pools the real cases that are not reversed.
 
 #[path = "../tests/common/mod.rs"]
 mod common;
@@ -179,23 +180,23 @@ fn main() {
     println!(
         "| Case | Starts | Right | of them trusted | Wrong | of them trusted | Mean ms |\n|---|--:|--:|--:|--:|--:|--:|"
     );
-    let mut by_kind = vec![Tally::default(); KINDS.len()];
+    let (mut by_kind, mut all) = (vec![Tally::default(); KINDS.len()], Tally::default());
     for case in cases.iter().filter(|case| wanted.is_empty() || wanted.contains(&case.name)) {
         let others = cases.iter().filter(|other| place(other) != place(case));
         let strangers: Vec<_> = others.map(|other| &other.scans[other.scans.len() / 2].0).collect();
-        let mut total = Tally::default();
-        for (kind, tally) in by_kind.iter_mut().zip(measure(case, &strangers)) {
-            total.add(&tally);
-            if real.contains(&case.name.as_str()) && !case.name.ends_with("-reversed") {
-                kind.add(&tally);
+        let is_pooled = real.contains(&case.name.as_str()) && !case.name.ends_with("-reversed");
+        let mut from_guesses = Tally::default();
+        for (kind, tally) in measure(case, &strangers).iter().enumerate() {
+            if !matches!(KINDS[kind].1, Start::NoGuess) {
+                from_guesses.add(tally);
+            }
+            if is_pooled {
+                by_kind[kind].add(tally);
+                all.add(tally);
             }
         }
-        total.print(&case.name);
+        from_guesses.print(&case.name);
     }
-    let mut total = Tally::default();
-    for ((name, ..), tally) in KINDS.iter().zip(&by_kind) {
-        tally.print(&format!("real: {name}"));
-        total.add(tally);
-    }
-    total.print("**all real, less the reversed**");
+    KINDS.iter().zip(&by_kind).for_each(|((name, ..), tally)| tally.print(&format!("*{name}*")));
+    all.print("**all kinds**");
 }

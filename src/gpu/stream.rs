@@ -119,11 +119,10 @@ impl Stream {
     }
 
     pub(super) fn wait_for_mark(&self, mark: usize) -> Result<()> {
-        // SAFETY: the handle is live.
         self.wait(|_| {
-            self.is_done("cuEventQuery", unsafe {
-                (self.context.driver.api.cuEventQuery)(self.events[mark])
-            })
+            // SAFETY: the handle is live.
+            let code = unsafe { (self.context.driver.api.cuEventQuery)(self.events[mark]) };
+            self.is_done("cuEventQuery", code)
         })
     }
 

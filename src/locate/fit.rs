@@ -15,8 +15,6 @@ const BENEFIT: f64 = 1.0;
 /// What one probe behind a wall costs a pose, and so the least that tells two poses apart.
 const MERIT_MARGIN: f64 = 20.0;
 const MIN_ACCORD: f64 = 0.85;
-/// The solidity of a pose from which next to nothing is seen through.
-const SOLID: f64 = 0.97;
 
 #[derive(Clone, Debug)]
 pub(super) struct Fit {
@@ -102,7 +100,7 @@ impl Fit {
 
     /// Much of the scan lies outside the map, and next to none of it behind the map's walls.
     pub(super) fn overhangs(&self) -> bool {
-        self.is_plausible() && self.measures.inlier_share < 0.7 && self.solidity >= SOLID
+        self.is_plausible() && self.measures.inlier_share < 0.7 && self.solidity >= 0.97
     }
 
     /// Good enough to be right, if no rival is as good. The less of the scan fits, the more the
@@ -153,7 +151,8 @@ impl Fit {
     pub(super) fn is_believable(&self, distance_m: f64, is_turned: bool) -> bool {
         let Measures { weakest_share, agreement, see_through_share, weakest_support, .. } =
             self.measures;
-        let is_strong = weakest_support > 50.0 && agreement > 0.75 && see_through_share < 0.02;
+        let is_strong = (weakest_support > 50.0 && agreement > 0.75 && see_through_share < 0.02)
+            || (weakest_support > 30.0 && agreement > 0.8 && see_through_share < 0.006);
         if is_strong || (self.is_clean() && weakest_share > 0.75) || self.is_clear() {
             return true;
         }
@@ -162,7 +161,7 @@ impl Fit {
         if self.is_clean() {
             distance_m <= reach_m.max(3.5)
         } else {
-            distance_m <= reach_m.clamp(3.5, 9.0) && (!is_turned || self.solidity >= SOLID)
+            distance_m <= reach_m.clamp(3.5, 9.0) && (!is_turned || self.overhangs())
         }
     }
 }

@@ -139,14 +139,14 @@ impl Matcher {
         self.map.atlas().extract(around.map_or(Window::ALL, near), &self.engines.cpu)
     }
 
-    /// One level's voxels as the back end holds them, sorted: the key, then the mean and the
-    /// precision. Only for tests that compare back ends.
+    /// One level's voxels as the back end holds them, sorted, as their bits.
+    /// Only for tests that compare back ends.
     #[doc(hidden)]
-    pub fn voxels(&self, level: usize) -> Result<Vec<([i32; 3], [f32; 3], [f32; 6])>> {
+    pub fn voxels(&self, level: usize) -> Result<Vec<[u32; 12]>> {
         let view = self.map.view([0; 2], SLACK_BLOCKS, self.engines.chosen())?;
         let mut voxels = view.pyramid.voxels(level.min(LEVELS - 1))?;
         voxels.sort_by_key(|voxel| voxel.key);
-        Ok(voxels.iter().map(|voxel| (voxel.key, voxel.mean_m, voxel.precision)).collect())
+        Ok(bytemuck::cast_vec(voxels))
     }
 
     pub(crate) fn is_windowed(&self) -> bool {
