@@ -19,6 +19,7 @@ mod write;
 pub use atomic::AtomicFile;
 pub(crate) use detect::SAVED_MAP_MAGIC;
 pub use detect::{FileKind, kind_of};
+#[cfg(feature = "bags")]
 pub(crate) use fields::{Role, find_field};
 #[cfg(feature = "cli")]
 pub(crate) use folder::is_cloud_name;
