@@ -20,7 +20,7 @@ DEVICE Rank rank_among(bool vote) {
     if (lane() == 0) counts[threadIdx.x / 32] = __popc(votes);
     __syncthreads();
     Rank rank = {u32(__popc(votes & ((1u << lane()) - 1))), 0};
-    EACH(warp, int(TILE / 32)) {
+    EACH (warp, int(TILE / 32)) {
         rank.total += counts[warp];
         if (u32(warp) < threadIdx.x / 32) rank.before += counts[warp];
     }
@@ -33,11 +33,11 @@ DEVICE u32 sum_of(const u32* values, u32 first, u32 end) {
     SHARED u32 sums[TILE / 32];
     u32 sum = 0;
     for (u32 index = first + threadIdx.x; index < end; index += TILE) sum += values[index];
-    EACH(bit, 5) sum += warp_exchange(sum, 1u << bit);
+    EACH (bit, 5) sum += warp_exchange(sum, 1u << bit);
     if (lane() == 0) sums[threadIdx.x / 32] = sum;
     __syncthreads();
     sum = 0;
-    EACH(warp, int(TILE / 32)) sum += sums[warp];
+    EACH (warp, int(TILE / 32)) sum += sums[warp];
     __syncthreads();
     return sum;
 }
@@ -49,7 +49,7 @@ DEVICE float warp_total(float* values) {
     if constexpr (HELD > 1) {
         constexpr int HALF = HELD / 2;
         bool is_upper = lane() & HALF;
-        EACH(i, HALF) {
+        EACH (i, HALF) {
             float kept = is_upper ? values[i + HALF] : values[i];
             values[i] = kept + warp_exchange(is_upper ? values[i] : values[i + HALF], u32(HALF));
         }

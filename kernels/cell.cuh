@@ -12,13 +12,13 @@ DEVICE bool operator==(Key a, Key b) {
 }
 
 DEVICE Key beside(Key key, Key step) {
-    EACH(axis, 3) key.at[axis] = i32(u32(key.at[axis]) + u32(step.at[axis]));
+    EACH (axis, 3) key.at[axis] = i32(u32(key.at[axis]) + u32(step.at[axis]));
     return key;
 }
 
 DEVICE u32 hash(Key key) {
-    u32 sum = u32(key.at[0]) * 0x8da6b343u + u32(key.at[1]) * 0xd8163841u +
-              u32(key.at[2]) * 0xcb1ab31fu;
+    u32 sum =
+        u32(key.at[0]) * 0x8da6b343u + u32(key.at[1]) * 0xd8163841u + u32(key.at[2]) * 0xcb1ab31fu;
     return (sum ^ (sum >> 15)) * 0x2c1b3c6du;
 }
 
@@ -36,12 +36,12 @@ constexpr u32 CELL_WORDS = sizeof(Cell) / 8;
 DEVICE Cell in_parent(const Cell& cell, u32 level) {
     Cell share = cell;
     u64 shift[3];
-    EACH(axis, 3) {
+    EACH (axis, 3) {
         shift[axis] = u64(cell.key.at[axis] & 1) << (LOCAL_BITS + level);
         share.sum[axis] += cell.count * shift[axis];
         share.key.at[axis] >>= 1;
     }
-    EACH(entry, 6) {
+    EACH (entry, 6) {
         int a = row_of(entry), b = column_of(entry);
         share.products[entry] += shift[a] * cell.sum[b] + shift[b] * share.sum[a];
     }
@@ -56,7 +56,7 @@ struct CellTable {
 constexpr u32 MAX_PROBES = 256;
 
 DEVICE Key flipped(Key key) {
-    EACH(axis, 3) key.at[axis] = i32(u32(key.at[axis]) ^ 0x80000000u);
+    EACH (axis, 3) key.at[axis] = i32(u32(key.at[axis]) ^ 0x80000000u);
     return key;
 }
 
@@ -82,8 +82,8 @@ DEVICE Added add_to(CellTable table, const Cell& share) {
         u32 held_z = claim((u32*)&cell->key.at[2], z);
         if (held_z != 0 && held_z != z) continue;
         atomicAdd(&cell->count, share.count);
-        EACH(axis, 3) atomicAdd(&cell->sum[axis], share.sum[axis]);
-        EACH(entry, 6) atomicAdd(&cell->products[entry], share.products[entry]);
+        EACH (axis, 3) atomicAdd(&cell->sum[axis], share.sum[axis]);
+        EACH (entry, 6) atomicAdd(&cell->products[entry], share.products[entry]);
         return held_z == 0 ? Added::to_new : Added::to_old;
     }
     return Added::no_room;

@@ -20,7 +20,9 @@ typedef unsigned long long u64;
 #define UNROLL _Pragma("unroll")
 
 // All 32 lanes of a warp must reach these together.
-DEVICE float warp_exchange(float value, u32 lane_xor) { return __shfl_xor_sync(~0u, value, lane_xor); }
+DEVICE float warp_exchange(float value, u32 lane_xor) {
+    return __shfl_xor_sync(~0u, value, lane_xor);
+}
 DEVICE u32 warp_exchange(u32 value, u32 lane_xor) { return __shfl_xor_sync(~0u, value, lane_xor); }
 DEVICE u32 warp_ballot(bool vote) { return __ballot_sync(~0u, vote); }
 

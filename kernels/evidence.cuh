@@ -48,7 +48,7 @@ DEVICE bool take_surface(const Patch& patch, float step_m, float size_m, Probe& 
     if (moments[0] < MIN_POINTS) return false;
     Sym3 covariance;
     float scale_m = step_m * fast_reciprocal(float(moments[0]));
-    EACH(entry, 6) {
+    EACH (entry, 6) {
         u64 squares = u64(moments[0]) * moments[4 + entry];
         u64 means = u64(moments[1 + row_of(entry)]) * moments[1 + column_of(entry)];
         covariance.at[entry] = float(i64(squares - means)) * (scale_m * scale_m);
@@ -65,7 +65,7 @@ DEVICE bool take_surface(const Patch& patch, float step_m, float size_m, Probe& 
 DEVICE Probe make_probe(Vec3 point_m, const Patch* patches, float size_m) {
     Key key = place_of(point_m, size_m).key;
     u32 own_child = 0, shift[3];
-    EACH(axis, 3) {
+    EACH (axis, 3) {
         u32 bit = member() >> axis & 1;
         own_child |= (key.at[axis] & 1) << axis;
         key.at[axis] = (key.at[axis] & ~1) | bit;
@@ -78,20 +78,25 @@ DEVICE Probe make_probe(Vec3 point_m, const Patch* patches, float size_m) {
         slot = next_slot(slot, PATCH_SLOTS);
     }
     Patch parent = child;
-    EACH(axis, 3) parent.moments[1 + axis] += child.moments[0] * shift[axis];
-    EACH(entry, 6) {
+    EACH (axis, 3) parent.moments[1 + axis] += child.moments[0] * shift[axis];
+    EACH (entry, 6) {
         int a = row_of(entry), b = column_of(entry);
-        parent.moments[4 + entry] += shift[a] * child.moments[1 + b] + shift[b] * parent.moments[1 + a];
+        parent.moments[4 + entry] +=
+            shift[a] * child.moments[1 + b] + shift[b] * parent.moments[1 + a];
     }
-    EACH(bit, 3) EACH(i, 10) parent.moments[i] += warp_exchange(parent.moments[i], 1u << bit);
+    EACH (bit, 3)
+        EACH (i, 10) parent.moments[i] += warp_exchange(parent.moments[i], 1u << bit);
 
     // One member tries the probe's own cell while the others try the parent.
     Probe probe = {point_m, {}, 0.0f};
     bool is_own = member() == own_child;
-    EACH(i, 10) if (!is_own) child.moments[i] = parent.moments[i];
-    bool has_surface = take_surface(child, size_m / float(1 << SHAPE_BITS), is_own ? size_m : 2.0f * size_m, probe);
+    EACH (i, 10)
+        if (!is_own) child.moments[i] = parent.moments[i];
+    bool has_surface = take_surface(child, size_m / float(1 << SHAPE_BITS),
+                                    is_own ? size_m : 2.0f * size_m, probe);
     u32 source = team_ballot(has_surface) >> own_child & 1 ? own_child : own_child ^ 1;
-    EACH(entry, 6) probe.facing.at[entry] = warp_exchange(probe.facing.at[entry], member() ^ source);
+    EACH (entry, 6)
+        probe.facing.at[entry] = warp_exchange(probe.facing.at[entry], member() ^ source);
     probe.weight = warp_exchange(probe.weight, member() ^ source);
     return probe;
 }
@@ -99,7 +104,7 @@ DEVICE Probe make_probe(Vec3 point_m, const Patch* patches, float size_m) {
 // The cell of the point at `arm_m` from the sensor, and the point from that cell's corner.
 DEVICE Key cell_at(const Level& level, const LocalPose& pose, Vec3 arm_m, Vec3& local_m) {
     Key key;
-    EACH(axis, 3) {
+    EACH (axis, 3) {
         float moved_m = arm_m.at[axis] + pose.translation_m.at[axis];
         float cell = floorf(moved_m * fast_reciprocal(level.size_m));
         key.at[axis] = index_of(cell);
@@ -109,20 +114,22 @@ DEVICE Key cell_at(const Level& level, const LocalPose& pose, Vec3 arm_m, Vec3& 
 }
 
 // The voxel `step` from that cell, and the point from its mean.
-DEVICE bool voxel_at(const Level& level, const LocalPose& pose, Vec3 arm_m, Key step, Vec3& offset_m, Voxel& voxel) {
+DEVICE bool voxel_at(const Level& level, const LocalPose& pose, Vec3 arm_m, Key step,
+                     Vec3& offset_m, Voxel& voxel) {
     if (!look_up(level, beside(cell_at(level, pose, arm_m, offset_m), step), voxel)) return false;
-    EACH(axis, 3) offset_m.at[axis] -= float(step.at[axis]) * level.size_m + voxel.mean_m.at[axis];
+    EACH (axis, 3) offset_m.at[axis] -= float(step.at[axis]) * level.size_m + voxel.mean_m.at[axis];
     return true;
 }
 
-DEVICE bool is_pierced(const Level& level, const LocalPose& pose, Vec3 ray, float range_m, u32 step, Sym3& facing) {
+DEVICE bool is_pierced(const Level& level, const LocalPose& pose, Vec3 ray, float range_m, u32 step,
+                       Sym3& facing) {
     float reached_m = 0.5f * level.size_m * float(step);
     Vec3 offset_m, closest_m;
     Voxel voxel;
     if (!voxel_at(level, pose, ray * reached_m, {}, offset_m, voxel)) return false;
     Vec3 pull = times(voxel.precision, ray);
     float onward_m = -dot(pull, offset_m) * fast_reciprocal(dot(pull, ray));
-    EACH(axis, 3) closest_m.at[axis] = fmaf(onward_m, ray.at[axis], offset_m.at[axis]);
+    EACH (axis, 3) closest_m.at[axis] = fmaf(onward_m, ray.at[axis], offset_m.at[axis]);
     if (dot(closest_m, times(voxel.precision, closest_m)) >= 1.5f) return false;
     Surface surface = surface_of(voxel.precision);
     float steepness = sqrtf(fabsf(dot(ray, times(surface.facing, ray))));
@@ -135,12 +142,13 @@ DEVICE bool is_pierced(const Level& level, const LocalPose& pose, Vec3 ray, floa
 // The team's least `value`, and of equals the first member's: whether that is this one's.
 DEVICE bool is_least(float value) {
     float least = value;
-    EACH(bit, 3) least = fminf(least, warp_exchange(least, 1u << bit));
+    EACH (bit, 3) least = fminf(least, warp_exchange(least, 1u << bit));
     return (team_ballot(value == least) & ((2u << member()) - 1)) == 1u << member();
 }
 
 // For a whole warp. Each team writes its probe's share into its own `evidence`, which is zero.
-DEVICE void examine(bool is_probe, const Probe& probe, const LocalPose& pose, const Level& level, Evidence& evidence) {
+DEVICE void examine(bool is_probe, const Probe& probe, const LocalPose& pose, const Level& level,
+                    Evidence& evidence) {
     constexpr float NOTHING = 1e38f;
     Rotation rotation = matrix_of(pose);
     Vec3 arm_m = turned(rotation, probe.point_m), offset_m;
@@ -148,13 +156,15 @@ DEVICE void examine(bool is_probe, const Probe& probe, const LocalPose& pose, co
     Vec3 cut_arm_m = arm_m * fminf(MAX_ARM_CELLS * level.size_m * fast_reciprocal(range_m), 1.0f);
 
     Voxel voxel;
-    bool is_near = is_probe && member() < NEIGHBOURS && voxel_at(level, pose, arm_m, neighbour(member()), offset_m, voxel);
+    bool is_near = is_probe && member() < NEIGHBOURS &&
+                   voxel_at(level, pose, arm_m, neighbour(member()), offset_m, voxel);
     float distance_squared = is_near ? dot(offset_m, times(voxel.precision, offset_m)) : NOTHING;
     bool is_outlier = is_least(distance_squared) && is_probe;
     if (is_outlier) {
         Sym3 facing;
-        EACH(entry, 6) {
-            facing.at[entry] = dot(rotation.at[row_of(entry)], times(probe.facing, rotation.at[column_of(entry)]));
+        EACH (entry, 6) {
+            facing.at[entry] =
+                dot(rotation.at[row_of(entry)], times(probe.facing, rotation.at[column_of(entry)]));
         }
         Sym6* total = &evidence.unmapped;
         float weight = probe.weight;
@@ -162,11 +172,13 @@ DEVICE void examine(bool is_probe, const Probe& probe, const LocalPose& pose, co
             Surface surface = surface_of(voxel.precision);
             float across_m2 = dot(offset_m, times(surface.facing, offset_m));
             float noise_m2 = NOISE_M * NOISE_M + (NOISE_RAD * range_m) * (NOISE_RAD * range_m);
-            if (distance_squared - across_m2 * fast_reciprocal(surface.thickness_m2) < ALONG_SQUARED) {
+            if (distance_squared - across_m2 * fast_reciprocal(surface.thickness_m2) <
+                ALONG_SQUARED) {
                 total = &evidence.conflict;
                 if (across_m2 < ACROSS_SQUARED * (surface.thickness_m2 + noise_m2)) {
                     bool is_ring = surface.lies_flat && surface.breadth < MIN_MAP_BREADTH;
-                    bool supports = !is_ring && (probe.weight == 0.0f || inner(surface.facing, facing) >= 0.5f);
+                    bool supports =
+                        !is_ring && (probe.weight == 0.0f || inner(surface.facing, facing) >= 0.5f);
                     weight = supports ? crispness(surface, THIN_IN_MAP * level.size_m) : 0.0f;
                     total = &evidence.support, facing = surface.facing, is_outlier = false;
                     evidence.inliers = 1.0f, evidence.residual_m2 = weight * across_m2;
@@ -177,13 +189,15 @@ DEVICE void examine(bool is_probe, const Probe& probe, const LocalPose& pose, co
         evidence.probes = 1.0f;
     }
 
-    u32 steps = team_ballot(is_outlier) == 0 ? 0 : u32(fminf(2.0f * range_m / level.size_m, RAY_STEPS + 1));
+    u32 steps =
+        team_ballot(is_outlier) == 0 ? 0 : u32(fminf(2.0f * range_m / level.size_m, RAY_STEPS + 1));
     Vec3 ray = arm_m * fast_reciprocal(range_m);
     // Most of a ray is in the air. Its cells are glimpsed all at once, and few are looked at.
     u32 occupied = 0;
-    EACH(turn, int(RAY_STEPS / TEAM)) {
+    EACH (turn, int(RAY_STEPS / TEAM)) {
         u32 step = 1 + member() + turn * TEAM;
-        Glimpse seen = glimpse(level, cell_at(level, pose, ray * (0.5f * level.size_m * float(step)), offset_m));
+        Glimpse seen = glimpse(
+            level, cell_at(level, pose, ray * (0.5f * level.size_m * float(step)), offset_m));
         occupied |= u32(step < steps && (seen.number != 0 || seen.is_bucket_full)) << turn;
     }
     Sym3 facing = {};

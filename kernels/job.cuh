@@ -50,8 +50,8 @@ DEVICE LocalPose stepped(LocalPose pose, const Array<float, 6>& step) {
     float q[4] = {x + a * w + b * z - c * y, y + b * w + c * x - a * z, z + c * w + a * y - b * x,
                   w - a * x - b * y - c * z};
     float scale = fast_rsqrt(q[0] * q[0] + q[1] * q[1] + q[2] * q[2] + q[3] * q[3]);
-    EACH(part, 4) pose.rotation[part] = q[part] * scale;
-    EACH(axis, 3) pose.translation_m.at[axis] += step.at[axis];
+    EACH (part, 4) pose.rotation[part] = q[part] * scale;
+    EACH (axis, 3) pose.translation_m.at[axis] += step.at[axis];
     return pose;
 }
 

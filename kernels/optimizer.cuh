@@ -31,7 +31,7 @@ DEVICE float boost_of(const Descent& descent) {
 DEVICE bool factor(Sym6& matrix) {
     float* m = matrix.at;
     bool is_definite = true;
-    EACH(pivot, 6) {
+    EACH (pivot, 6) {
         is_definite &= m[sym6(pivot, pivot)] > 1e-20f;
         float reciprocal = m[sym6(pivot, pivot)] = fast_reciprocal(m[sym6(pivot, pivot)]);
         UNROLL for (int row = pivot + 1; row < 6; ++row) {
@@ -47,7 +47,8 @@ DEVICE bool factor(Sym6& matrix) {
 
 DEVICE Array<float, 6> solve(const Sym6& factors, Array<float, 6> vector) {
     float* x = vector.at;
-    EACH(row, 6) EACH(above, row) x[row] = fmaf(-factors.at[sym6(above, row)], x[above], x[row]);
+    EACH (row, 6)
+        EACH (above, row) x[row] = fmaf(-factors.at[sym6(above, row)], x[above], x[row]);
     UNROLL for (int row = 5; row >= 0; --row) {
         x[row] *= factors.at[sym6(row, row)];
         UNROLL for (int below = 5; below > row; --below) {
@@ -59,20 +60,22 @@ DEVICE Array<float, 6> solve(const Sym6& factors, Array<float, 6> vector) {
 
 DEVICE Sym6 blend(const Sym6& stiffness, float stiff, const Sym6& softening, float soft) {
     Sym6 blended;
-    EACH(i, 21) blended.at[i] = fmaf(-soft, softening.at[i], stiff * stiffness.at[i]);
+    EACH (i, 21) blended.at[i] = fmaf(-soft, softening.at[i], stiff * stiffness.at[i]);
     return blended;
 }
 
 // False if no point is near the map.
-DEVICE bool newton_step(const Sums& sums, const Sym6& hold, float boost, Array<float, 6>& step, float& step_m) {
+DEVICE bool newton_step(const Sums& sums, const Sym6& hold, float boost, Array<float, 6>& step,
+                        float& step_m) {
     Sym6 stiffness = sums.stiffness;
     float* s = stiffness.at;
     float shifting = s[sym6(0, 0)] + s[sym6(1, 1)] + s[sym6(2, 2)];
     float turning = s[sym6(3, 3)] + s[sym6(4, 4)] + s[sym6(5, 5)];
-    EACH(i, 21) s[i] = fmaf(shifting, hold.at[i], s[i]);
-    EACH(axis, 6) s[sym6(axis, axis)] += DAMPING * (axis < 3 ? shifting : turning);
+    EACH (i, 21) s[i] = fmaf(shifting, hold.at[i], s[i]);
+    EACH (axis, 6) s[sym6(axis, axis)] += DAMPING * (axis < 3 ? shifting : turning);
 
-    Sym6 factors = blend(stiffness, 1.0f - fast_reciprocal(boost), sums.softening, float(lane() + 1) * (1.0f / RUNGS));
+    Sym6 factors = blend(stiffness, 1.0f - fast_reciprocal(boost), sums.softening,
+                         float(lane() + 1) * (1.0f / RUNGS));
     float fits = float(__popc(warp_ballot(factor(factors))));
     factors = blend(stiffness, 1.0f, sums.softening, fits * (1.0f / RUNGS));
     bool is_solved = factor(factors);
@@ -83,7 +86,8 @@ DEVICE bool newton_step(const Sums& sums, const Sym6& hold, float boost, Array<f
 }
 
 // For a whole warp, of which only the first lane touches `descent`. `boost` is `boost_of` it.
-DEVICE void advance(Descent& descent, float boost, const Sums& sums, const Plan& plan, const Stage& stage) {
+DEVICE void advance(Descent& descent, float boost, const Sums& sums, const Plan& plan,
+                    const Stage& stage) {
     Array<float, 6> step;
     float step_m, scale = 0.5f;
     bool is_stuck = !newton_step(sums, plan.hold, boost, step, step_m);

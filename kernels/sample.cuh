@@ -42,7 +42,7 @@ struct Place {
 
 DEVICE Place place_of(Vec3 point_m, float size_m) {
     Place place;
-    EACH(axis, 3) {
+    EACH (axis, 3) {
         i32 step = i32(floorf(point_m.at[axis] * (float(1 << SHAPE_BITS) / size_m)));
         place.key.at[axis] = step >> SHAPE_BITS & 1023;
         place.local.at[axis] = step & ((1 << SHAPE_BITS) - 1);

@@ -53,7 +53,7 @@ DEVICE float column_total(const float (&rows)[ROWS][COLUMNS], u32 row_count = RO
     __syncthreads();
     float total = 0.0f;
     if (threadIdx.x < COLUMNS) {
-        EACH(row, int(ROWS)) total += u32(row) < row_count ? rows[row][threadIdx.x] : 0.0f;
+        EACH (row, int(ROWS)) total += u32(row) < row_count ? rows[row][threadIdx.x] : 0.0f;
     }
     return total;
 }
@@ -71,10 +71,12 @@ KERNEL(SAMPLE_THREADS) descend(Run run) {
             if (start != 0) descent.progress.pose = run.poses[start];
         }
         __syncthreads();
-        for (u32 step = 0; step < MAX_SAMPLE_STEPS && descent.progress.stage < run.plan.stage_count; ++step) {
+        for (u32 step = 0; step < MAX_SAMPLE_STEPS && descent.progress.stage < run.plan.stage_count;
+             ++step) {
             Stage stage = run.plan.stages[descent.progress.stage];
             if (stage.points == ALL_POINTS) break;
-            u32 count = least(least(stage.points, available), SAMPLE_THREADS), warps = (count + 31) / 32;
+            u32 count = least(least(stage.points, available), SAMPLE_THREADS),
+                warps = (count + 31) / 32;
             if (sampled != stage.points && threadIdx.x < count) {
                 point_m = run.scan.thinned[pick(threadIdx.x, stage.points, available)].point_m;
             }
@@ -82,7 +84,8 @@ KERNEL(SAMPLE_THREADS) descend(Run run) {
             float boost = boost_of(descent);
             if (warp < warps) {
                 clear_warp_sums(warp_sums[warp]);
-                add_warp_sums(warp_sums[warp], threadIdx.x < count, point_m, descent.progress.pose, stage, run.levels[stage.level]);
+                add_warp_sums(warp_sums[warp], threadIdx.x < count, point_m, descent.progress.pose,
+                              stage, run.levels[stage.level]);
             }
             float total = column_total(warp_sums, warps);
             if (threadIdx.x < SUMS) ((float*)&sums)[threadIdx.x] = total;
@@ -97,14 +100,16 @@ KERNEL(SAMPLE_THREADS) descend(Run run) {
 }
 
 // For a whole block: one part's sums over the points, for the threads below SUMS.
-DEVICE float score_part(const Run& run, u32 part, u32 count, const LocalPose& pose, const Stage& stage) {
+DEVICE float score_part(const Run& run, u32 part, u32 count, const LocalPose& pose,
+                        const Stage& stage) {
     SHARED float warp_sums[TILE / 32][SUMS];
     const Row* rows = run.scan.keep_all ? run.scan.rows : run.scan.thinned;
     clear_warp_sums(warp_sums[threadIdx.x / 32]);
     for (u32 first = part * TILE; first < count; first += run.parts * TILE) {
         Row row = {{}, UNUSABLE};
         if (first + threadIdx.x < count) row = rows[first + threadIdx.x];
-        add_warp_sums(warp_sums[threadIdx.x / 32], row.leaf_slot != UNUSABLE, row.point_m, pose, stage, run.levels[stage.level]);
+        add_warp_sums(warp_sums[threadIdx.x / 32], row.leaf_slot != UNUSABLE, row.point_m, pose,
+                      stage, run.levels[stage.level]);
     }
     return column_total(warp_sums);
 }
@@ -135,8 +140,11 @@ DEVICE float partials_total(const volatile float* partials, u32 parts) {
         for (u32 first = group; first < parts; first += GROUPS * BATCH) {
             // All of a batch's reads are under way before the first is used.
             float values[BATCH];
-            EACH(i, int(BATCH)) values[i] = first + i * GROUPS < parts ? partials[(first + i * GROUPS) * EVIDENCE + column] : 0.0f;
-            EACH(i, int(BATCH)) total += values[i];
+            EACH (i, int(BATCH))
+                values[i] = first + i * GROUPS < parts
+                                ? partials[(first + i * GROUPS) * EVIDENCE + column]
+                                : 0.0f;
+            EACH (i, int(BATCH)) total += values[i];
         }
         group_totals[group][column] = total;
     }
@@ -168,7 +176,8 @@ KERNEL(TILE) refine(Run run) {
         u32 busy_parts = is_finished ? JUDGE_PARTS : least(run.parts, tiles_of(count));
         float* partials = run.partials + index * run.parts * EVIDENCE;
         if (part < busy_parts) {
-            float total = is_finished ? judge_part(run, part, available, progress.pose) : score_part(run, part, count, progress.pose, stage);
+            float total = is_finished ? judge_part(run, part, available, progress.pose)
+                                      : score_part(run, part, count, progress.pose, stage);
             if (threadIdx.x < EVIDENCE) partials[part * EVIDENCE + threadIdx.x] = total;
             __threadfence();
         }

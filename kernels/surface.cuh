@@ -19,7 +19,8 @@ DEVICE Sym3 squared(const Sym3& m) {
 DEVICE Surface surface_of(const Sym3& precision) {
     Sym3 facing = squared(squared(precision)), spread = adjugate(precision);
     spread = spread * fast_reciprocal(trace(spread));
-    return {facing, fast_reciprocal(inner(facing, precision)), trace(adjugate(spread)), spread.at[5] < 0.5f};
+    return {facing, fast_reciprocal(inner(facing, precision)), trace(adjugate(spread)),
+            spread.at[5] < 0.5f};
 }
 
 DEVICE float crispness(const Surface& surface, float thin_m) {

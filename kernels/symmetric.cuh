@@ -21,7 +21,7 @@ DEVICE u32 least(u32 a, u32 b) { return a < b ? a : b; }
 
 template <int N>
 DEVICE Array<float, N> operator*(Array<float, N> a, float factor) {
-    EACH(i, N) a.at[i] *= factor;
+    EACH (i, N) a.at[i] *= factor;
     return a;
 }
 

@@ -21,7 +21,7 @@ struct Thin {
 // Says whether the row is its leaf's first so far.
 DEVICE bool claim_leaf(const Thin& job, Vec3 point_m, u32 row, u32& slot) {
     Key key;
-    EACH(axis, 3) key.at[axis] = i32(floorf(point_m.at[axis] * job.leaves_per_m)) & 0x1fff;
+    EACH (axis, 3) key.at[axis] = i32(floorf(point_m.at[axis] * job.leaves_per_m)) & 0x1fff;
     u64 name = 1ull << 39 | u64(key.at[0]) << 26 | u64(key.at[1]) << 13 | u64(key.at[2]);
     u64 word = name << ROW_BITS | row;
     slot = slot_of(hash(key), job.leaf_slots);
@@ -40,13 +40,18 @@ KERNEL(TILE) claim_leaves(Thin job) {
     SHARED float staged[3 * TILE];
     for (u32 tile = job.first_tile + blockIdx.x; tile < job.end_tile; tile += gridDim.x) {
         // Each byte crosses the bus once. The host's buffer ends on a whole tile.
-        EACH(third, 3) staged[third * TILE + threadIdx.x] = job.staged[(3 * tile + third) * TILE + threadIdx.x];
+        EACH (third, 3)
+            staged[third * TILE + threadIdx.x] =
+                job.staged[(3 * tile + third) * TILE + threadIdx.x];
         __syncthreads();
         u32 index = tile * TILE + threadIdx.x;
-        Row row = {{staged[3 * threadIdx.x], staged[3 * threadIdx.x + 1], staged[3 * threadIdx.x + 2]}, UNUSABLE};
+        Row row = {
+            {staged[3 * threadIdx.x], staged[3 * threadIdx.x + 1], staged[3 * threadIdx.x + 2]},
+            UNUSABLE};
         bool is_first = false;
         if (index < job.scan.row_count) {
-            if (is_usable(row.point_m)) is_first = claim_leaf(job, row.point_m, index, row.leaf_slot);
+            if (is_usable(row.point_m))
+                is_first = claim_leaf(job, row.point_m, index, row.leaf_slot);
             job.scan.rows[index] = row;
         }
         u32 firsts = __popc(warp_ballot(is_first));
@@ -62,8 +67,9 @@ DEVICE void add_to_patch(Patch* patches, Place place) {
         if (held != 0 && held != name) continue;
         u32 *moments = patches[slot].moments, *local = place.local.at;
         atomicAdd(moments, 1u);
-        EACH(axis, 3) atomicAdd(moments + 1 + axis, local[axis]);
-        EACH(entry, 6) atomicAdd(moments + 4 + entry, local[row_of(entry)] * local[column_of(entry)]);
+        EACH (axis, 3) atomicAdd(moments + 1 + axis, local[axis]);
+        EACH (entry, 6)
+            atomicAdd(moments + 4 + entry, local[row_of(entry)] * local[column_of(entry)]);
         return;
     }
 }
@@ -78,12 +84,14 @@ KERNEL(TILE) keep_firsts(Thin job) {
         u32 index = tile * TILE + threadIdx.x;
         Row row = {{}, UNUSABLE};
         if (index < job.scan.row_count) row = job.scan.rows[index];
-        bool is_kept = row.leaf_slot != UNUSABLE && (job.leaves[row.leaf_slot] & ((1u << ROW_BITS) - 1)) == index;
+        bool is_kept = row.leaf_slot != UNUSABLE &&
+                       (job.leaves[row.leaf_slot] & ((1u << ROW_BITS) - 1)) == index;
         before += sum_of(job.kept_counts, counted, tile);
         u32 number = before + rank_among(is_kept).before;
         if (is_kept) {
             job.scan.thinned[number] = row;
-            if (number % stride == 0) add_to_patch(job.scan.patches, place_of(row.point_m, job.size_m));
+            if (number % stride == 0)
+                add_to_patch(job.scan.patches, place_of(row.point_m, job.size_m));
         }
     }
 }

@@ -38,12 +38,13 @@ DEVICE bool make_voxel(const Cell& cell, double step_m, float size_m, Voxel& vox
     if (cell.count < MIN_POINTS) return false;
     double share = 1.0 / double(cell.count), mean[3];
     Sym3 covariance;
-    EACH(axis, 3) {
+    EACH (axis, 3) {
         mean[axis] = double(cell.sum[axis]) * share;
         voxel.mean_m.at[axis] = float((mean[axis] + 0.5) * step_m);
     }
-    EACH(entry, 6) {
-        double centred = double(cell.products[entry]) * share - mean[row_of(entry)] * mean[column_of(entry)];
+    EACH (entry, 6) {
+        double centred =
+            double(cell.products[entry]) * share - mean[row_of(entry)] * mean[column_of(entry)];
         covariance.at[entry] = float(centred * (step_m * step_m));
     }
     voxel.key = cell.key;
@@ -86,7 +87,7 @@ DEVICE Glimpse glimpse(const Level& level, Key key) {
     u32 mixed = hash(key), least_word = ~0u;
     Bucket bucket = level.buckets[slot_of(mixed, level.slot_count / 4)];
     // Only a slot with the right hash comes out small, and a free one wraps round.
-    EACH(i, 4) least_word = least(least_word, (bucket.slots[i] ^ mixed << NUMBER_BITS) - 1);
+    EACH (i, 4) least_word = least(least_word, (bucket.slots[i] ^ mixed << NUMBER_BITS) - 1);
     return {least_word < (1u << NUMBER_BITS) - 1 ? least_word + 1 : 0, bucket.slots[3] != 0};
 }
 

@@ -24,12 +24,13 @@ KERNEL(TILE) sum_points(SumPoints job) {
         if (point.low & DROPPED) continue;
         Cell share;
         share.count = 1;
-        EACH(axis, 3) {
+        EACH (axis, 3) {
             share.key.at[axis] = point.high.at[axis] >> 2;
             share.sum[axis] = (point.high.at[axis] & 3) << 10 | (point.low >> 10 * axis & 1023);
         }
-        EACH(entry, 6) {
-            share.products[entry] = u32(share.sum[row_of(entry)]) * u32(share.sum[column_of(entry)]);
+        EACH (entry, 6) {
+            share.products[entry] =
+                u32(share.sum[row_of(entry)]) * u32(share.sum[column_of(entry)]);
         }
         if (add_to(job.table, share) == Added::no_room) {
             job.points[row].low = point.low | SPILLED;

@@ -65,8 +65,9 @@ impl<'a> Aligner<'a> {
         if !finding.best.fit.is_settled() && (may_move || finding.best.fit.is_plausible()) {
             self.try_harder(hints, &mut finding)?;
             self.vet(&mut finding)?;
+            finding.settle_for_first(self.schedule.resolution_m);
         }
-        if finding.best.fit.is_plausible() {
+        if finding.best.fit.is_plausible() || finding.best.fit.is_bare() {
             if may_move && !finding.best.fit.is_constrained() {
                 self.hold_still(&mut finding)?;
             }
@@ -202,7 +203,7 @@ impl<'a> Aligner<'a> {
         let plan = Plan { hold: freedom.hold(), ..self.schedule.finish() };
         let held = self.run(plan, &freedom.slid_back(&best.map_from_pivot, &finding.guess))?;
         // The fit stays the free one's: a pose that was held in place has not been found there.
-        if held.fit.is_plausible() {
+        if held.fit.is_plausible() || held.fit.is_bare() {
             (best.map_from_pivot, best.converged) = (held.map_from_pivot, held.converged);
             best.iterations += held.iterations;
         }

@@ -115,6 +115,16 @@ impl Fit {
         self.is_clean() || (self.solidity > needed_solidity && agrees && says_something)
     }
 
+    /// Nearly all of it fits, and the rest faces a way in which the pose is free anyway, as cars in
+    /// a tunnel do. If nothing better is found, such a pose is right in the other directions.
+    pub(super) fn is_bare(&self) -> bool {
+        let Measures { inlier_share, see_through_share, .. } = self.measures;
+        !self.is_constrained()
+            && inlier_share > 0.85
+            && see_through_share < 0.005
+            && self.accord > MIN_ACCORD
+    }
+
     /// Orders the poses of one scan: the clear, the plausible, and then the rest.
     pub(super) fn rank(&self) -> f64 {
         let Measures { inlier_share, see_through_share, .. } = self.measures;

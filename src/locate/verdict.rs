@@ -83,6 +83,15 @@ impl Finding {
         self.others.push(finished);
     }
 
+    /// Goes back to where the guess led, if that is bare and the restarts found nothing to believe.
+    pub(super) fn settle_for_first(&mut self, resolution_m: f64) {
+        if self.first.fit.is_bare()
+            && !(self.best.fit.is_plausible() && self.why_lost(resolution_m).is_none())
+        {
+            (self.best, self.others) = (self.first.clone(), Vec::new());
+        }
+    }
+
     /// The best other pose that fits about as well, or better.
     fn rival(&self, freedom: &Freedom, resolution_m: f64) -> Option<&Candidate> {
         let best = &self.best;
@@ -98,7 +107,7 @@ impl Finding {
     fn why_lost(&self, resolution_m: f64) -> Option<String> {
         let Candidate { map_from_pivot, fit, .. } = &self.best;
         let distance_m = self.distance_m(&self.best) + self.searched_m.unwrap_or(0.0);
-        if !fit.is_plausible() {
+        if !(fit.is_plausible() || fit.is_bare()) {
             Some(misfit(&self.first.fit.measures))
         } else if let Some(rest) =
             self.rest.filter(|rest| are_apart(rest, map_from_pivot, resolution_m))
@@ -111,7 +120,9 @@ impl Finding {
             Some("the time limit ended the search before it had looked everywhere; allow more time, or narrow the search".into())
         } else if self.doubt.is_some() && !fit.is_settled() {
             Some("the scan fits only in part, and the limits left no room to rule out other poses; allow more restarts or time".into())
-        } else if !fit.is_believable(distance_m, self.is_turned() || self.searched_m.is_some()) {
+        } else if !fit.is_believable(distance_m, self.is_turned() || self.searched_m.is_some())
+            || (self.is_turned() && !fit.is_constrained())
+        {
             Some(
                 "the scan fits only in part, and only where no guess led, which may be chance; give \
                  a closer guess, or a scan that overlaps the map more"

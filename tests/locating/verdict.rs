@@ -55,6 +55,23 @@ fn a_tunnel_is_free_along_its_axis_and_the_pose_stays_at_the_guess_there() {
 }
 
 #[test]
+fn cars_in_a_tunnel_do_not_make_it_lost() {
+    let case =
+        Case::simulated("tunnel", &Scene::tunnel().with_cars(8, 1), &Lidar::RINGS_32, 0.25, 8);
+    let matcher = case.matcher(Backend::Auto);
+    for (scan, truth) in &case.scans {
+        let found =
+            matcher.align(scan, &displaced(truth, Vector3::new(0.0, 0.3, 0.1), 2.0)).unwrap();
+        assert_eq!(
+            (found.status, names(&found)),
+            (Status::Degenerate, vec!["along x".into()]),
+            "{found:?}"
+        );
+        assert!(is_right(&found.map_from_scan, truth), "{found:?}");
+    }
+}
+
+#[test]
 fn a_plane_is_free_in_x_y_and_heading() {
     let case = Case::simulated("plane", &Scene::plane(), &Lidar::RINGS_32, 0.25, 3);
     for backend in backends() {
