@@ -27,11 +27,12 @@ double time_ms(Work work) {
     return std::chrono::duration<double, std::milli>(taken).count();
 }
 
-// Prints a row, and returns the median. The settings are those of PCL's tutorial.
+// Prints a row, and returns the median.
 template <typename Ndt>
 double measure(const char* label, Ndt ndt, const Case& test, size_t count, double pcl_ms) {
     const std::string folder = real_data() + "/" + test.name + "/";
-    ndt.setTransformationEpsilon(0.01);
+    // As in PCL's tutorial, but for this: it is a squared length, and 0.01 stops at the first step.
+    ndt.setTransformationEpsilon(1e-4);
     ndt.setStepSize(0.1);
     ndt.setResolution(test.resolution_m);
     ndt.setMaximumIterations(35);
