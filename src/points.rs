@@ -145,16 +145,7 @@ impl<'a> Points<'a> {
             (Scalar::F32, 12) => {
                 bytemuck::cast_slice_mut(out).copy_from_slice(&self.bytes[..12 * self.count]);
             }
-            (Scalar::F32, stride) => {
-                for (slot, record) in out.iter_mut().zip(self.bytes.chunks(stride)) {
-                    *slot = bytemuck::pod_read_unaligned(&record[..12]);
-                }
-            }
-            (Scalar::F64, _) => {
-                for (slot, point) in out.iter_mut().zip(self.iter()) {
-                    *slot = point.map(|value| value as f32);
-                }
-            }
+            _ => self.map_into(out, |[x, y, z]| [x as f32, y as f32, z as f32]),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The host threads that a matcher may use.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::cell::Cell;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -8,6 +9,8 @@ use crate::error::{Error, Result};
 
 /// How long a caller spins for the last pieces before it sleeps.
 const SPIN: Duration = Duration::from_micros(200);
+/// How long a thread of the pool stays awake with nothing to do.
+const LINGER: Duration = Duration::from_micros(400);
 
 /// A pool of the matcher's own, or the calling thread alone.
 ///
@@ -37,12 +40,10 @@ impl Threads {
         self.0.as_ref().map_or(1, |pool| pool.current_num_threads())
     }
 
-    /// Runs `work` inside the pool, so that the maps within it start without a hand-over.
-    pub(crate) fn enter<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
-        match &self.0 {
-            Some(pool) => pool.install(work),
-            None => work(),
-        }
+    /// These threads if there is `enough` work to pay for waking them, and else the caller alone.
+    pub(crate) fn only_if(&self, enough: bool) -> &Self {
+        static ALONE: Threads = Threads(None);
+        if enough { self } else { &ALONE }
     }
 
     /// `work` on each item, with the results in the items' order.
@@ -64,29 +65,74 @@ impl Threads {
     }
 }
 
-/// The caller works too, so no item waits for a sleeping thread to wake. Not generic, so that
-/// rayon's machinery is compiled once.
+/// Not generic, so that rayon's machinery is compiled once.
 fn for_each_index(pool: &rayon::ThreadPool, count: usize, work: &(dyn Fn(usize) + Sync)) {
-    let next = AtomicUsize::new(0);
-    let take_turns = || {
-        let turns = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        turns.take_while(|&index| index < count).for_each(work);
-    };
-    let helping = AtomicUsize::new(count.min(pool.current_num_threads()) - 1);
+    let spare_threads = (count.min(pool.current_num_threads()) - 1).into();
+    let turns = Turns { work, count, next: 0.into(), spare_threads, helping: 0.into() };
     pool.in_place_scope(|scope| {
-        for _ in 0..helping.load(Ordering::Relaxed) {
-            scope.spawn(|_| {
-                take_turns();
-                helping.fetch_sub(1, Ordering::Relaxed);
-            });
-        }
-        take_turns();
+        turns.take(scope);
         // The scope would put an outside thread to sleep, and waking takes longer than a piece.
         let (began, is_outside) = (Instant::now(), pool.current_thread_index().is_none());
-        while is_outside && helping.load(Ordering::Relaxed) > 0 && began.elapsed() < SPIN {
+        while is_outside && turns.helping.load(Relaxed) > 0 && began.elapsed() < SPIN {
             std::hint::spin_loop();
         }
     });
+}
+
+/// Work that the caller starts on at once, so that no item waits for a thread to wake.
+struct Turns<'a> {
+    work: &'a (dyn Fn(usize) + Sync),
+    count: usize,
+    next: AtomicUsize,
+    spare_threads: AtomicUsize,
+    helping: AtomicUsize,
+}
+
+impl Turns<'_> {
+    /// Calls two more threads if work is left, as they do in turn: each call costs its maker.
+    fn take<'s>(&'s self, scope: &rayon::Scope<'s>) {
+        let enlist = || {
+            self.spare_threads.fetch_update(Relaxed, Relaxed, |spare| spare.checked_sub(1)).is_ok()
+        };
+        for _ in 0..2 {
+            if self.next.load(Relaxed) + 1 < self.count && enlist() {
+                self.helping.fetch_add(1, Relaxed);
+                scope.spawn(|scope| self.help(scope));
+            }
+        }
+        let turns = std::iter::repeat_with(|| self.next.fetch_add(1, Relaxed));
+        turns.take_while(|&index| index < self.count).for_each(self.work);
+    }
+
+    fn help<'s>(&'s self, scope: &rayon::Scope<'s>) {
+        let was_busy = IS_BUSY.replace(true);
+        self.take(scope);
+        IS_BUSY.set(was_busy);
+        self.helping.fetch_sub(1, Relaxed);
+        if !was_busy {
+            rayon::spawn(linger);
+        }
+    }
+}
+
+thread_local! {
+    /// Whether this thread of a pool is inside a job, which lingering would hold up.
+    static IS_BUSY: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Stays awake a little for the next pass, which usually follows at once.
+fn linger() {
+    if IS_BUSY.replace(true) {
+        return;
+    }
+    let mut idle_since = Instant::now();
+    while idle_since.elapsed() < LINGER {
+        match rayon::yield_now() {
+            Some(rayon::Yield::Executed) => idle_since = Instant::now(),
+            _ => std::thread::yield_now(),
+        }
+    }
+    IS_BUSY.set(false);
 }
 
 /// The threads that leave room for data, if the address space is limited, as by `ulimit -v`.

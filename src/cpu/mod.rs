@@ -5,6 +5,7 @@
 
 mod evidence;
 mod neighbourhoods;
+mod probes;
 mod pyramid;
 mod score;
 mod session;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::neighbourhoods::Neighbourhoods;
 use super::session::CpuSession;
-use super::voxelize::{parents, pieces, slices};
+use super::voxelize::{are_many, parents, pieces, slices};
 use crate::backend::{Pyramid, Session};
 use crate::error::Result;
 use crate::ndt::cell::{Cell, FixedPoint, Key, LEVELS, hash, slot_of};
@@ -27,6 +27,7 @@ pub(super) struct Level {
 
 impl Level {
     fn new(cells: &[&[Cell]], step_m: f64, size_m: f32, threads: &Threads) -> Self {
+        let threads = threads.only_if(are_many(cells));
         let pieces = threads.map(pieces(cells), |cells| {
             let mut voxels = Vec::with_capacity(cells.len());
             voxels.extend(cells.iter().filter_map(|cell| Voxel::new(cell, step_m, size_m)));
@@ -70,17 +71,14 @@ impl CpuPyramid {
     pub(super) fn new(cells: &[&[Cell]], resolution_m: f64, threads: &Threads) -> Self {
         let step_m = 1.0 / FixedPoint::steps_per_m(resolution_m);
         let size_m = |level: usize| resolution_m as f32 * (1 << level) as f32;
-        let levels = threads.enter(|| {
-            let mut levels = vec![Level::new(cells, step_m, size_m(0), threads)];
-            let mut above = parents(cells, 0, threads);
-            for level in 1..LEVELS {
-                levels.push(Level::new(&slices(&above), step_m, size_m(level), threads));
-                if level + 1 < LEVELS {
-                    above = parents(&slices(&above), level, threads);
-                }
+        let mut levels = vec![Level::new(cells, step_m, size_m(0), threads)];
+        let mut above = parents(cells, 0, threads);
+        for level in 1..LEVELS {
+            levels.push(Level::new(&slices(&above), step_m, size_m(level), threads));
+            if level + 1 < LEVELS {
+                above = parents(&slices(&above), level, threads);
             }
-            levels
-        });
+        }
         Self { levels, threads: threads.clone(), spare_caches: Mutex::default() }
     }
 }

@@ -2,18 +2,19 @@
 
 use std::sync::{Mutex, OnceLock};
 
-use super::evidence::{gather, probes};
+use super::evidence::gather;
 use super::neighbourhoods::{LevelCache, Neighbourhoods};
+use super::probes::probes;
 use super::pyramid::CpuPyramid;
 use super::score::{Packet, packets, score};
-use super::thin::thin;
+use super::thin::{matched_points, thin};
 use super::total;
 use crate::backend::{Outcomes, Session};
 use crate::error::Result;
 use crate::ndt::evidence::Probe;
 use crate::ndt::job::{ALL_POINTS, LocalPose, Plan, Progress, Stage, Sums};
 use crate::ndt::optimizer::Descent;
-use crate::ndt::sample::{is_usable, pick};
+use crate::ndt::sample::pick;
 use crate::scan::Scan;
 use crate::threads::lock;
 
@@ -31,13 +32,9 @@ pub(super) struct CpuSession<'a> {
 
 impl<'a> CpuSession<'a> {
     pub(super) fn new(pyramid: &'a CpuPyramid, scan: &Scan<'_>) -> Self {
-        let mut points_m = vec![[0.0; 3]; scan.rows()];
-        scan.stage(0, &mut points_m);
-        let thinned_m = thin(&points_m, scan.leaf_m);
-        if scan.keep_all {
-            points_m.retain(|&point_m| is_usable(point_m));
-        }
-        let whole = packets(if scan.keep_all { &points_m } else { &thinned_m }.iter().copied());
+        let thinned_m = thin(scan);
+        let all_m = scan.keep_all.then(|| matched_points(scan));
+        let whole = packets(all_m.as_ref().unwrap_or(&thinned_m).iter().copied());
         let caches = lock(&pyramid.spare_caches)
             .pop()
             .unwrap_or_else(|| (0..=pyramid.threads.count()).map(|_| Mutex::default()).collect());

@@ -54,13 +54,7 @@ impl<T> KeyTable<T> {
 
     #[inline(always)]
     pub(crate) fn get(&self, key: Key) -> Option<&T> {
-        self.values.get(self.position(key)?)
-    }
-
-    /// The index in `values` of `key`'s value, if it has one.
-    #[inline(always)]
-    pub(crate) fn position(&self, key: Key) -> Option<usize> {
-        (self.slots[self.probe(key)].entry as usize).checked_sub(1)
+        self.values.get((self.slots[self.probe(key)].entry as usize).wrapping_sub(1))
     }
 
     /// The index in `values` of `key`'s value, which `make` supplies if it is new.

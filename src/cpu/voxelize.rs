@@ -40,13 +40,17 @@ impl<'a> Accumulator<'a> {
                 }
                 (cells, members)
             });
-            self.threads.map(self.shards.iter_mut().enumerate(), |(shard, table)| {
-                for (cells, members) in &dealt {
-                    for cell in members[shard].iter().map(|&index| &cells[index as usize]) {
-                        table.entry(cell.key, || Cell::empty(cell.key)).add(cell);
+            let sums: Vec<_> = dealt.iter().map(|(cells, _)| cells.as_slice()).collect();
+            self.threads.only_if(are_many(&sums)).map(
+                self.shards.iter_mut().enumerate(),
+                |(shard, table)| {
+                    for (cells, members) in &dealt {
+                        for cell in members[shard].iter().map(|&index| &cells[index as usize]) {
+                            table.entry(cell.key, || Cell::empty(cell.key)).add(cell);
+                        }
                     }
-                }
-            });
+                },
+            );
         }
     }
 
@@ -66,6 +70,11 @@ impl<'a> Accumulator<'a> {
 
 pub(crate) fn pieces<'a>(cells: &[&'a [Cell]]) -> Vec<&'a [Cell]> {
     cells.iter().flat_map(|cells| cells.chunks(PIECE_CELLS)).collect()
+}
+
+/// Whether a pass over these is worth sharing out.
+pub(super) fn are_many(cells: &[&[Cell]]) -> bool {
+    cells.iter().map(|cells| cells.len()).sum::<usize>() > 2 * PIECE_CELLS
 }
 
 pub(crate) fn slices(cells: &[Vec<Cell>]) -> Vec<&[Cell]> {
@@ -96,7 +105,7 @@ fn sum_points(points: &[FixedPoint]) -> Vec<Cell> {
 
 /// The cells one level above `cells`, which are of `level`.
 pub(crate) fn parents(cells: &[&[Cell]], level: usize, threads: &Threads) -> Vec<Vec<Cell>> {
-    let mut accumulator = Accumulator::new(threads);
+    let mut accumulator = Accumulator::new(threads.only_if(are_many(cells)));
     accumulator.add_pieces(&pieces(cells), |piece| {
         let mut table = KeyTable::with_capacity(piece.len() / 2);
         for share in piece.iter().map(|cell| cell.in_parent(level)) {

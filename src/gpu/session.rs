@@ -16,6 +16,8 @@ use crate::scan::Scan;
 
 /// Rows that the host copies while the device thins those before.
 const STAGED_ROWS: usize = 128 * TILE;
+/// Rows that one host task copies, if the scan is large.
+const COPIED_ROWS: usize = 16 * TILE;
 /// The most blocks that one start's stage on every point is cut into. It does not depend on the
 /// card, so neither does the order of the sums.
 const MOST_PARTS: usize = 128;
@@ -78,11 +80,15 @@ impl<'a> GpuSession<'a> {
             leaves_per_m: 1.0 / scan.leaf_m,
             size_m: self.levels[0].size_m,
         };
-        // A large scan goes in a few large pieces, since each costs a launch.
-        let piece_rows = STAGED_ROWS.max((scan.rows() / 8).next_multiple_of(TILE));
+        // A large scan goes in two pieces: each costs a launch.
+        let piece_rows = STAGED_ROWS.max((scan.rows() / 2 + 1).next_multiple_of(TILE));
         for first in (0..scan.rows()).step_by(piece_rows) {
             let end = scan.rows().min(first + piece_rows);
-            scan.stage(first, staged.values(first..end));
+            let parts = (first..)
+                .step_by(COPIED_ROWS)
+                .zip(staged.values(first..end).chunks_mut(COPIED_ROWS));
+            let threads = self.gpu.threads.only_if(scan.rows() > 2 * STAGED_ROWS);
+            threads.map(parts, |(first, part)| scan.stage(first, part));
             (job.first_tile, job.end_tile) = (job.end_tile, end.div_ceil(TILE) as u32);
             stream.launch((job.end_tile - job.first_tile) as usize, &ClaimLeaves(job))?;
         }

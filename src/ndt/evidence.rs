@@ -6,10 +6,10 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::cell::{Key, PAIRS};
+use super::cell::Key;
 use super::job::LocalPose;
 use super::surface::Surface;
-use super::symmetric::{Sym3, Sym6, dot, inner, lift, times};
+use super::symmetric::{Sym3, Sym6, dot, inner, lift, scaled, times};
 use super::voxel::Voxel;
 
 /// How many of the thinned points are probes.
@@ -65,11 +65,12 @@ pub(crate) struct Probe {
 }
 
 impl Probe {
-    /// A probe on `patch`, a voxel of the scan that is `size_m` wide, if that has a normal.
-    pub(crate) fn on(patch: &Voxel, size_m: f32) -> Option<(Sym3, f32)> {
-        let surface = Surface::new(&patch.precision);
-        (surface.breadth >= MIN_SCAN_BREADTH)
-            .then(|| (surface.facing, surface.crispness(THIN_IN_SCAN * size_m)))
+    /// The facing and the weight on a patch of the scan that is `size_m` wide, if it has a normal.
+    #[inline(always)]
+    pub(crate) fn on(precision: &Sym3, size_m: f32) -> Option<(Sym3, f32)> {
+        let surface = Surface::new(precision);
+        let weight = surface.crispness(THIN_IN_SCAN * size_m);
+        (surface.breadth >= MIN_SCAN_BREADTH).then_some((surface.facing, weight))
     }
 }
 
@@ -102,12 +103,17 @@ impl<'a, F: Fn(Key) -> Option<&'a Voxel>> Witness<'a, F> {
         let arm_m = self.arm_m(probe);
         let range_m = dot(arm_m, arm_m).sqrt();
         let cut = (MAX_ARM_CELLS * self.size_m / range_m).min(1.0);
-        let add = |total: &mut Sym6, facing: &Sym3, weight: f32| {
-            let lifted = lift(&facing.map(|entry| entry * weight), arm_m.map(|part| part * cut));
-            total.iter_mut().zip(lifted).for_each(|(total, part)| *total += part);
-        };
-        let turned = self.rotation.map(|row| times(&probe.facing, row));
-        let facing = PAIRS.map(|(a, b)| dot(self.rotation[a], turned[b]));
+        let cut_arm_m = scaled(arm_m, cut);
+        let [x, y, z] = self.rotation;
+        let (along_x, along_y) = (times(&probe.facing, x), times(&probe.facing, y));
+        let facing = [
+            dot(x, along_x),
+            dot(y, along_x),
+            dot(z, along_x),
+            dot(y, along_y),
+            dot(z, along_y),
+            dot(z, times(&probe.facing, z)),
+        ];
         evidence.probes += 1.0;
 
         let mut against = &mut evidence.unmapped;
@@ -121,7 +127,7 @@ impl<'a, F: Fn(Key) -> Option<&'a Voxel>> Witness<'a, F> {
                     let is_ring = surface.lies_flat && surface.breadth < MIN_MAP_BREADTH;
                     if !is_ring && (probe.weight == 0.0 || inner(&surface.facing, &facing) >= 0.5) {
                         let weight = surface.crispness(THIN_IN_MAP * self.size_m);
-                        add(&mut evidence.support, &surface.facing, weight);
+                        add(&mut evidence.support, scaled(surface.facing, weight), cut_arm_m);
                         evidence.residual_m2 += weight * across_m2;
                     }
                     return;
@@ -129,20 +135,19 @@ impl<'a, F: Fn(Key) -> Option<&'a Voxel>> Witness<'a, F> {
                 against = &mut evidence.conflict;
             }
         }
-        add(against, &facing, probe.weight);
-        let ray = arm_m.map(|part| part / range_m);
+        add(against, scaled(facing, probe.weight), cut_arm_m);
+        let ray = scaled(arm_m, 1.0 / range_m);
         let steps = ((2.0 * range_m / self.size_m) as u32).min(RAY_STEPS + 1);
         let mut visited = None;
         for step in 1..steps {
             let reached_m = 0.5 * self.size_m * step as f32;
-            let (key, local_m) =
-                self.place([ray[0] * reached_m, ray[1] * reached_m, ray[2] * reached_m]);
+            let (key, local_m) = self.place(scaled(ray, reached_m));
             // A voxel gives the same answer from wherever the ray is in its cell.
             if visited.replace(key) != Some(key)
                 && let Some(voxel) = (self.find)(key)
                 && let Some(facing) = self.pierced(voxel, local_m, ray, reached_m, range_m)
             {
-                return add(&mut evidence.pierced, &facing, 1.0);
+                return add(&mut evidence.pierced, facing, cut_arm_m);
             }
         }
     }
@@ -186,5 +191,12 @@ impl<'a, F: Fn(Key) -> Option<&'a Voxel>> Witness<'a, F> {
         let is_clear =
             behind_m * steepness > 0.3 * self.size_m && before_m * steepness > 0.2 * self.size_m;
         (is_solid && is_clear).then_some(surface.facing)
+    }
+}
+
+#[inline(always)]
+fn add(total: &mut Sym6, facing: Sym3, arm_m: [f32; 3]) {
+    for (total, part) in total.iter_mut().zip(lift(&facing, arm_m)) {
+        *total += part;
     }
 }

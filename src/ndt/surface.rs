@@ -1,6 +1,6 @@
 //! What a Gaussian says of the surface that it lies on, found without eigenvectors.
 
-use super::symmetric::{Sym3, adjugate, inner, trace};
+use super::symmetric::{Sym3, adjugate, inner, scaled, trace};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Surface {
@@ -20,8 +20,7 @@ impl Surface {
         // The fourth power leaves little but the thinnest axis.
         let facing = squared(squared(*precision));
         let spread = adjugate(precision);
-        let size = trace(&spread);
-        let spread = spread.map(|entry| entry / size);
+        let spread = scaled(spread, 1.0 / trace(&spread));
         Self {
             facing,
             thickness_m2: 1.0 / inner(&facing, precision),
@@ -41,14 +40,13 @@ impl Surface {
 #[inline(always)]
 fn squared(m: Sym3) -> Sym3 {
     let [xx, xy, xz, yy, yz, zz] = m;
-    let scale = 1.0 / inner(&m, &m);
-    [
+    let square = [
         xx * xx + xy * xy + xz * xz,
         xx * xy + xy * yy + xz * yz,
         xx * xz + xy * yz + xz * zz,
         xy * xy + yy * yy + yz * yz,
         xy * xz + yy * yz + yz * zz,
         xz * xz + yz * yz + zz * zz,
-    ]
-    .map(|entry| entry * scale)
+    ];
+    scaled(square, 1.0 / trace(&square))
 }

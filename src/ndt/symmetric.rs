@@ -31,6 +31,15 @@ pub(crate) fn trace(m: &Sym3) -> f32 {
     m[0] + m[3] + m[5]
 }
 
+/// A loop, since `map` is not always inlined into vector code.
+#[inline(always)]
+pub(crate) fn scaled<const N: usize>(mut values: [f32; N], factor: f32) -> [f32; N] {
+    for value in &mut values {
+        *value *= factor;
+    }
+    values
+}
+
 /// The trace of the product.
 #[inline(always)]
 pub(crate) fn inner(a: &Sym3, b: &Sym3) -> f32 {

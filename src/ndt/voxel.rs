@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::cell::{Cell, Key};
-use super::symmetric::{Sym3, adjugate, inner, trace};
+use super::symmetric::{Sym3, adjugate, inner, scaled, trace};
 
 /// A cell with fewer points has no Gaussian.
 pub(crate) const MIN_POINTS: u32 = 6;
@@ -34,8 +34,7 @@ impl Voxel {
         }
         let (mean_m, covariance) = cell.statistics(step_m);
         let covariance = covariance.map(|entry| entry as f32);
-        let least_m = MIN_SPREAD * size_m;
-        (trace(&covariance) > least_m * least_m).then(|| Self {
+        is_spread(&covariance, size_m).then(|| Self {
             key: cell.key,
             mean_m: mean_m.map(|mean| mean as f32),
             precision: precision(covariance),
@@ -43,9 +42,15 @@ impl Voxel {
     }
 }
 
+#[inline(always)]
+pub(crate) fn is_spread(covariance: &Sym3, size_m: f32) -> bool {
+    let least_m = MIN_SPREAD * size_m;
+    trace(covariance) > least_m * least_m
+}
+
 /// The inverse of the thickened covariance. Adding to the diagonal, where PCL floors the
 /// eigenvalues, has much the same effect and needs no eigenvectors.
-#[inline]
+#[inline(always)]
 pub(crate) fn precision(mut covariance: Sym3) -> Sym3 {
     let added = THICKENING * inner(&covariance, &covariance).sqrt();
     for diagonal in [0, 3, 5] {
@@ -54,6 +59,5 @@ pub(crate) fn precision(mut covariance: Sym3) -> Sym3 {
     let cofactors = adjugate(&covariance);
     let determinant =
         covariance[0] * cofactors[0] + covariance[1] * cofactors[1] + covariance[2] * cofactors[2];
-    let scale = 1.0 / determinant;
-    cofactors.map(|cofactor| cofactor * scale)
+    scaled(cofactors, 1.0 / determinant)
 }
