@@ -26,7 +26,7 @@ Examples:
   ndt-match map.pcd scan.pcd                            # search the whole map
   ndt-match map.laz scan.ply --guess \"12 -3 0 0 0 1.6\"  # refine a guess
   ndt-match tiles/ scan.pcd --plot match.png --json
-  ndt-match track map.pcd drive.mcap --output path.tum  follow a recording
+  ndt-match track map.pcd drive.mcap --output path.tum  # follow a recording
 
 Exit status: 0 if every pose is trusted, 1 if some pose is not, 2 after an error.";
 
