@@ -70,7 +70,8 @@ pub(super) struct LevelCache {
 
 impl Default for LevelCache {
     fn default() -> Self {
-        Self { known: KeyTable::default(), laid_out: vec![Neighbourhood::EMPTY] }
+        // Every point looks here at every step, and each collision is a mispredicted branch.
+        Self { known: KeyTable::with_sparsity(16, 8), laid_out: vec![Neighbourhood::EMPTY] }
     }
 }
 

@@ -116,17 +116,30 @@ fn look_up<S: Simd>(
             key[axis] =
                 (cell.to_int::<i32x16<S>>() + (pose.origin[axis] >> level_index)).to_array();
         }
+        let mut indices = [0; LANES];
         for lane in 0..LANES {
-            if packet[0][lane].is_nan() {
-                break;
+            if !packet[0][lane].is_nan() {
+                indices[lane] = cache.index(level, [key[0][lane], key[1][lane], key[2][lane]]);
             }
-            let index = cache.index(level, [key[0][lane], key[1][lane], key[2][lane]]);
-            found.neighbourhood[count] = index;
+        }
+        // Where nearly all lanes are near the map, moving them together beats picking them out.
+        let near = indices.iter().filter(|&&index| index != 0).count();
+        if near + 2 >= LANES && !packet[0][LANES - 1].is_nan() {
+            found.neighbourhood[count..count + LANES].copy_from_slice(&indices);
+            for axis in 0..3 {
+                found.local_m[axis][count..count + LANES].copy_from_slice(&local_m[axis]);
+                found.arm_m[axis][count..count + LANES].copy_from_slice(&arm_m[axis]);
+            }
+            count += LANES;
+            continue;
+        }
+        for lane in (0..LANES).filter(|&lane| indices[lane] != 0) {
+            found.neighbourhood[count] = indices[lane];
             for axis in 0..3 {
                 found.local_m[axis][count] = local_m[axis][lane];
                 found.arm_m[axis][count] = arm_m[axis][lane];
             }
-            count += usize::from(index != 0);
+            count += 1;
         }
     }
     // The last vector's spare lanes weigh nothing.

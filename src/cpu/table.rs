@@ -11,6 +11,8 @@ struct Slot {
 
 pub(crate) struct KeyTable<T> {
     slots: Vec<Slot>,
+    /// Slots for each value: collisions cost more than the memory does.
+    sparsity: usize,
     pub values: Vec<T>,
 }
 
@@ -21,12 +23,14 @@ impl<T> Default for KeyTable<T> {
 }
 
 impl<T> KeyTable<T> {
-    /// Slots for each value: collisions cost more than the memory does.
-    const SPARSITY: usize = 3;
-
     pub(crate) fn with_capacity(values: usize) -> Self {
+        Self::with_sparsity(values, 3)
+    }
+
+    pub(super) fn with_sparsity(values: usize, sparsity: usize) -> Self {
         Self {
-            slots: vec![Slot::default(); Self::SPARSITY * values + 1],
+            slots: vec![Slot::default(); sparsity * values + 1],
+            sparsity,
             values: Vec::with_capacity(values),
         }
     }
@@ -77,7 +81,7 @@ impl<T> KeyTable<T> {
     fn insert(&mut self, at: usize, key: Key, value: T) -> usize {
         self.values.push(value);
         self.slots[at] = Slot { key, entry: self.values.len() as u32 };
-        if Self::SPARSITY * self.values.len() > self.slots.len() {
+        if self.sparsity * self.values.len() > self.slots.len() {
             self.grow();
         }
         self.values.len() - 1
@@ -85,7 +89,7 @@ impl<T> KeyTable<T> {
 
     #[cold]
     fn grow(&mut self) {
-        let doubled = vec![Slot::default(); 2 * self.slots.len() + Self::SPARSITY];
+        let doubled = vec![Slot::default(); 2 * self.slots.len() + self.sparsity];
         for slot in std::mem::replace(&mut self.slots, doubled) {
             if slot.entry != 0 {
                 let at = self.probe(slot.key);
