@@ -152,7 +152,8 @@ impl AlignOptions {
         let leaf_m = self.scan_leaf_m.unwrap_or(0.0);
         require(leaf_m == 0.0 || (0.001..=1000.0).contains(&leaf_m), || {
             format!(
-                "a scan leaf of {leaf_m} m is outside the limits of 0.001 to 1000 m; use 0 to keep every point"
+                "a scan leaf of {leaf_m} m is outside the limits of 0.001 to 1000 m; use 0 to \
+                 keep every point"
             )
         })
     }
@@ -176,7 +177,8 @@ impl SearchOptions {
             check_guess(guess)?;
             require(radius_m.is_finite() && *radius_m >= 0.0, || {
                 format!(
-                    "a search radius of {radius_m} m is not a distance; give how far the guess may be off"
+                    "a search radius of {radius_m} m is not a distance; give how far the guess \
+                     may be off"
                 )
             })?;
         }

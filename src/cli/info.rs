@@ -146,7 +146,10 @@ impl Facts {
         let not_finite = summary.rows() - points;
         self.say(
             "points",
-            format!("{points} ({no_returns} no-returns at 0,0,0), and {not_finite} rows that are not finite"),
+            format!(
+                "{points} ({no_returns} no-returns at 0,0,0), and {not_finite} rows that \
+                 are not finite"
+            ),
         );
         self.bounds(summary.min(), summary.max(), "");
         self.set("spacing", summary.spacing());

@@ -60,7 +60,8 @@ pub(super) fn choose(driver: &'static Driver, wanted: Option<usize>) -> Result<D
     let device = match (wanted, count(driver)?) {
         (Some(index), count) if index >= count => {
             return Err(Error::Gpu(format!(
-                "there is no GPU {index}: the {count} that are visible are numbered from 0; see `ndt-match devices`"
+                "there is no GPU {index}: the {count} that are visible are numbered from 0; see \
+                 `ndt-match devices`"
             )));
         }
         (Some(index), _) => describe(driver, index)?,

@@ -11,9 +11,12 @@ pub(super) fn no_driver() -> String {
 pub(super) fn no_device() -> String {
     match std::env::var("CUDA_VISIBLE_DEVICES") {
         Ok(list) => format!(
-            "the NVIDIA driver shows no GPU, and CUDA_VISIBLE_DEVICES is {list:?}; unset it, or name a GPU that exists"
+            "the NVIDIA driver shows no GPU, and CUDA_VISIBLE_DEVICES is {list:?}; unset it, or \
+             name a GPU that exists"
         ),
-        Err(_) => "the NVIDIA driver shows no GPU; check nvidia-smi, and start a container with --gpus all".to_owned(),
+        Err(_) => "the NVIDIA driver shows no GPU; check nvidia-smi, and start a container with \
+             --gpus all"
+            .to_owned(),
     }
 }
 

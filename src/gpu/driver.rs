@@ -184,7 +184,8 @@ impl Driver {
             if known { CStr::from_ptr(name).to_string_lossy() } else { "an unknown error".into() }
         };
         Error::Gpu(format!(
-            "the CUDA driver's {call} failed with {name} ({code}); check the card with nvidia-smi, or use the CPU"
+            "the CUDA driver's {call} failed with {name} ({code}); check the card with \
+             nvidia-smi, or use the CPU"
         ))
     }
 }

@@ -55,7 +55,8 @@ impl GpuPyramid {
             (Below::Host(cells), cells.iter().map(|cells| cells.len()).sum::<usize>());
         if count > MAX_VOXELS {
             return Err(Error::Gpu(format!(
-                "the GPU holds at most {MAX_VOXELS} cells around the sensor, not {count}; use a coarser resolution"
+                "the GPU holds at most {MAX_VOXELS} cells around the sensor, not {count}; use a \
+                 coarser resolution"
             )));
         }
         let mut levels = Vec::new();
@@ -68,7 +69,11 @@ impl GpuPyramid {
             }
             let (level, tally, parents) = built;
             if tally.has_overflowed != 0 {
-                return Err(Error::Gpu("the map's cells collide in the GPU's table; use the CPU, or another resolution".into()));
+                return Err(Error::Gpu(
+                    "the map's cells collide in the GPU's table; use the CPU, \
+                     or another resolution"
+                        .into(),
+                ));
             }
             levels.push((level, tally));
             (below, count) = (Below::Table(parents), tally.parents as usize);

@@ -154,7 +154,11 @@ impl<'a> GpuSession<'a> {
                 return Ok(());
             }
         }
-        Err(Error::Gpu("the GPU did not finish within its plan; check the card with nvidia-smi, or use the CPU".into()))
+        Err(Error::Gpu(
+            "the GPU did not finish within its plan; check the card with nvidia-smi, \
+             or use the CPU"
+                .into(),
+        ))
     }
 }
 

@@ -137,7 +137,11 @@ impl Stream {
             if waited >= next_query {
                 next_query = waited + QUERY_EVERY;
                 if self.is_idle()? && !is_written() {
-                    return Err(Error::Gpu("the GPU ended its work without a result; check the card with nvidia-smi, or use the CPU".into()));
+                    return Err(Error::Gpu(
+                        "the GPU ended its work without a result; check the \
+                         card with nvidia-smi, or use the CPU"
+                            .into(),
+                    ));
                 }
             }
             Ok(is_written())
@@ -168,7 +172,8 @@ impl Stream {
             if waited > self.limits.timeout || self.context.is_hung.load(Relaxed) {
                 self.context.is_hung.store(true, Relaxed);
                 return Err(Error::Gpu(format!(
-                    "the GPU did not answer within {:?}; check the card with nvidia-smi, or use the CPU",
+                    "the GPU did not answer within {:?}; check the card with nvidia-smi, or use \
+                     the CPU",
                     self.limits.timeout
                 )));
             }

@@ -117,9 +117,17 @@ impl Finding {
                 gap(map_from_pivot, &rest)
             ))
         } else if self.doubt == Some(Doubt::Unsearched) {
-            Some("the time limit ended the search before it had looked everywhere; allow more time, or narrow the search".into())
+            Some(
+                "the time limit ended the search before it had looked everywhere; allow more \
+                 time, or narrow the search"
+                    .into(),
+            )
         } else if self.doubt.is_some() && !fit.is_settled() {
-            Some("the scan fits only in part, and the limits left no room to rule out other poses; allow more restarts or time".into())
+            Some(
+                "the scan fits only in part, and the limits left no room to rule out other \
+                 poses; allow more restarts or time"
+                    .into(),
+            )
         } else if !fit.is_believable(distance_m, self.is_turned() || self.searched_m.is_some())
             || (self.is_turned() && !fit.is_constrained())
         {
@@ -175,12 +183,14 @@ impl Finding {
         let names: Vec<_> = alignment.unconstrained.iter().map(ToString::to_string).collect();
         alignment.reason = match rival {
             Some(rival) => Some(format!(
-                "another pose fits as well, {} away; give a closer guess or a smaller search radius, or move to where the places differ",
+                "another pose fits as well, {} away; give a closer guess or a smaller search \
+                 radius, or move to where the places differ",
                 gap(map_from_pivot, &rival)
             )),
             None if names.is_empty() => None,
             None => Some(format!(
-                "nothing in the scan holds the pose {}; rely on odometry there until more comes into view",
+                "nothing in the scan holds the pose {}; rely on odometry there until more comes \
+                 into view",
                 names.join(", ")
             )),
         };

@@ -106,7 +106,8 @@ impl<'a> Loader<'a> {
             self.config.resolution_m.filter(|&wanted_m| wanted_m != resolution_m)
         {
             let problem = format!(
-                "the map was saved at a resolution of {resolution_m} m, not {wanted_m} m; leave the resolution unset, or build it again from its cloud"
+                "the map was saved at a resolution of {resolution_m} m, not {wanted_m} m; leave \
+                 the resolution unset, or build it again from its cloud"
             );
             return Err(Error::format(path, problem));
         }
@@ -282,11 +283,13 @@ impl<'a> Loader<'a> {
                 .into()
         } else if let Some(working_m) = working_resolution_m(cells.clone(), resolution_m) {
             format!(
-                "at a resolution of {resolution_m} m no cell has {MIN_POINTS} points that are spread out; use a resolution of {working_m} m"
+                "at a resolution of {resolution_m} m no cell has {MIN_POINTS} points that are \
+                 spread out; use a resolution of {working_m} m"
             )
         } else {
             format!(
-                "its {points} points are too few, or are one point repeated, and a voxel needs {MIN_POINTS} that are spread out; check the file"
+                "its {points} points are too few, or are one point repeated, and a voxel needs \
+                 {MIN_POINTS} that are spread out; check the file"
             )
         };
         for warning in self.notes.warnings(resolution_m) {

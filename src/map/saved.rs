@@ -126,7 +126,8 @@ impl SavedMap {
         )?;
         if preamble.version > VERSION {
             let problem = format!(
-                "the saved map is of format version {}, which is newer than this release's {VERSION}; upgrade ndt-match, or build the map again",
+                "the saved map is of format version {}, which is newer than this release's \
+                 {VERSION}; upgrade ndt-match, or build the map again",
                 preamble.version
             );
             return Err(Error::format(path, problem));

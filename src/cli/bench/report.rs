@@ -126,7 +126,8 @@ impl Report {
         let value: Value = serde_json::from_slice(&text).map_err(|e| no_report(e.to_string()))?;
         if let Some(format) = value["bench_format"].as_u64().filter(|&format| format > FORMAT) {
             let problem = format!(
-                "the report has format {format}, and this release reads up to {FORMAT}; update ndt-match"
+                "the report has format {format}, and this release reads up to {FORMAT}; update \
+                 ndt-match"
             );
             return Err(Error::format(path, problem));
         }
