@@ -34,3 +34,12 @@ add_test(NAME example_c COMMAND localize ${sample})
 add_test(NAME example_pcl COMMAND localize_pcl ${sample} 73 0 0.4)
 set_tests_properties(c c_valgrind pcl pcl_real example_c example_pcl PROPERTIES
   WORKING_DIRECTORY ${root} TIMEOUT 600 SKIP_RETURN_CODE 77)
+
+# A program of the first release: compiled again, and as that release's header compiled it.
+foreach(name release_source release_binary)
+  add_executable(test_${name} test_release.c)
+  set_target_properties(test_${name} PROPERTIES C_STANDARD 11)
+  add_test(NAME ${name} COMMAND test_${name} ${PROJECT_BINARY_DIR}/${name}.ndt)
+  set_tests_properties(${name} PROPERTIES WORKING_DIRECTORY ${root} TIMEOUT 600)
+endforeach()
+target_include_directories(test_release_binary BEFORE PRIVATE ${root}/tests/fixtures/release)

@@ -8,6 +8,7 @@
 #include <functional>
 #include <ndt_match/pcl.hpp>
 #include <thread>
+#include <type_traits>
 
 #include "common.hpp"
 
@@ -154,6 +155,59 @@ void bad_input_is_an_error_and_never_the_last_pose() {
     CHECK(!localizes(unset) && unset.getTransformationProbability() == 0);
 }
 
+// The names and types of release 0.1.0. A member may gain overloads and optional parameters.
+#define GIVES(call, ...) static_assert(std::is_same<decltype(call), __VA_ARGS__>::value, #call)
+
+void the_first_release_keeps_its_names() {
+    using ndt_match::Status;
+    Ndt ndt = ready();
+    const Ndt& read = ndt;
+    GIVES(Ndt::Ptr(), pcl::shared_ptr<ndt_match::Registration<Point, Point, float>>);
+    GIVES(Ndt::ConstPtr(), pcl::shared_ptr<const Ndt>);
+    GIVES(Ndt::Matrix4(), Eigen::Matrix4f);
+    GIVES(Ndt::PointCloudSource(), Cloud);
+    GIVES(Ndt::PointCloudTarget(), Cloud);
+    GIVES(Ndt::PointCloudSourceConstPtr(), Cloud::ConstPtr);
+    GIVES(Ndt::PointCloudTargetConstPtr(), Cloud::ConstPtr);
+    GIVES(read.getResolution(), float);
+    GIVES(read.getNumThreads(), int);
+    GIVES(read.getConfig(), ndtm_config);
+    GIVES(read.getAlignOptions(), ndtm_align_options);
+    GIVES(read.getStepSize(), double);
+    GIVES(read.getOutlierRatio(), double);
+    GIVES(read.getOulierRatio(), double);
+    GIVES(read.getNeighborhoodSearchMethod(), ndt_match::NeighborSearchMethod);
+    GIVES(read.getStatus(), Status);
+    GIVES(read.getReason(), std::string);
+    GIVES(read.getError(), ndtm_error);
+    GIVES(read.getFinalNumIteration(), int);
+    GIVES(read.getFinalPose(), Eigen::Isometry3d);
+    GIVES(read.getCovariance(), Eigen::Matrix<double, 6, 6>);
+    GIVES(read.getTransformationProbability(), double);
+    GIVES(read.getTransformationLikelihood(), double);
+    GIVES(read.getNearestVoxelTransformationLikelihood(), double);
+    GIVES(read.getMatcher(), const ndtm_matcher*);
+    CHECK(int(Status::Lost) == 0 && int(Status::Degenerate) == 1 && int(Status::Localized) == 2);
+    CHECK(ndt_match::KDTREE == 0 && ndt_match::DIRECT26 == 1);
+    CHECK(ndt_match::DIRECT7 == 2 && ndt_match::DIRECT1 == 3);
+
+    CHECK(Ndt().getResolution() == 1 && read.getResolution() == 2 && read.getNumThreads() == 0);
+    ndt.setMinPointPerVoxel(6);
+    ndt.setOutlierRatio(0.25);
+    CHECK(read.getOulierRatio() == 0.25);
+    ndt.setOulierRatio(0.5);
+    CHECK(read.getOutlierRatio() == 0.5);
+    ndtm_config config = read.getConfig();
+    config.threads = 3;
+    ndt.setConfig(config);
+    ndtm_align_options options = read.getAlignOptions();
+    options.judge_only = 1;
+    ndt.setAlignOptions(options);
+    ndt.align(guess);
+    CHECK(read.getNumThreads() == 3 && ndt.getFinalTransformation().isApprox(guess));
+    CHECK(read.getTransformationLikelihood() == read.getTransformationProbability());
+}
+
 void four_threads_localize(const std::function<Ndt()>& make) {
     std::array<std::thread, 4> threads;
     for (std::thread& thread : threads) {
@@ -211,6 +265,7 @@ int main(int argc, char**) {
     a_new_target_replaces_the_old_but_not_a_copys();
     indices_choose_the_points();
     bad_input_is_an_error_and_never_the_last_pose();
+    the_first_release_keeps_its_names();
     four_threads_localize(ready);
     const Ndt original = ready();
     four_threads_localize([&] { return original; });
