@@ -1,5 +1,6 @@
 //! `--plot`: a match, from above.
 
+use std::io::Write;
 use std::path::Path;
 
 use bytemuck::Zeroable;
@@ -30,6 +31,13 @@ pub(super) fn check_name(path: &Path) -> Result<()> {
         true => Ok(()),
         false => Err(Error::format(path, "pictures are written as PNG; end the name in .png")),
     }
+}
+
+pub(super) fn write(path: &Path, png: std::io::Result<Vec<u8>>) -> Result<()> {
+    let png = png.map_err(|error| Error::Invalid(error.to_string()))?;
+    let mut file = io::AtomicFile::create(path)?;
+    file.write_all(&png).map_err(|error| Error::io(path, error))?;
+    file.commit()
 }
 
 pub(super) fn name(path: &Path) -> String {
@@ -77,7 +85,7 @@ impl Subject<'_> {
             ),
         };
 
-        MatchPicture {
+        let picture = MatchPicture {
             title: &format!("{} in {}", name(self.scan_path), name(self.map_path)),
             subtitle: &self
                 .found
@@ -91,8 +99,8 @@ impl Subject<'_> {
                 .map(|points| PlacedScan { points, map_from_scan: self.guess }),
             after: PlacedScan { points: &after_m, map_from_scan: Some(pose) },
             fits: &fits(&after_m, centre_m, &voxels, resolution_m),
-        }
-        .save(path)
+        };
+        write(path, picture.png())
     }
 }
 

@@ -1,16 +1,27 @@
-//! The view from above: its frame, the map in it, and its scale bar.
+//! The view from above: its frame, the map in it, and its axes.
 //!
 //! From above, ground and ceilings cover everything, and walls are thin. So each point is drawn
 //! the stronger, the more separate heights are taken in the column that it stands in.
 
-use super::axis::{number, round_step};
-use super::canvas::{Canvas, INK, LABEL, Pixel, Rgb, WHITE, mix};
-use crate::error::Result;
+use plotters::element::BitMapElement;
+use plotters::prelude::{ChartBuilder, Color, RGBColor, Rectangle, WHITE};
 
-pub(super) const MAP_FLAT: Rgb = [0xe8, 0xea, 0xed];
-pub(super) const MAP_UPRIGHT: Rgb = [0x80, 0x86, 0x8e];
-/// Shapes are clamped this far outside a panel, where the rasterizer's numbers still hold.
-const FAR_PX: f64 = 8000.0;
+use super::canvas::{
+    Area, Drawn, INK, MARGIN, MUTED, RULE, Subpixel, TEXT_DROP, TICK, WIDTH, plain, text_width,
+};
+
+pub(super) type Pixel = [f32; 2];
+
+pub(super) const MAP_FLAT: RGBColor = RGBColor(0xe8, 0xea, 0xed);
+pub(super) const MAP_UPRIGHT: RGBColor = RGBColor(0x80, 0x86, 0x8e);
+/// The room under a panel for its ticks, in subpixels.
+const FOOT: i32 = 56;
+
+/// `share` of the way from one colour to another.
+pub(super) fn mix(from: RGBColor, to: RGBColor, share: f32) -> RGBColor {
+    let mix = |from, to| (f32::from(from) * (1.0 - share) + f32::from(to) * share).round() as u8;
+    RGBColor(mix(from.0, to.0), mix(from.1, to.1), mix(from.2, to.2))
+}
 
 /// A map to draw.
 #[derive(Clone, Copy, Debug, Default)]
@@ -52,16 +63,6 @@ impl Frame {
     pub fn longer_side_m(&self) -> f64 {
         self.size_m[0].max(self.size_m[1])
     }
-
-    /// The height at which a panel of `width` has this shape, within bounds.
-    pub fn panel_size(&self, width: f32, heights: [f32; 2]) -> Pixel {
-        [
-            width,
-            (width * (self.size_m[1] / self.size_m[0]) as f32)
-                .clamp(heights[0], heights[1])
-                .round(),
-        ]
-    }
 }
 
 /// Places the map's x and y on a panel, at one scale for both, with y up.
@@ -78,21 +79,16 @@ impl View {
         Self { centre: frame.centre, px_per_m: fit(0).min(fit(1)), size }
     }
 
-    pub fn pixel(&self, point: [f64; 3]) -> Pixel {
-        let offset = [point[0] - self.centre[0], self.centre[1] - point[1]];
-        [0, 1]
-            .map(|i| self.size[i] / 2.0 + (offset[i] * self.px_per_m).clamp(-FAR_PX, FAR_PX) as f32)
-    }
-
     /// The point's pixel, if it is on the panel.
     pub fn visible(&self, point: [f64; 3]) -> Option<Pixel> {
-        let pixel = self.pixel(point);
+        let offset = [point[0] - self.centre[0], self.centre[1] - point[1]];
+        let pixel = [0, 1].map(|i| self.size[i] / 2.0 + (offset[i] * self.px_per_m) as f32);
         let is_inside = (0..2).all(|axis| (0.0..self.size[axis]).contains(&pixel[axis]));
         (is_inside && point[2].is_finite()).then_some(pixel)
     }
 
     /// A panel that shows the map, and the map's columns.
-    pub fn map_panel(&self, map: MapPoints) -> Result<(Canvas, Columns)> {
+    pub fn map_panel(&self, map: MapPoints) -> (Panel, Columns) {
         let cell_m = map.cell_m.filter(|cell_m| cell_m.is_finite()).unwrap_or(0.0);
         let columns = Columns::new(self, map.points, cell_m);
         // Each pixel keeps its most upright point, so that drawing costs the same for any map.
@@ -107,28 +103,108 @@ impl View {
         let taken = strongest.iter().enumerate().filter_map(|(at, level)| Some(((*level)?, at)));
         let mut dots: Vec<_> = taken.collect();
         dots.sort_unstable();
-        let mut panel = Canvas::new(self.size[0], self.size[1])?;
+        let mut panel = Panel { view: *self, pixels: vec![WHITE; strongest.len()] };
         let radius = (0.4 * cell_m * self.px_per_m).clamp(1.2, 12.0) as f32;
         for (level, at) in dots {
             let colour = mix(MAP_FLAT, MAP_UPRIGHT, f32::from(level) / f32::from(Columns::UPRIGHT));
             panel.dot([(at % width) as f32 + 0.5, (at / width) as f32 + 0.5], radius, colour);
         }
-        Ok((panel, columns))
+        (panel, columns)
+    }
+}
+
+/// The points in a view, as pixels.
+pub(super) struct Panel {
+    view: View,
+    pixels: Vec<RGBColor>,
+}
+
+impl Panel {
+    /// Unlike plotters' circles, its centre and radius need not be whole pixels.
+    pub fn dot(&mut self, [x, y]: Pixel, radius: f32, colour: RGBColor) {
+        let [width, height] = self.view.size.map(|side| side as usize);
+        let reach = radius + 0.5;
+        for row in (y - reach) as usize..height.min((y + reach) as usize + 1) {
+            for column in (x - reach) as usize..width.min((x + reach) as usize + 1) {
+                let distance = (column as f32 + 0.5 - x).hypot(row as f32 + 0.5 - y);
+                let pixel = &mut self.pixels[row * width + column];
+                *pixel = mix(*pixel, colour, (reach - distance).clamp(0.0, 1.0));
+            }
+        }
+    }
+}
+
+/// Panels of one size side by side, each with its axes.
+pub(super) struct Layout {
+    /// A panel's, in pixels.
+    pub size: Pixel,
+    /// Of the widest tick label, in subpixels.
+    label_width: i32,
+    /// From one panel to the next, in subpixels.
+    pitch: i32,
+}
+
+impl Layout {
+    /// A panel for each frame, in the first one's shape as far as `heights` in pixels allow.
+    pub fn new(frames: &[Frame], heights: [f32; 2]) -> Self {
+        let side_m = frames[0].longer_side_m();
+        let centres = frames.iter().flat_map(|frame| frame.centre);
+        let farthest_m = centres.map(f64::abs).fold(0.0, f64::max) + side_m;
+        // Ticks are at least a twentieth of the side apart.
+        let decimals = (20.0 / side_m).log10().ceil() as usize;
+        let label_width = text_width(&format!("-{farthest_m:.decimals$} m"), &plain(MUTED));
+        // Even, so that a panel starts on a whole pixel and stays sharp.
+        let label_width = label_width + label_width % 2;
+        let pitch = (WIDTH - MARGIN) / frames.len() as i32;
+        // The last label of x may reach half its width beyond the panel.
+        let width = ((pitch - label_width - 2 * TICK - MARGIN.max(label_width / 2)) / 2) as f32;
+        let height = width * (frames[0].size_m[1] / frames[0].size_m[0]) as f32;
+        Self { size: [width, height.clamp(heights[0], heights[1]).round()], label_width, pitch }
     }
 
-    pub fn draw_scale(&self, panel: &mut Canvas) {
-        let length_m = round_step(110.0 / self.px_per_m);
-        let (length, label) =
-            ((length_m * self.px_per_m) as f32, format!("{} m", number(length_m)));
-        let y = self.size[1] - 24.0;
-        let backing = [length + panel.text_width(&label, LABEL) + 48.0, 48.0];
-        panel.rectangle([0.0, y - 24.0], backing, WHITE);
-        panel.rectangle([18.0, y - 1.0], [length, 3.0], INK);
-        for x in [18.0, 18.0 + length] {
-            panel.rectangle([x - 1.0, y - 7.0], [3.0, 15.0], INK);
-        }
-        panel.text(&label, [length + 32.0, y], 0.0, LABEL);
+    /// In subpixels.
+    pub fn height(&self) -> usize {
+        2 * self.size[1] as usize + FOOT as usize
     }
+
+    /// Draws a panel and its axes in `column`, and gives the area that it covers.
+    pub fn draw<'a>(&self, body: &Area<'a>, column: i32, panel: &Panel) -> Drawn<Area<'a>> {
+        let View { centre, px_per_m, size } = panel.view;
+        let [xs_m, ys_m] = [0, 1].map(|axis| {
+            let half_m = f64::from(size[axis]) / px_per_m / 2.0;
+            centre[axis] - half_m..centre[axis] + half_m
+        });
+        let (left, (width, height)) = (self.label_width + 2 * TICK, subpixel(size));
+        let cell = body.clone().shrink((column * self.pitch, 0), (left + width, height + FOOT));
+        let mut chart = (ChartBuilder::on(&cell).x_label_area_size(FOOT).y_label_area_size(left))
+            .build_cartesian_2d(xs_m, ys_m)?;
+
+        let area = chart.plotting_area().strip_coord_spec();
+        let rows = panel.pixels.chunks(size[0] as usize).flat_map(|row| [row; 2]);
+        let doubled = rows.flatten().flat_map(|&RGBColor(r, g, b)| [r, g, b, r, g, b]).collect();
+        let bitmap =
+            BitMapElement::with_owned_buffer((0, 0), (width as u32, height as u32), doubled);
+        bitmap.iter().try_for_each(|bitmap| area.draw(bitmap))?;
+        area.draw(&Rectangle::new([(0, 0), (width, height)], RULE.stroke_width(1)))?;
+
+        // Adding 0 turns −0 into 0.
+        let label = |tick_m: &f64| format!("{} m", (tick_m * 1e4).round() / 1e4 + 0.0);
+        let spacing = (self.label_width + 40).max(200);
+        (chart.configure_mesh().disable_mesh().max_light_lines(0).axis_style(INK))
+            .set_all_tick_mark_size(TICK)
+            .y_label_offset(TEXT_DROP)
+            .label_style(plain(MUTED))
+            .x_labels((width / spacing).max(2) as usize)
+            .y_labels((height / 160) as usize)
+            .x_label_formatter(&label)
+            .y_label_formatter(&label)
+            .draw()?;
+        Ok(area)
+    }
+}
+
+pub(super) fn subpixel([x, y]: Pixel) -> Subpixel {
+    ((2.0 * x).round() as i32, (2.0 * y).round() as i32)
 }
 
 /// Which heights are taken, in each cell of a grid over a view.

@@ -1,4 +1,14 @@
-//! A chart's axis: its range, its ticks, and how numbers are written.
+//! A chart's axis, on a range that plotters can draw, and how numbers are written.
+
+use std::ops::Range;
+
+use plotters::coord::ranged1d::{DefaultFormatting, KeyPointHint};
+use plotters::coord::types::RangedCoordf64;
+use plotters::prelude::{IntoLogRange, LogCoord, Ranged};
+
+const MAX_TICKS: usize = 9;
+/// plotters compares ticks with an absolute epsilon, so it cannot mark smaller values.
+const TINY: f64 = 1e-12;
 
 /// How one axis of a chart looks.
 #[derive(Clone, Copy, Debug, Default)]
@@ -11,14 +21,15 @@ pub struct Axis<'a> {
 
 impl Axis<'_> {
     pub(super) fn can_show(&self, value: f64) -> bool {
-        value.abs() < 1e100 && (!self.is_log || value > 1e-100)
+        value.abs() < 1e100 && (!self.is_log || value > TINY)
     }
 }
 
-/// An axis fitted to its values.
+/// An axis fitted to its values. Its range is finite, not empty, and above 0 if logarithmic:
+/// plotters panics or loops on others.
 pub(super) struct Scale {
-    is_log: bool,
-    /// Rising round values, from one end to the other.
+    pub is_log: bool,
+    pub range: Range<f64>,
     pub ticks: Vec<f64>,
 }
 
@@ -26,43 +37,44 @@ impl Scale {
     pub fn new(axis: Axis, values: impl Iterator<Item = f64>) -> Self {
         let shown = values.filter(|&value| axis.can_show(value)).map(|value| (value, value));
         let (low, high) = shown.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or((1.0, 1.0));
-        let ticks = if axis.is_log { log_ticks(low, high) } else { linear_ticks(low, high) };
-        Self { is_log: axis.is_log, ticks }
+        let range = match axis.is_log {
+            true => low / 1.15..high * 1.15,
+            false if high.max(-low) < TINY => -TINY..1.0,
+            false => 1.05 * low.min(0.0)..1.05 * high.max(0.0),
+        };
+        let (Range { start, end }, decades) = (range.clone(), (high / low).log10());
+        let ticks = if axis.is_log && decades > 0.7 {
+            let powers = LogCoord::from((start / 10.0..end).log_scale()).key_points(MAX_TICKS);
+            let multiples: &[f64] = if decades > 3.5 { &[1.0] } else { &[1.0, 2.0, 5.0] };
+            let all = powers.iter().flat_map(|power| multiples.iter().map(move |m| m * power));
+            all.filter(|tick| range.contains(tick)).collect()
+        } else {
+            // plotters adds steps up, so its 0 can be off by a rounding error.
+            let snap = |tick: f64| if tick.abs() < 1e-9 * (end - start) { 0.0 } else { tick };
+            RangedCoordf64::from(start..end).key_points(MAX_TICKS).into_iter().map(snap).collect()
+        };
+        Self { is_log: axis.is_log, range, ticks }
+    }
+}
+
+impl Ranged for Scale {
+    type FormatOption = DefaultFormatting;
+    type ValueType = f64;
+
+    fn map(&self, value: &f64, limit: (i32, i32)) -> i32 {
+        match self.is_log {
+            true => LogCoord::from(self.range().log_scale()).map(value, limit),
+            false => RangedCoordf64::from(self.range()).map(value, limit),
+        }
     }
 
-    /// Where a value lies, from 0 to 1.
-    pub fn share(&self, value: f64) -> f32 {
-        let warp = |value: f64| if self.is_log { value.ln() } else { value };
-        let (low, high) = (warp(self.ticks[0]), warp(self.ticks[self.ticks.len() - 1]));
-        ((warp(value) - low) / (high - low)) as f32
+    fn key_points<Hint: KeyPointHint>(&self, hint: Hint) -> Vec<f64> {
+        if hint.weight().allow_light_points() { Vec::new() } else { self.ticks.clone() }
     }
-}
 
-fn linear_ticks(low: f64, high: f64) -> Vec<f64> {
-    let (low, high) =
-        if high.abs().max(low.abs()) < 1e-100 { (0.0, 1.0) } else { (low.min(0.0), high.max(0.0)) };
-    let step = round_step((high - low) / 8.0);
-    ((low / step).floor() as i32..=(high / step).ceil() as i32)
-        .map(|i| f64::from(i) * step)
-        .collect()
-}
-
-fn log_ticks(low: f64, high: f64) -> Vec<f64> {
-    let decades = (high / low).log10();
-    let multiples: &[f64] = if decades > 3.5 { &[1.0] } else { &[1.0, 2.0, 5.0] };
-    let stride = decades as i32 / 10 + 1;
-    let powers =
-        (low.log10() as i32 - 2..high.log10() as i32 + 2 + stride).step_by(stride as usize);
-    let all: Vec<_> =
-        powers.flat_map(|p| multiples.iter().map(move |m| m * 10f64.powi(p))).collect();
-    let first = all.partition_point(|&tick| tick <= low) - 1;
-    all[first..=all.partition_point(|&tick| tick < high).max(first + 1)].to_vec()
-}
-
-/// The least of 1, 2 and 5 times a power of ten that is at least `value`.
-pub(super) fn round_step(value: f64) -> f64 {
-    let power = 10f64.powf(value.log10().floor());
-    [1.0, 2.0, 5.0].into_iter().find(|multiple| multiple * power >= value).unwrap_or(10.0) * power
+    fn range(&self) -> Range<f64> {
+        self.range.clone()
+    }
 }
 
 /// Three significant digits or the whole number, with commas between thousands.

@@ -1,42 +1,97 @@
-//! Drawing in pixels: lines, marks, text, and the heading and legend that every picture has.
+//! The page that every picture is drawn on: colours, marks, text, heading and legend.
+//!
+//! plotters rounds shapes and glyphs to whole pixels, so a page is drawn at twice its size and
+//! averaged down. Lengths here are in those subpixels.
 
-use std::io::Write;
-use std::path::Path;
+use std::io;
+use std::sync::Once;
 
-use ab_glyph::{Font, FontRef, Glyph, ScaleFont};
-use tiny_skia::{
-    Color, FillRule, LineCap, LineJoin, Paint, PathBuilder, Pixmap, Rect, Stroke, Transform,
-};
+use plotters::coord::Shift;
+use plotters::prelude::*;
+use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use crate::error::{Error, Result};
-use crate::io::AtomicFile;
+pub(super) type Area<'a> = DrawingArea<BitMapBackend<'a>, Shift>;
+pub(super) type Drawn<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+pub(super) type Subpixel = (i32, i32);
+/// An entry of a legend.
+pub(super) type Key = (Mark, RGBColor, String);
 
-pub(super) type Rgb = [u8; 3];
-pub(super) type Pixel = [f32; 2];
+pub(super) const INK: RGBColor = RGBColor(0x1f, 0x25, 0x2d);
+pub(super) const MUTED: RGBColor = RGBColor(0x5c, 0x66, 0x72);
+pub(super) const RULE: RGBColor = RGBColor(0xb9, 0xc1, 0xcb);
+pub(super) const BLUE: RGBColor = RGBColor(0x00, 0x72, 0xb2);
+pub(super) const VERMILION: RGBColor = RGBColor(0xd5, 0x5e, 0x00);
+pub(super) const GREEN: RGBColor = RGBColor(0x00, 0x9e, 0x73);
+pub(super) const AMBER: RGBColor = RGBColor(0xe6, 0x9f, 0x00);
+pub(super) const PURPLE: RGBColor = RGBColor(0xcc, 0x79, 0xa7);
+pub(super) const SKY: RGBColor = RGBColor(0x56, 0xb4, 0xe9);
 
-pub(super) const WHITE: Rgb = [255; 3];
-pub(super) const INK: Rgb = [0x1f, 0x25, 0x2d];
-pub(super) const MUTED: Rgb = [0x5c, 0x66, 0x72];
-pub(super) const RULE: Rgb = [0xdc, 0xe0, 0xe5];
-pub(super) const BLUE: Rgb = [0x00, 0x72, 0xb2];
-pub(super) const VERMILION: Rgb = [0xd5, 0x5e, 0x00];
-pub(super) const GREEN: Rgb = [0x00, 0x9e, 0x73];
-pub(super) const AMBER: Rgb = [0xe6, 0x9f, 0x00];
-pub(super) const PURPLE: Rgb = [0xcc, 0x79, 0xa7];
-pub(super) const SKY: Rgb = [0x56, 0xb4, 0xe9];
+pub(super) const WIDTH: i32 = 3200;
+pub(super) const MARGIN: i32 = 64;
+/// The length of a tick. plotters sets its label twice as far from the axis.
+pub(super) const TICK: i32 = 12;
+/// plotters centres a line of text this far too high.
+pub(super) const TEXT_DROP: i32 = 8;
+const MAX_HEIGHT: usize = 40_000;
 
-pub(super) const WIDTH: f32 = 1600.0;
-pub(super) const MARGIN: f32 = 32.0;
-pub(super) const LEGEND_ROW: f32 = 38.0;
-pub(super) const LABEL: Style = Style { size: 24.0, is_bold: false, colour: INK };
-pub(super) const NOTE: Style = Style { colour: MUTED, ..LABEL };
-pub(super) const STRONG: Style = Style { is_bold: true, ..LABEL };
+fn font(size: f64, weight: FontStyle, colour: RGBColor) -> TextStyle<'static> {
+    // plotters' table of fonts is shared by the whole process.
+    const FAMILY: &str = "ndt-match";
+    static REGISTERED: Once = Once::new();
+    REGISTERED.call_once(|| {
+        // A font that failed to load is reported when text is drawn.
+        let _ = plotters::style::register_font(FAMILY, FontStyle::Normal, dejavu::sans::regular());
+        let _ = plotters::style::register_font(FAMILY, FontStyle::Bold, dejavu::sans::bold());
+    });
+    FontDesc::new(FAMILY.into(), size, weight).color(&colour)
+}
 
-#[derive(Clone, Copy)]
-pub(super) struct Style {
-    pub size: f32,
-    pub is_bold: bool,
-    pub colour: Rgb,
+pub(super) fn plain(colour: RGBColor) -> TextStyle<'static> {
+    font(48.0, FontStyle::Normal, colour)
+}
+
+pub(super) fn bold(colour: RGBColor) -> TextStyle<'static> {
+    font(48.0, FontStyle::Bold, colour)
+}
+
+pub(super) fn text_width(text: &str, style: &TextStyle) -> i32 {
+    style.font.box_size(text).map_or(0, |(width, _)| width as i32)
+}
+
+/// The text without control characters, cut with an ellipsis if it is wider than `room`.
+pub(super) fn fitted(text: &str, style: &TextStyle, room: i32) -> String {
+    // No line has room for 400 letters.
+    let letters = text.chars().take(400).map(|c| if c.is_control() { ' ' } else { c });
+    let mut text = String::from_iter(letters);
+    if text_width(&text, style) > room {
+        while text.pop().is_some() && text_width(&format!("{text}…"), style) > room {}
+        text.push('…');
+    }
+    text
+}
+
+/// Writes a line on a patch of `backing`, from `x` on and with its middle at `y`.
+pub(super) fn tag(
+    area: &Area,
+    text: &str,
+    (x, y): Subpixel,
+    style: &TextStyle,
+    (pad_x, pad_y): Subpixel,
+    backing: RGBColor,
+) -> Drawn {
+    let corners = [(x, y - pad_y), (x + text_width(text, style) + 2 * pad_x, y + pad_y)];
+    area.draw(&Rectangle::new(corners, backing.filled()))?;
+    Ok(area.draw_text(
+        text,
+        &style.pos(Pos::new(HPos::Left, VPos::Center)),
+        (x + pad_x, y + TEXT_DROP),
+    )?)
+}
+
+/// One segment with round ends. plotters' own joints shoot far off at sharp turns.
+pub(super) fn segment(area: &Area, ends: [Subpixel; 2], width: u32, colour: RGBColor) -> Drawn {
+    area.draw(&PathElement::new(ends, colour.stroke_width(width)))?;
+    Ok(ends.iter().try_for_each(|&end| area.draw(&Circle::new(end, width / 2, colour.filled())))?)
 }
 
 #[derive(Clone, Copy)]
@@ -50,215 +105,110 @@ pub(super) enum Mark {
     Dash,
 }
 
-/// An entry of a legend.
-pub(super) type Key = (Mark, Rgb, String);
-
-/// `share` of the way from one colour to another.
-pub(super) fn mix(from: Rgb, to: Rgb, share: f32) -> Rgb {
-    [0, 1, 2].map(|i| (f32::from(from[i]) * (1.0 - share) + f32::from(to[i]) * share).round() as u8)
-}
-
-fn paint([red, green, blue]: Rgb) -> Paint<'static> {
-    let mut paint = Paint::default();
-    paint.set_color_rgba8(red, green, blue, 255);
-    paint
-}
-
-fn path_through(points: &[Pixel], is_closed: bool) -> Option<tiny_skia::Path> {
-    let (mut path, first) = (PathBuilder::new(), points.first()?);
-    path.move_to(first[0], first[1]);
-    points[1..].iter().for_each(|point| path.line_to(point[0], point[1]));
-    if is_closed {
-        path.close();
+impl Mark {
+    pub fn at<'a>(
+        self,
+        centre: Subpixel,
+        radius: i32,
+        colour: RGBColor,
+    ) -> DynElement<'static, BitMapBackend<'a>, Subpixel> {
+        let tenths = |(x, y): Subpixel| (centre.0 + x * radius / 10, centre.1 + y * radius / 10);
+        let (fill, stroke) = (colour.filled(), colour.stroke_width(radius as u32 / 2));
+        match self {
+            Self::Dot => Circle::new(centre, radius, fill).into_dyn(),
+            Self::Square => Rectangle::new([(-9, -9), (9, 9)].map(tenths), fill).into_dyn(),
+            Self::Diamond => {
+                Polygon::new([(-13, 0), (0, 13), (13, 0), (0, -13)].map(tenths), fill).into_dyn()
+            }
+            Self::Triangle => TriangleMarker::new(centre, radius * 13 / 10, fill).into_dyn(),
+            Self::Cross => Cross::new(centre, radius * 4 / 5, stroke).into_dyn(),
+            Self::Ring => Circle::new(centre, radius * 9 / 10, stroke).into_dyn(),
+            Self::Dash => Rectangle::new([(-13, -4), (13, 4)].map(tenths), fill).into_dyn(),
+        }
     }
-    path.finish()
 }
 
-pub(super) struct Canvas {
-    pixmap: Pixmap,
-    /// Regular and bold.
-    fonts: [FontRef<'static>; 2],
+/// What stands above every picture.
+pub(super) struct Heading<'a> {
+    pub title: &'a str,
+    pub subtitle: &'a str,
+    /// A word beside the title, and the colour behind it.
+    pub badge: Option<(&'a str, RGBColor)>,
+    pub legend: &'a [Key],
 }
 
-impl Canvas {
-    pub fn new(width: f32, height: f32) -> Result<Self> {
-        let pixmap = Pixmap::new(width as u32, height as u32).filter(|_| height < 20_000.0);
-        let fonts = [dejavu::sans::regular(), dejavu::sans::bold()].map(FontRef::try_from_slice);
-        let (Some(mut pixmap), [Ok(regular), Ok(bold)]) = (pixmap, fonts) else {
-            return Err(Error::Invalid("the picture would be too large; plot fewer series".into()));
+impl Heading<'_> {
+    /// A PNG with this heading over `body_height` subpixels. `draw` gets the whole page, and the
+    /// body, which has a margin on its left only.
+    pub fn png(
+        &self,
+        body_height: usize,
+        draw: impl for<'a> FnOnce(&Area<'a>, &Area<'a>) -> Drawn,
+    ) -> io::Result<Vec<u8>> {
+        const KEY: i32 = 44;
+        const ROW: usize = 60;
+        let (room, label) = (WIDTH - 2 * MARGIN, plain(INK));
+        let name = |key: &Key| fitted(&key.2, &label, room - 2 * KEY);
+        let column_width = |keys: &[Key]| {
+            keys.iter().map(|key| text_width(&name(key), &label)).max().unwrap_or(0) + 3 * KEY
         };
-        pixmap.fill(Color::WHITE);
-        Ok(Self { pixmap, fonts: [regular, bold] })
-    }
-
-    pub fn size(&self) -> Pixel {
-        [self.pixmap.width() as f32, self.pixmap.height() as f32]
-    }
-
-    /// Tints one pixel, if it exists.
-    pub fn blend(&mut self, x: i32, y: i32, colour: Rgb, cover: f32) {
-        let (width, height) = (self.pixmap.width() as i32, self.pixmap.height() as i32);
-        if (0..width).contains(&x) && (0..height).contains(&y) {
-            let old = &mut self.pixmap.data_mut()[4 * (y * width + x) as usize..][..3];
-            let new = mix([old[0], old[1], old[2]], colour, cover.clamp(0.0, 1.0));
-            old.copy_from_slice(&new);
+        let columns = (room / column_width(self.legend)).max(1) as usize;
+        let rows = self.legend.len().div_ceil(columns);
+        let legend_top = if self.subtitle.is_empty() { 176 } else { 252 };
+        let top = legend_top + rows * ROW + 16;
+        let height = (top + body_height + MARGIN as usize).next_multiple_of(2);
+        if height > MAX_HEIGHT {
+            return Err(io::Error::other("the picture would be too large; plot fewer series"));
         }
-    }
 
-    /// Far quicker than a path, for the many points of a scan.
-    pub fn dot(&mut self, [x, y]: Pixel, radius: f32, colour: Rgb) {
-        for row in (y - radius - 0.5) as i32..=(y + radius + 0.5) as i32 {
-            for column in (x - radius - 0.5) as i32..=(x + radius + 0.5) as i32 {
-                let distance = (column as f32 + 0.5 - x).hypot(row as f32 + 0.5 - y);
-                self.blend(column, row, colour, radius + 0.5 - distance);
+        let mut subpixels = vec![255; 3 * WIDTH as usize * height];
+        let drawn = || -> Drawn {
+            let size = (WIDTH as u32, height as u32);
+            let page = BitMapBackend::with_buffer(&mut subpixels, size).into_drawing_area();
+            let mut title_room = room;
+            if let Some((word, colour)) = self.badge {
+                let style = bold(if colour == AMBER { INK } else { WHITE });
+                let x = WIDTH - MARGIN - text_width(word, &style) - 2 * MARGIN;
+                tag(&page, word, (x, 92), &style, (MARGIN, 44), colour)?;
+                title_room = x - 2 * MARGIN;
             }
-        }
-    }
+            let (large, note) = (font(72.0, FontStyle::Bold, INK), plain(MUTED));
+            page.draw_text(&fitted(self.title, &large, title_room), &large, (MARGIN, 78))?;
+            page.draw_text(&fitted(self.subtitle, &note, room), &note, (MARGIN, 170))?;
 
-    pub fn line(&mut self, points: &[Pixel], width: f32, colour: Rgb) {
-        let (line_cap, line_join) = (LineCap::Round, LineJoin::Round);
-        let stroke = Stroke { width, line_cap, line_join, ..Stroke::default() };
-        if let Some(path) = path_through(points, false) {
-            self.pixmap.stroke_path(&path, &paint(colour), &stroke, Transform::identity(), None);
-        }
-    }
-
-    pub fn polygon(&mut self, corners: &[Pixel], colour: Rgb) {
-        if let Some(path) = path_through(corners, true) {
-            self.pixmap.fill_path(
-                &path,
-                &paint(colour),
-                FillRule::Winding,
-                Transform::identity(),
-                None,
-            );
-        }
-    }
-
-    /// Snapped to whole pixels, so that its edges are sharp.
-    pub fn rectangle(&mut self, corner: Pixel, size: Pixel, colour: Rgb) {
-        let ([x, y], [width, height]) = (corner.map(f32::round), size.map(|s| s.round().max(1.0)));
-        if let Some(rect) = Rect::from_xywh(x, y, width, height) {
-            let paint = Paint { anti_alias: false, ..paint(colour) };
-            self.pixmap.fill_rect(rect, &paint, Transform::identity(), None);
-        }
-    }
-
-    pub fn mark(&mut self, mark: Mark, centre: Pixel, radius: f32, colour: Rgb) {
-        let at = |[x, y]: Pixel| [centre[0] + x * radius, centre[1] + y * radius];
-        match mark {
-            Mark::Dot => self.dot(centre, radius, colour),
-            Mark::Square => self.rectangle(at([-0.9; 2]), [1.8 * radius; 2], colour),
-            Mark::Diamond => {
-                self.polygon(&[[-1.3, 0.0], [0.0, 1.3], [1.3, 0.0], [0.0, -1.3]].map(at), colour);
+            let mut left = MARGIN + 20;
+            for keys in self.legend.chunks(rows.max(1)) {
+                let mut column = ChartBuilder::on(&page).build_cartesian_2d(0..1, 0..1)?;
+                for key @ &(mark, colour, _) in keys {
+                    (column.draw_series(None::<Pixel<Subpixel>>)?.label(name(key)))
+                        .legend(move |(x, y)| mark.at((x, y - TEXT_DROP), 16, colour));
+                }
+                (column.configure_series_labels().label_font(label.clone()))
+                    .position(SeriesLabelPosition::Coordinate(left, legend_top as i32))
+                    .margin(0)
+                    .legend_area_size(KEY)
+                    .draw()?;
+                left += column_width(keys);
             }
-            Mark::Triangle => self.polygon(&[[-1.2, 1.0], [1.2, 1.0], [0.0, -1.2]].map(at), colour),
-            Mark::Cross => {
-                self.line(&[[-0.8, -0.8], [0.8, 0.8]].map(at), 0.45 * radius, colour);
-                self.line(&[[-0.8, 0.8], [0.8, -0.8]].map(at), 0.45 * radius, colour);
-            }
-            Mark::Ring => {
-                self.dot(centre, 1.1 * radius, colour);
-                self.dot(centre, 0.65 * radius, WHITE);
-            }
-            Mark::Dash => self.line(&[[-1.1, 0.0], [1.1, 0.0]].map(at), 0.8 * radius, colour),
-        }
+            draw(&page, &page.margin(top as i32, MARGIN, MARGIN, 0))
+        };
+        drawn().and_then(|()| encode_halved(&subpixels)).map_err(io::Error::other)
     }
+}
 
-    /// Pastes another canvas, in a thin frame.
-    pub fn inset(&mut self, other: &Self, [x, y]: Pixel) {
-        self.rectangle([x - 2.0, y - 2.0], other.size().map(|side| side + 4.0), RULE);
-        let [stride, other_stride] = [&self.pixmap, &other.pixmap].map(|p| 4 * p.width() as usize);
-        let rows = self.pixmap.data_mut().chunks_mut(stride).skip(y as usize);
-        for (row, source) in rows.zip(other.pixmap.data().chunks(other_stride)) {
-            if let Some(target) = row.get_mut(4 * x as usize..4 * x as usize + other_stride) {
-                target.copy_from_slice(source);
-            }
-        }
+/// A PNG whose pixels are each the mean of 2 × 2 subpixels.
+fn encode_halved(subpixels: &[u8]) -> Drawn<Vec<u8>> {
+    const STRIDE: usize = 3 * WIDTH as usize;
+    let mut pixels = Vec::with_capacity(subpixels.len() / 4);
+    for rows in subpixels.chunks(2 * STRIDE) {
+        pixels.extend((0..STRIDE).step_by(6).flat_map(|at| at..at + 3).map(|at| {
+            let four = [0, 3, STRIDE, STRIDE + 3].map(|step| u16::from(rows[at + step]));
+            (four.iter().sum::<u16>() / 4) as u8
+        }));
     }
-
-    /// The glyphs of one line that starts at 0, and its width.
-    fn typeset(&self, text: &str, style: Style) -> (Vec<Glyph>, f32) {
-        let font = self.fonts[usize::from(style.is_bold)].as_scaled(style.size);
-        let (mut glyphs, mut width) = (Vec::<Glyph>::new(), 0.0);
-        for character in text.chars() {
-            let mut glyph = font.scaled_glyph(if character.is_control() { ' ' } else { character });
-            width += glyphs.last().map_or(0.0, |last| font.kern(last.id, glyph.id));
-            glyph.position.x = width;
-            width += font.h_advance(glyph.id);
-            glyphs.push(glyph);
-        }
-        (glyphs, width)
-    }
-
-    pub fn text_width(&self, text: &str, style: Style) -> f32 {
-        self.typeset(text, style).1
-    }
-
-    /// The text, cut with an ellipsis if it is wider than `room`.
-    pub fn fitted(&self, text: &str, style: Style, room: f32) -> String {
-        let (glyphs, width) = self.typeset(text, style);
-        if width <= room {
-            return text.into();
-        }
-        let kept = glyphs.iter().skip(1).take_while(|next| next.position.x < room - style.size);
-        text.chars().take(kept.count()).chain(['…']).collect()
-    }
-
-    /// Writes a line whose middle is at `y`. An `anchor` of 0 starts it at `x`, and 1 ends it there.
-    pub fn text(&mut self, text: &str, [x, y]: Pixel, anchor: f32, style: Style) {
-        let (glyphs, width) = self.typeset(text, style);
-        for mut glyph in glyphs {
-            glyph.position.x += x - anchor * width;
-            glyph.position.y = (y + 0.31 * style.size).round();
-            if let Some(outline) = self.fonts[usize::from(style.is_bold)].outline_glyph(glyph) {
-                let corner = outline.px_bounds().min;
-                outline.draw(|dx, dy, cover| {
-                    let (x, y) = (corner.x as i32 + dx as i32, corner.y as i32 + dy as i32);
-                    self.blend(x, y, style.colour, cover);
-                });
-            }
-        }
-    }
-
-    /// A page with a title, a subtitle and a legend above `body_height` pixels, and where those
-    /// begin. The title leaves `reserved` pixels free on its right.
-    pub fn page(
-        [title, subtitle]: [&str; 2],
-        reserved: f32,
-        legend: &[Key],
-        body_height: f32,
-    ) -> Result<(Self, f32)> {
-        const KEY_WIDTH: f32 = 30.0;
-        let (ruler, room) = (Self::new(1.0, 1.0)?, WIDTH - 2.0 * MARGIN);
-        let mut cursor = [MARGIN, if subtitle.is_empty() { 96.0 } else { 134.0 }];
-        let mut placed = Vec::new();
-        for (mark, colour, name) in legend {
-            let name = ruler.fitted(name, LABEL, room - KEY_WIDTH);
-            let width = KEY_WIDTH + ruler.text_width(&name, LABEL);
-            if cursor[0] + width > MARGIN + room {
-                cursor = [MARGIN, cursor[1] + LEGEND_ROW];
-            }
-            placed.push((cursor, *mark, *colour, name));
-            cursor[0] += width + 36.0;
-        }
-
-        let top = cursor[1] + if legend.is_empty() { 0.0 } else { 32.0 };
-        let mut page = Self::new(WIDTH, top + body_height + MARGIN)?;
-        let heading = Style { size: 36.0, ..STRONG };
-        page.text(&page.fitted(title, heading, room - reserved), [MARGIN, 46.0], 0.0, heading);
-        page.text(&page.fitted(subtitle, NOTE, room), [MARGIN, 90.0], 0.0, NOTE);
-        for ([x, y], mark, colour, name) in placed {
-            page.mark(mark, [x + 10.0, y], 8.0, colour);
-            page.text(&name, [x + KEY_WIDTH, y], 0.0, LABEL);
-        }
-        Ok((page, top))
-    }
-
-    pub fn save(&self, path: &Path) -> Result<()> {
-        let png = self.pixmap.encode_png().map_err(std::io::Error::other);
-        let mut file = AtomicFile::create(path)?;
-        png.and_then(|png| file.write_all(&png)).map_err(|error| Error::io(path, error))?;
-        file.commit()
-    }
+    let (mut png, height) = (Vec::new(), subpixels.len() / (2 * STRIDE));
+    let mut encoder = png::Encoder::new(&mut png, WIDTH as u32 / 2, height as u32);
+    encoder.set_color(png::ColorType::Rgb);
+    encoder.write_header()?.write_image_data(&pixels)?;
+    Ok(png)
 }

@@ -1,18 +1,19 @@
 //! Line and bar charts of measurements.
 
-use std::path::Path;
+use std::io;
+
+use plotters::prelude::{ChartBuilder, Color, RGBColor, Rectangle, WHITE};
 
 use super::axis::{Axis, Scale, number};
 use super::canvas::{
-    AMBER, BLUE, Canvas, GREEN, INK, Key, LABEL, MARGIN, MUTED, Mark, NOTE, PURPLE, RULE, Rgb, SKY,
-    VERMILION, WHITE, WIDTH,
+    AMBER, BLUE, GREEN, Heading, INK, Key, MARGIN, MUTED, Mark, PURPLE, RULE, SKY, TEXT_DROP, TICK,
+    VERMILION, WIDTH, fitted, plain, segment, tag, text_width,
 };
-use crate::error::Result;
 
-const COLOURS: [Rgb; 7] = [BLUE, VERMILION, GREEN, PURPLE, AMBER, SKY, INK];
+const COLOURS: [RGBColor; 7] = [BLUE, VERMILION, GREEN, PURPLE, AMBER, SKY, INK];
 const MARKS: [Mark; 4] = [Mark::Dot, Mark::Square, Mark::Diamond, Mark::Triangle];
-/// The room under a chart for its ticks and its label.
-const FOOT: f32 = 76.0;
+/// The room under a chart for its ticks and its label, in subpixels.
+const FOOT: i32 = 160;
 
 /// Named values.
 #[derive(Clone, Debug, Default)]
@@ -61,130 +62,113 @@ fn legend<T>(series: &[Series<T>], marks: &[Mark]) -> Vec<Key> {
         .collect()
 }
 
-/// Draws grid lines from `top` to `bottom` at (value, x), their numbers, and the axis's label.
-fn draw_horizontal_axis(
-    page: &mut Canvas,
-    label: &str,
-    ticks: &[(f64, f32)],
-    [top, bottom]: [f32; 2],
-) {
-    let mut free_from = 0.0;
-    for &(value, x) in ticks {
-        let (text, half) = (number(value), page.text_width(&number(value), NOTE) / 2.0);
-        if x - half > free_from {
-            page.rectangle([x, top], [1.0, bottom - top], RULE);
-            page.text(&text, [x, bottom + 24.0], 0.5, NOTE);
-            free_from = x + half + 12.0;
-        }
-    }
-    let middle = ticks.first().zip(ticks.last()).map_or(WIDTH / 2.0, |(a, b)| (a.1 + b.1) / 2.0);
-    page.text(&page.fitted(label, LABEL, WIDTH / 1.5), [middle, bottom + 64.0], 0.5, LABEL);
+fn label_of(axis: Axis, room: i32) -> String {
+    let label = format!("{}{}", axis.label, if axis.is_log { " (log scale)" } else { "" });
+    fitted(&label, &plain(INK), room)
 }
 
-fn label_of(axis: Axis) -> String {
-    format!("{}{}", axis.label, if axis.is_log { " (log scale)" } else { "" })
+/// The room that a vertical axis needs for these labels.
+fn room_for(labels: impl Iterator<Item = String>) -> i32 {
+    labels.map(|label| text_width(&label, &plain(INK))).max().unwrap_or(0) + 2 * TICK
 }
 
 impl LineChart<'_> {
-    /// Writes a PNG.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        const HEAD: f32 = 56.0;
-        const HEIGHT: f32 = 620.0;
-        let legend = legend(self.series, &MARKS);
-        let (mut page, top) =
-            Canvas::page([self.title, self.subtitle], 0.0, &legend, HEAD + HEIGHT + FOOT)?;
+    /// The chart as a PNG.
+    pub fn png(&self) -> io::Result<Vec<u8>> {
+        const HEIGHT: i32 = 1320;
         let is_shown = |[x, y]: &&[f64; 2]| self.x.can_show(*x) && self.y.can_show(*y);
         let points = self.series.iter().flat_map(|series| &series.values).filter(is_shown);
         let mut x_scale = Scale::new(self.x, points.clone().map(|point| point[0]));
         let y_scale = Scale::new(self.y, points.clone().map(|point| point[1]));
-        // A sweep over a few settings is best labelled with those settings.
+        // A sweep over a few settings is best labelled with those that have room.
         let mut settings: Vec<_> = points.map(|point| point[0]).collect();
         settings.sort_by(f64::total_cmp);
-        settings.dedup_by(|next, kept| *next < *kept * 1.001);
+        settings.dedup();
         if self.x.is_log && (3..=12).contains(&settings.len()) {
+            let least_ratio = (x_scale.range.end / x_scale.range.start).powf(1.0 / 14.0);
+            settings.dedup_by(|next, kept| *next < *kept * least_ratio);
             x_scale.ticks = settings;
         }
 
-        let widths = y_scale.ticks.iter().map(|&tick| page.text_width(&number(tick), NOTE));
-        let (left, right) = (MARGIN + widths.fold(0.0, f32::max) + 14.0, WIDTH - MARGIN);
-        let bottom = top + HEAD + HEIGHT;
-        let x_of = |value| left + 40.0 + x_scale.share(value) * (right - left - 100.0);
-        let y_of = |value| bottom - y_scale.share(value) * HEIGHT;
-        page.text(
-            &page.fitted(&label_of(self.y), LABEL, WIDTH / 1.5),
-            [MARGIN, top + 18.0],
-            0.0,
-            LABEL,
-        );
-        let ticks: Vec<_> = x_scale.ticks.iter().map(|&tick| (tick, x_of(tick))).collect();
-        draw_horizontal_axis(&mut page, &label_of(self.x), &ticks, [top + HEAD, bottom]);
-        for &tick in &y_scale.ticks {
-            page.rectangle([left, y_of(tick)], [right - left, 1.0], RULE);
-            page.text(&number(tick), [left - 14.0, y_of(tick)], 1.0, NOTE);
-        }
-        page.rectangle([left, bottom], [right - left, 2.0], MUTED);
-
-        for (series, &(mark, colour, _)) in self.series.iter().zip(&legend) {
-            let shown = series.values.iter().filter(is_shown);
-            let pixels: Vec<_> = shown.map(|&[x, y]| [x_of(x), y_of(y)]).collect();
-            page.line(&pixels, 4.0, colour);
-            for &pixel in pixels.iter().step_by(pixels.len() / 50 + 1) {
-                page.mark(mark, pixel, 10.0, WHITE);
-                page.mark(mark, pixel, 7.5, colour);
+        let legend = &legend(self.series, &MARKS);
+        let heading = Heading { title: self.title, subtitle: self.subtitle, badge: None, legend };
+        heading.png((HEIGHT + FOOT) as usize, |page, body| {
+            let mut chart = ChartBuilder::on(body)
+                .margin_right(2 * MARGIN)
+                .x_label_area_size(FOOT)
+                .y_label_area_size(room_for(y_scale.ticks.iter().map(|&tick| number(tick))) + 80)
+                .build_cartesian_2d(x_scale, y_scale)?;
+            (chart.configure_mesh().bold_line_style(RULE).axis_style(INK))
+                .set_all_tick_mark_size(TICK)
+                .y_label_offset(TEXT_DROP)
+                .label_style(plain(MUTED))
+                .axis_desc_style(plain(INK))
+                .x_label_formatter(&|&tick| number(tick))
+                .y_label_formatter(&|&tick| number(tick))
+                .x_desc(label_of(self.x, WIDTH / 2))
+                .y_desc(label_of(self.y, HEIGHT))
+                .draw()?;
+            for (series, &(mark, colour, _)) in self.series.iter().zip(legend) {
+                let shown = series.values.iter().filter(is_shown);
+                let stops: Vec<_> = shown.map(|&[x, y]| chart.backend_coord(&(x, y))).collect();
+                stops.array_windows().try_for_each(|&ends| segment(page, ends, 8, colour))?;
+                for &stop in stops.iter().step_by(stops.len() / 50 + 1) {
+                    page.draw(&mark.at(stop, 20, WHITE))?;
+                    page.draw(&mark.at(stop, 15, colour))?;
+                }
             }
-        }
-        page.save(path.as_ref())
+            Ok(())
+        })
     }
 }
 
 impl BarChart<'_> {
-    /// Writes a PNG.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        const BAR: f32 = 34.0;
-        const GAP: f32 = 28.0;
-        let legend = legend(self.series, &[Mark::Square]);
-        let group_height = self.series.len() as f32 * BAR + GAP;
-        let height = self.groups.len() as f32 * group_height;
-        let (mut page, top) =
-            Canvas::page([self.title, self.subtitle], 0.0, &legend, height + FOOT)?;
-        let values =
-            self.series.iter().flat_map(|series| series.values.iter().take(self.groups.len()));
+    /// The chart as a PNG.
+    pub fn png(&self) -> io::Result<Vec<u8>> {
+        const BAR: usize = 68;
+        const GAP: usize = 56;
+        let (groups, group_height) = (self.groups.len(), self.series.len() * BAR + GAP);
+        let values = self.series.iter().flat_map(|series| series.values.iter().take(groups));
         // On a log axis even the least value needs a bar.
-        let scale = Scale::new(self.axis, values.flat_map(|&value| [value, 0.7 * value]));
+        let x_scale = Scale::new(self.axis, values.flat_map(|&value| [value, 0.7 * value]));
+        let base = if self.axis.is_log { x_scale.range.start } else { 0.0 };
+        // Group i lies between y = −i and −i − 1.
+        let ticks = (0..groups).map(|group| -0.5 - group as f64).collect();
+        let y_scale = Scale { is_log: false, range: -(groups.max(1) as f64)..0.0, ticks };
+        let name = |group: usize| fitted(self.groups[group], &plain(INK), WIDTH / 3);
 
-        let names: Vec<_> =
-            self.groups.iter().map(|name| page.fitted(name, LABEL, 520.0)).collect();
-        let widths = names.iter().map(|name| page.text_width(name, LABEL));
-        let left = MARGIN + widths.fold(0.0, f32::max) + 20.0;
-        let x_of = |value| left + scale.share(value) * (WIDTH - MARGIN - 130.0 - left);
-        let ticks: Vec<_> = scale.ticks.iter().map(|&tick| (tick, x_of(tick))).collect();
-        draw_horizontal_axis(&mut page, &label_of(self.axis), &ticks, [top, top + height]);
-
-        let base = if self.axis.is_log { left } else { x_of(0.0) };
-        for (group, name) in names.iter().enumerate() {
-            let group_top = top + group as f32 * group_height;
-            page.text(name, [left - 20.0, group_top + group_height / 2.0], 1.0, LABEL);
-            for (row, (series, &(_, colour, _))) in self.series.iter().zip(&legend).enumerate() {
-                let y = group_top + GAP / 2.0 + (row as f32 + 0.5) * BAR;
-                let value = series.values.get(group).copied().filter(|value| value.is_finite());
-                let end = value.filter(|&value| self.axis.can_show(value)).map_or(base, x_of);
-                page.rectangle(
-                    [base.min(end), y - BAR / 2.0 + 2.0],
-                    [(end - base).abs(), BAR - 4.0],
-                    colour,
-                );
-                let (text, style) =
-                    value.map_or(("not measured".into(), NOTE), |v| (number(v), LABEL));
-                let x = base.max(end) + 10.0;
-                page.rectangle(
-                    [x - 4.0, y - 13.0],
-                    [page.text_width(&text, style) + 8.0, 26.0],
-                    WHITE,
-                );
-                page.text(&text, [x, y], 0.0, style);
+        let legend = &legend(self.series, &[Mark::Square]);
+        let heading = Heading { title: self.title, subtitle: self.subtitle, badge: None, legend };
+        heading.png(groups.max(1) * group_height + FOOT as usize, |page, body| {
+            let mut chart = ChartBuilder::on(body)
+                .margin_right(MARGIN + 280)
+                .x_label_area_size(FOOT)
+                .y_label_area_size(room_for((0..groups).map(name)))
+                .build_cartesian_2d(x_scale, y_scale)?;
+            (chart.configure_mesh().bold_line_style(RULE).axis_style(INK).disable_y_mesh())
+                .set_all_tick_mark_size(TICK)
+                .y_label_offset(TEXT_DROP)
+                .x_label_style(plain(MUTED))
+                .y_label_style(plain(INK))
+                .axis_desc_style(plain(INK))
+                .x_label_formatter(&|&tick| number(tick))
+                .y_label_formatter(&|&tick| name(-tick as usize))
+                .x_desc(label_of(self.axis, WIDTH / 2))
+                .draw()?;
+            for (row, (series, &(_, colour, _))) in self.series.iter().zip(legend).enumerate() {
+                for group in 0..groups {
+                    let value = series.values.get(group).copied().filter(|value| value.is_finite());
+                    let end = value.filter(|&value| self.axis.can_show(value)).unwrap_or(base);
+                    let [(from, top), (to, _)] =
+                        [base, end].map(|x| chart.backend_coord(&(x, -(group as f64))));
+                    let y = top + (GAP / 2 + row * BAR + BAR / 2) as i32;
+                    page.draw(&Rectangle::new([(from, y - 30), (to, y + 30)], colour.filled()))?;
+                    let (text, ink) =
+                        value.map_or(("not measured".into(), MUTED), |v| (number(v), INK));
+                    tag(page, &text, (from.max(to) + 12, y), &plain(ink), (8, 26), WHITE)?;
+                }
             }
-        }
-        page.rectangle([base - 1.0, top], [2.0, height], MUTED);
-        page.save(path.as_ref())
+            Ok(())
+        })
     }
 }

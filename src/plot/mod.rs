@@ -1,7 +1,7 @@
 //! PNG pictures of matches, tracks and measurements. Not a stable API.
 //!
-//! Everything here takes plain numbers, skips those that are not finite, and replaces its file all
-//! at once. Colours follow Okabe and Ito's palette for colour-blind readers; shapes differ too.
+//! Everything here takes plain numbers, skips those that are not finite, and gives the encoded
+//! picture. Colours follow Okabe and Ito's palette for colour-blind readers; shapes differ too.
 
 mod above;
 mod axis;

@@ -1,31 +1,28 @@
 //! A match and a track, seen from above.
 
-use std::path::Path;
+use std::io;
 
 use nalgebra::{Isometry3, Vector3};
+use plotters::prelude::{Color, Polygon, RGBColor, WHITE};
 
-use super::above::{Columns, Frame, MAP_UPRIGHT, MapPoints, View};
-use super::canvas::{
-    AMBER, BLUE, Canvas, INK, Key, MARGIN, Mark, Pixel, Rgb, STRONG, Style, VERMILION, WHITE,
-    WIDTH, mix,
+use super::above::{
+    Columns, Frame, Layout, MAP_UPRIGHT, MapPoints, Panel, Pixel, View, mix, subpixel,
 };
-use crate::alignment::Status;
-use crate::error::{Error, Result};
+use super::canvas::{
+    AMBER, Area, BLUE, Drawn, Heading, INK, Key, Mark, VERMILION, bold, segment, tag,
+};
+use crate::Status;
 
 /// The share of a scan's points that may lie beyond each side of its frame.
 const STRAYS: f64 = 0.02;
-const GUTTER: f32 = 24.0;
-const BADGE_WIDTH: f32 = 200.0;
 /// What is shown when there is nothing to show.
 const NOWHERE: Frame = Frame { centre: [0.0; 2], size_m: [10.0; 2] };
 
-impl Status {
-    fn look(self) -> (Mark, Rgb, &'static str) {
-        match self {
-            Self::Localized => (Mark::Dash, BLUE, "localized"),
-            Self::Degenerate => (Mark::Dash, AMBER, "degenerate"),
-            Self::Lost => (Mark::Cross, [0xb8, 0x1d, 0x24], "lost"),
-        }
+fn look(status: Status) -> (Mark, RGBColor, &'static str) {
+    match status {
+        Status::Localized => (Mark::Dash, BLUE, "localized"),
+        Status::Degenerate => (Mark::Dash, AMBER, "degenerate"),
+        _ => (Mark::Cross, RGBColor(0xb8, 0x1d, 0x24), "lost"),
     }
 }
 
@@ -58,47 +55,48 @@ pub struct MatchPicture<'a> {
 }
 
 impl MatchPicture<'_> {
-    /// Writes a PNG.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+    /// The picture as a PNG.
+    pub fn png(&self) -> io::Result<Vec<u8>> {
         if self.fits.len() != self.after.points.len() {
             let (flags, points) = (self.fits.len(), self.after.points.len());
-            return Err(Error::Invalid(format!(
+            return Err(io::Error::other(format!(
                 "{flags} flags for {points} points; give one each"
             )));
         }
         let frame = scan_frame(&self.after).unwrap_or(NOWHERE);
-        let room = WIDTH - 2.0 * MARGIN;
-        let size = match self.before {
-            Some(_) => frame.panel_size((room - GUTTER) / 2.0, [520.0, 900.0]),
-            None => frame.panel_size(room, [640.0, 1100.0]),
+        // One view makes the panels easy to compare, unless the guess is out of its sight.
+        let is_far = |own: &Frame| {
+            (0..2).any(|i| (own.centre[i] - frame.centre[i]).abs() > frame.size_m[i] / 2.0)
         };
-        let (mut page, top) = Canvas::page(
-            [self.title, self.subtitle],
-            BADGE_WIDTH + GUTTER,
-            &self.legend(),
-            size[1],
-        )?;
-        let (_, colour, name) = self.status.look();
-        page.rectangle([WIDTH - MARGIN - BADGE_WIDTH, 24.0], [BADGE_WIDTH, 44.0], colour);
-        let lettering = Style { colour: if colour == AMBER { INK } else { WHITE }, ..STRONG };
-        page.text(name, [WIDTH - MARGIN - BADGE_WIDTH / 2.0, 46.0], 0.5, lettering);
-
-        let colour_of = |row: usize| if self.fits[row] { BLUE } else { VERMILION };
-        let mut after = scan_panel(View::new(frame, size), self.map, &self.after, colour_of)?;
-        if let Some(scan) = &self.before {
-            // One view makes the panels easy to compare, unless the guess is out of its sight.
-            let is_far = |own: &Frame| {
-                (0..2).any(|i| (own.centre[i] - frame.centre[i]).abs() > frame.size_m[i] / 2.0)
+        let before = self.before.map(|scan| {
+            let centre = scan_frame(&scan).filter(is_far).unwrap_or(frame).centre;
+            (scan, Frame { centre, ..frame })
+        });
+        let layout = match before {
+            Some((_, own)) => Layout::new(&[frame, own], [520.0, 900.0]),
+            None => Layout::new(&[frame], [640.0, 1100.0]),
+        };
+        let (_, colour, name) = look(self.status);
+        let (badge, legend) = (Some((name, colour)), &self.legend());
+        let heading = Heading { title: self.title, subtitle: self.subtitle, badge, legend };
+        heading.png(layout.height(), |_, body| {
+            let draw = |column, scan, frame, colour_of: &dyn Fn(usize) -> RGBColor| -> Drawn<_> {
+                let view = View::new(frame, layout.size);
+                let area =
+                    layout.draw(body, column, &scan_panel(view, self.map, &scan, colour_of))?;
+                draw_sensor(&area, view, &scan)?;
+                Ok(area)
             };
-            let centre = scan_frame(scan).filter(is_far).unwrap_or(frame).centre;
-            let mut before =
-                scan_panel(View::new(Frame { centre, ..frame }, size), self.map, scan, |_| AMBER)?;
-            caption(&mut before, "Before");
-            caption(&mut after, "After");
-            page.inset(&before, [MARGIN, top]);
-        }
-        page.inset(&after, [WIDTH - MARGIN - size[0], top]);
-        page.save(path.as_ref())
+            let colour_of = |row: usize| if self.fits[row] { BLUE } else { VERMILION };
+            let after = draw(before.is_some().into(), self.after, frame, &colour_of)?;
+            if let Some((scan, own)) = before {
+                for (area, text) in [(draw(0, scan, own, &|_| AMBER)?, "Before"), (after, "After")]
+                {
+                    tag(&area, text, (2, 50), &bold(INK), (36, 48), WHITE)?;
+                }
+            }
+            Ok(())
+        })
     }
 
     fn legend(&self) -> Vec<Key> {
@@ -137,9 +135,9 @@ fn scan_panel(
     view: View,
     map: MapPoints,
     scan: &PlacedScan,
-    colour_of: impl Fn(usize) -> Rgb,
-) -> Result<Canvas> {
-    let (mut panel, map_columns) = view.map_panel(map)?;
+    colour_of: impl Fn(usize) -> RGBColor,
+) -> Panel {
+    let (mut panel, map_columns) = view.map_panel(map);
     let columns = Columns::new(&view, scan.points, 0.0);
     let mut dots: Vec<_> = (scan.points.iter().enumerate())
         .filter_map(|(row, &point)| {
@@ -160,6 +158,10 @@ fn scan_panel(
             ),
         }
     }
+    panel
+}
+
+fn draw_sensor(area: &Area, view: View, scan: &PlacedScan) -> Drawn {
     if let Some(pose) = scan.map_from_scan
         && let Some([x, y]) = view.visible(pose.translation.vector.into())
     {
@@ -167,18 +169,13 @@ fn scan_panel(
         let (sin, cos) = (ahead.y.atan2(ahead.x) as f32).sin_cos();
         let corner =
             |[along, left]: Pixel| [x + cos * along - sin * left, y - sin * along - cos * left];
-        let arrow =
-            [[15.0, 0.0], [-10.0, 10.0], [-5.0, 0.0], [-10.0, -10.0], [15.0, 0.0]].map(corner);
-        panel.line(&arrow, 5.0, WHITE);
-        panel.polygon(&arrow, INK);
+        let arrow = [[15.0, 0.0], [-10.0, 10.0], [-5.0, 0.0], [-10.0, -10.0], [15.0, 0.0]]
+            .map(corner)
+            .map(subpixel);
+        arrow.array_windows().try_for_each(|&ends| segment(area, ends, 10, WHITE))?;
+        area.draw(&Polygon::new(&arrow[..4], INK.filled()))?;
     }
-    view.draw_scale(&mut panel);
-    Ok(panel)
-}
-
-fn caption(panel: &mut Canvas, text: &str) {
-    panel.rectangle([0.0; 2], [panel.text_width(text, STRONG) + 36.0, 48.0], WHITE);
-    panel.text(text, [18.0, 24.0], 0.0, STRONG);
+    Ok(())
 }
 
 /// A track: the path over the map, coloured by status.
@@ -195,48 +192,52 @@ pub struct TrackPicture<'a> {
 }
 
 impl TrackPicture<'_> {
-    /// Writes a PNG.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+    /// The picture as a PNG.
+    pub fn png(&self) -> io::Result<Vec<u8>> {
         let frame = self.frame();
-        let size = frame.panel_size(WIDTH - 2.0 * MARGIN, [520.0, 1100.0]);
-        let view = View::new(frame, size);
-        let (mut panel, _) = view.map_panel(self.map)?;
+        let layout = Layout::new(&[frame], [520.0, 1100.0]);
+        let view = View::new(frame, layout.size);
+        let legend = &self.legend();
+        let heading = Heading { title: self.title, subtitle: self.subtitle, badge: None, legend };
+        heading.png(layout.height(), |_, body| {
+            self.draw_path(&layout.draw(body, 0, &view.map_panel(self.map).0)?, view)
+        })
+    }
 
+    fn draw_path(&self, area: &Area, view: View) -> Drawn {
         let placed =
             self.path.iter().filter(|(position, _)| position.iter().all(|v| v.is_finite()));
-        let stops: Vec<_> =
-            placed.map(|&(position, status)| (view.pixel(position), status)).collect();
+        let stops: Vec<_> = placed
+            .map(|&(position, status)| (view.visible(position).map(subpixel), status))
+            .collect();
         // A lost pose may be anywhere, so no line leads to it. The worse status goes on top.
         for layer in [None, Some(Status::Localized), Some(Status::Degenerate)] {
-            for (index, &(pixel, status)) in stops.iter().enumerate() {
-                let last = stops[index.saturating_sub(1)];
-                let from = if last.1 == Status::Lost { pixel } else { last.0 };
+            for (index, &(stop, status)) in stops.iter().enumerate() {
+                let (Some(to), last) = (stop, stops[index.saturating_sub(1)]) else { continue };
+                let ends = [last.0.filter(|_| last.1 != Status::Lost).unwrap_or(to), to];
                 match layer {
-                    None if status != Status::Lost => panel.line(&[from, pixel], 10.0, WHITE),
-                    _ if layer == Some(status) => panel.line(&[from, pixel], 6.0, status.look().1),
+                    None if status != Status::Lost => segment(area, ends, 20, WHITE)?,
+                    _ if layer == Some(status) => segment(area, ends, 12, look(status).1)?,
                     _ => {}
                 }
             }
         }
-        let mut last_cross = [f32::INFINITY; 2];
-        for &([x, y], _) in stops.iter().filter(|stop| stop.1 == Status::Lost) {
-            if (x - last_cross[0]).hypot(y - last_cross[1]) > 13.0 {
-                last_cross = [x, y];
-                panel.mark(Mark::Cross, last_cross, 7.0, Status::Lost.look().1);
+        let lost = stops.iter().filter(|stop| stop.1 == Status::Lost);
+        let mut crosses: Vec<_> = lost.filter_map(|stop| stop.0).collect();
+        crosses
+            .dedup_by(|next, kept| (next.0 - kept.0).pow(2) + (next.1 - kept.1).pow(2) <= 26 * 26);
+        for cross in crosses {
+            area.draw(&Mark::Cross.at(cross, 14, look(Status::Lost).1))?;
+        }
+        let ends =
+            [(stops.last(), Mark::Square, Mark::Square), (stops.first(), Mark::Dot, Mark::Ring)];
+        for (stop, halo, mark) in ends {
+            if let Some(&(Some(centre), _)) = stop {
+                area.draw(&halo.at(centre, 26, WHITE))?;
+                area.draw(&mark.at(centre, 20, INK))?;
             }
         }
-        for (stop, mark) in [(stops.last(), Mark::Square), (stops.first(), Mark::Ring)] {
-            if let Some(&(pixel, _)) = stop {
-                panel.mark(mark, pixel, 12.5, WHITE);
-                panel.mark(mark, pixel, 10.0, INK);
-            }
-        }
-        view.draw_scale(&mut panel);
-
-        let (mut page, top) =
-            Canvas::page([self.title, self.subtitle], 0.0, &self.legend(), size[1])?;
-        page.inset(&panel, [MARGIN, top]);
-        page.save(path.as_ref())
+        Ok(())
     }
 
     /// Around the poses that are not lost; failing those, around the map.
@@ -252,7 +253,7 @@ impl TrackPicture<'_> {
 
     fn legend(&self) -> Vec<Key> {
         let statuses = [Status::Localized, Status::Degenerate, Status::Lost].map(|status| {
-            let (mark, colour, name) = status.look();
+            let (mark, colour, name) = look(status);
             let count = self.path.iter().filter(|stop| stop.1 == status).count();
             (mark, colour, format!("{name} ({})", percent(count, self.path.len())))
         });

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::markdown::TIMES;
 use super::report::{Column, Figures, Identity, Report, Step};
-use crate::cli::terminal;
+use crate::cli::{picture, terminal};
 use crate::error::Result;
 use crate::plot::{Axis, BarChart, LineChart, Series};
 
@@ -34,7 +34,7 @@ pub(super) fn sweep(report: &Report, path: &Path) -> Result<()> {
         y: Axis { label: "Median from a good guess, ms", is_log: false },
         series: &series,
     };
-    chart.save(path)
+    picture::write(path, chart.png())
 }
 
 pub(super) fn comparison(workload: &Identity, columns: &[Column<'_>], path: &Path) -> Result<()> {
@@ -50,5 +50,5 @@ pub(super) fn comparison(workload: &Identity, columns: &[Column<'_>], path: &Pat
         groups: &Vec::from_iter(shown.iter().map(|(label, _)| *label)),
         series: &Vec::from_iter(columns.iter().map(bars)),
     };
-    chart.save(path)
+    picture::write(path, chart.png())
 }

@@ -171,13 +171,13 @@ impl<'a> Report<'a> {
             }
         };
         let [scans, map] = [&self.args.scans, &self.args.map].map(|path| picture::name(path));
-        TrackPicture {
+        let track = TrackPicture {
             title: &format!("{scans} in {map}"),
             subtitle: &format!("Localized in {}", self.tally.headline()),
             map: MapPoints { points: &points_m, cell_m },
             path: &self.path,
-        }
-        .save(path)
+        };
+        picture::write(path, track.png())
     }
 }
 
