@@ -282,6 +282,38 @@ mod bags {
     }
 
     #[test]
+    fn metadata_is_read_in_any_style_and_is_harmless_when_broken() {
+        let folder = tempfile::tempdir().unwrap();
+        fs::copy(fixture("lz4.mcap"), folder.path().join("a_0.mcap")).unwrap();
+        let warnings_with = |metadata: &[u8]| {
+            fs::write(folder.path().join("metadata.yaml"), metadata).unwrap();
+            let (numbers, warnings) = read(folder.path()).unwrap();
+            assert_eq!(numbers, all_six());
+            warnings
+        };
+        let block =
+            "bag:\n  relative_file_paths: # two\n  - a_0.mcap\n\n  - 'a_1.mcap'\n  b: [c]\n";
+        let flow = "bag: {\"relative_file_paths\": [a_0.mcap, a_1.mcap], b: [c]}";
+        let windows = "\u{feff}relative_file_paths:\r\n- a_0.mcap\r\n- a_1.mcap\r\n";
+        let wide: Vec<_> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        // 2⁶⁴ entries, if aliases were expanded.
+        let doubling = (0..64).map(|i| format!("k{i}: &a{} [*a{i}, *a{i}]\n", i + 1));
+        let bomb = format!("k: &a0 x\n{}{block}", String::from_iter(doubling));
+        for metadata in [block, flow, windows, &bomb].map(str::as_bytes).into_iter().chain([&*wide])
+        {
+            let warnings = warnings_with(metadata);
+            assert!(warnings.len() == 1 && warnings[0].contains("lists 2 files"), "{warnings:?}");
+        }
+        let (deep, open) = ("- ".repeat(100_000), "[".repeat(100_000));
+        for broken in
+            ["", "relative_file_paths: a\nb: c\nd: e", "relative_file_paths: ['", &deep, &open]
+        {
+            assert!(warnings_with(broken.as_bytes()).is_empty());
+        }
+        assert!(warnings_with(b"\xff\x00\x80").is_empty());
+    }
+
+    #[test]
     fn random_damage_brings_no_panic_no_hang_and_no_large_allocation() {
         let (mut rng, file) = (Rng::new(1), tempfile::NamedTempFile::new().unwrap());
         let rounds = std::env::var("NDT_MATCH_FUZZ_ROUNDS").map_or(200, |n| n.parse().unwrap());

@@ -5,7 +5,9 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
+use encoding_rs_io::DecodeReaderBytes;
 use tempfile::TempPath;
+use yaml_rust2::parser::{Event, Parser};
 
 use super::wire::damaged;
 use super::{Channel, Step, Storage, db3, mcap, ros1};
@@ -14,6 +16,8 @@ use crate::recording::folder::name;
 
 pub(super) const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
 const METADATA: &str = "metadata.yaml";
+/// rosbag2 writes about 250 bytes for each part.
+const MAX_METADATA_BYTES: u64 = 1 << 22;
 
 /// A part's name without its endings, if it is a part's.
 fn stem(name: &str) -> Option<&str> {
@@ -49,7 +53,7 @@ pub(super) fn list(path: &Path, warnings: &mut Vec<String>) -> Result<Vec<PathBu
     if parts.is_empty() {
         return Err(Error::format(folder, "it has no .bag, .db3 or .mcap file; name the bag"));
     }
-    let listed = listed_parts(&folder.join(METADATA));
+    let listed = listed_parts(&folder.join(METADATA)).unwrap_or(0);
     if listed > parts.len() {
         let (folder, found) = (folder.display(), parts.len());
         warnings
@@ -58,12 +62,18 @@ pub(super) fn list(path: &Path, warnings: &mut Vec<String>) -> Result<Vec<PathBu
     Ok(parts.into_values().collect())
 }
 
-/// The number of entries under `relative_file_paths`.
-fn listed_parts(metadata: &Path) -> usize {
-    let text = metadata.is_file().then(|| std::fs::read_to_string(metadata).ok()).flatten();
-    let lines = text.as_deref().unwrap_or_default().lines().map(str::trim);
-    let list = lines.skip_while(|&line| line != "relative_file_paths:").skip(1);
-    list.take_while(|line| line.starts_with("- ")).count()
+/// The number of entries under `relative_file_paths`. Events, unlike a tree, cost no recursion and
+/// expand no alias.
+fn listed_parts(metadata: &Path) -> Option<usize> {
+    // Opening a pipe would block.
+    let file = metadata.is_file().then(|| File::open(metadata))?.ok()?;
+    let text = io::read_to_string(DecodeReaderBytes::new(file.take(MAX_METADATA_BYTES))).ok()?;
+    let mut parser = Parser::new_from_str(&text);
+    let mut events = std::iter::from_fn(|| Some(parser.next_token().ok()?.0))
+        .take_while(|event| *event != Event::StreamEnd);
+    events.find(|event| matches!(event, Event::Scalar(key, ..) if key == "relative_file_paths"))?;
+    let is_entry = |event: &Event| matches!(event, Event::Scalar(..) | Event::Alias(_));
+    matches!(events.next()?, Event::SequenceStart(..)).then(|| events.take_while(is_entry).count())
 }
 
 pub(super) fn open(path: &Path) -> Result<Box<dyn Storage>> {
