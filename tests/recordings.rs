@@ -370,11 +370,11 @@ mod bags {
             ("luminar_ros2", "mcap/mcap.mcap"),
             ("ouster_mcap", "test.mcap"),
         ] {
-            let table = fs::read_to_string(bags.join(folder).join("expected.tsv")).unwrap();
+            let table = common::expected::rows(&bags.join(folder));
             let path = bags.join(folder).join(bag);
             let mut recording = Recording::open(path, &RecordingOptions::default()).unwrap();
-            assert_eq!(recording.expected_scans(), Some(table.lines().count() as u64 - 1));
-            for line in table.lines().skip(1) {
+            assert_eq!(recording.expected_scans(), Some(table.len() as u64));
+            for row in table {
                 let scan = recording.next().unwrap().unwrap();
                 let points = scan.cloud.points().iter().filter(|p| p.iter().all(|v| v.is_finite()));
                 let zeros = points.clone().filter(|&point| point == [0.0; 3]).count();
@@ -384,8 +384,8 @@ mod bags {
                         [0, 1, 2].map(|i| points.clone().map(|p| p[i]).reduce(pick).unwrap()),
                     );
                 }
-                for (found, expected) in found.into_iter().zip(line.split('\t')) {
-                    assert!((found - expected.parse::<f64>().unwrap()).abs() < 1e-6, "{line}");
+                for (found, expected) in found.into_iter().zip(&row) {
+                    assert!((found - expected.parse::<f64>().unwrap()).abs() < 1e-6, "{row:?}");
                 }
                 assert!(scan.cloud.raw_times().is_some() && scan.cloud.intensity().is_some());
             }

@@ -7,26 +7,19 @@ use crate::{MAP, Scratch, common, numbers, points, run, run_after};
 #[test]
 fn every_real_file_has_its_expected_count_and_bounds() {
     let Some(folder) = common::real_data().map(|data| data.join("formats")) else { return };
-    let table = std::fs::read_to_string(folder.join("expected.tsv")).unwrap();
-    assert!(table.lines().count() > 43);
-    for line in table.lines().skip(1) {
-        let cells: Vec<_> = line.split('\t').collect();
-        let ran = run(&[&"info", &folder.join(cells[0]), &"--json"]);
-        if cells[1] == "REFUSE" {
+    for file in common::expected::clouds(&folder) {
+        let ran = run(&[&"info", &file.path, &"--json"]);
+        if file.finite_points.is_none() {
             ran.assert_refused("x, y and z");
             continue;
         }
         let facts = ran.exits(0).object();
-        assert_eq!(facts["points"].to_string(), cells[1], "{}", cells[0]);
-        if cells[1] == "0" {
+        let points = facts["points"].as_u64().unwrap();
+        if points == 0 {
             assert!(facts["min"].is_null() && facts["max"].is_null());
-            continue;
-        }
-        for (found, expected) in
-            numbers(&json!([facts["min"], facts["max"]])).iter().zip(&cells[2..8])
-        {
-            let expected: f64 = expected.parse().unwrap();
-            assert!((found - expected).abs() <= 2e-7 * expected.abs(), "{}: {found}", cells[0]);
+            file.assert_matches(0, &[]);
+        } else {
+            file.assert_matches(points, &numbers(&json!([facts["min"], facts["max"]])));
         }
     }
 }

@@ -3,6 +3,7 @@
 
 pub mod cases;
 pub mod emulator;
+pub mod expected;
 pub mod memory;
 pub mod tiles;
 pub mod timed;

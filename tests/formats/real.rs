@@ -8,24 +8,16 @@ use crate::{assert_refused, common, read, rows, summarize};
 #[test]
 fn every_real_file_has_its_expected_count_and_bounds() {
     let Some(folder) = common::real_data().map(|data| data.join("formats")) else { return };
-    let table = std::fs::read_to_string(folder.join("expected.tsv")).unwrap();
-    assert!(table.lines().count() > 43);
-    for line in table.lines().skip(1) {
-        let cells: Vec<_> = line.split('\t').collect();
-        let path = folder.join(cells[0]);
-        if cells[1] == "REFUSE" {
-            assert_refused(read_cloud(&path), "x, y and z");
+    for file in common::expected::clouds(&folder) {
+        if file.finite_points.is_none() {
+            assert_refused(read_cloud(&file.path), "x, y and z");
             continue;
         }
         let mut whole = Summary::default();
-        whole.add(read_cloud(&path).unwrap().points());
-        for summary in [whole, summarize(&path).unwrap()] {
-            assert_eq!(summary.finite_points().to_string(), cells[1], "{}", cells[0]);
+        whole.add(read_cloud(&file.path).unwrap().points());
+        for summary in [whole, summarize(&file.path).unwrap()] {
             let bounds = summary.min().into_iter().chain(summary.max()).flatten();
-            for (found, expected) in bounds.zip(&cells[2..8]) {
-                let expected: f64 = expected.parse().unwrap();
-                assert!((found - expected).abs() <= 2e-7 * expected.abs(), "{}: {found}", cells[0]);
-            }
+            file.assert_matches(summary.finite_points(), &Vec::from_iter(bounds));
         }
     }
 }
