@@ -84,7 +84,7 @@ typedef struct ndtm_align_options {
   double time_limit_s;
   // The most steps from one start: 100 by default.
   uint32_t max_iterations;
-  // The most further starts when the guess does not clearly fit: 200 by default.
+  // The most further starts when the guess does not clearly fit: 1000 by default.
   uint32_t max_restarts;
   // Not zero: the last steps use every point, whatever `scan_leaf_m` is.
   uint32_t keep_every_point;

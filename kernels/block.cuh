@@ -1,26 +1,23 @@
-// What the threads of a block do together. All of them must call these.
+// Reductions and prefix sums over a thread block or a warp. All of its threads must call them.
 #pragma once
 #include "symmetric.cuh"
 
-// The threads of every kernel but `descend`, and the items of a tile.
-constexpr u32 TILE = 256;
-
 DEVICE u32 lane() { return threadIdx.x % 32; }
-DEVICE u32 tiles_of(u32 items) { return (items + TILE - 1) / TILE; }
+DEVICE u32 strips_of(u32 items) { return (items + STRIP - 1) / STRIP; }
 
 struct Rank {
     u32 before;
     u32 total;
 };
 
-// How many threads of a tile vote yes, and how many of them come before this one.
+// Prefix sum of votes: how many threads of the block vote yes, and how many before this one.
 DEVICE Rank rank_among(bool vote) {
-    SHARED u32 counts[TILE / 32];
+    SHARED u32 counts[STRIP / 32];
     u32 votes = warp_ballot(vote);
     if (lane() == 0) counts[threadIdx.x / 32] = __popc(votes);
     __syncthreads();
     Rank rank = {u32(__popc(votes & ((1u << lane()) - 1))), 0};
-    EACH (warp, int(TILE / 32)) {
+    EACH (warp, int(STRIP / 32)) {
         rank.total += counts[warp];
         if (u32(warp) < threadIdx.x / 32) rank.before += counts[warp];
     }
@@ -28,16 +25,16 @@ DEVICE Rank rank_among(bool vote) {
     return rank;
 }
 
-// The sum of values[first..end], for a tile's threads.
+// The sum of values[first..end], for a block of STRIP threads.
 DEVICE u32 sum_of(const u32* values, u32 first, u32 end) {
-    SHARED u32 sums[TILE / 32];
+    SHARED u32 sums[STRIP / 32];
     u32 sum = 0;
-    for (u32 index = first + threadIdx.x; index < end; index += TILE) sum += values[index];
+    for (u32 index = first + threadIdx.x; index < end; index += STRIP) sum += values[index];
     EACH (bit, 5) sum += warp_exchange(sum, 1u << bit);
     if (lane() == 0) sums[threadIdx.x / 32] = sum;
     __syncthreads();
     sum = 0;
-    EACH (warp, int(TILE / 32)) sum += sums[warp];
+    EACH (warp, int(STRIP / 32)) sum += sums[warp];
     __syncthreads();
     return sum;
 }

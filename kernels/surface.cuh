@@ -3,10 +3,10 @@
 #include "symmetric.cuh"
 
 struct Surface {
-    Sym3 facing;
+    Sym3 normal_projector;
     float thickness_m2;
-    float breadth;
-    bool lies_flat;
+    float planarity;
+    bool is_horizontal;
 };
 
 DEVICE Sym3 squared(const Sym3& m) {
@@ -16,13 +16,13 @@ DEVICE Sym3 squared(const Sym3& m) {
     return square * fast_reciprocal(trace(square));
 }
 
-DEVICE Surface surface_of(const Sym3& precision) {
-    Sym3 facing = squared(squared(precision)), spread = adjugate(precision);
-    spread = spread * fast_reciprocal(trace(spread));
-    return {facing, fast_reciprocal(inner(facing, precision)), trace(adjugate(spread)),
-            spread.at[5] < 0.5f};
+DEVICE Surface surface_of(const Sym3& information) {
+    Sym3 normal_projector = squared(squared(information)), covariance = adjugate(information);
+    covariance = covariance * fast_reciprocal(trace(covariance));
+    return {normal_projector, fast_reciprocal(inner(normal_projector, information)), trace(adjugate(covariance)),
+            covariance.at[5] < 0.5f};
 }
 
-DEVICE float crispness(const Surface& surface, float thin_m) {
+DEVICE float thinness_weight(const Surface& surface, float thin_m) {
     return fminf(thin_m * thin_m * fast_reciprocal(surface.thickness_m2), 1.0f);
 }

@@ -1,6 +1,6 @@
 // Twin of src/ndt/symmetric.rs: small vectors, and symmetric matrices packed by rows.
 #pragma once
-#include "device.cuh"
+#include "constants.cuh"
 
 template <class T, int N>
 struct Array {
@@ -53,15 +53,47 @@ DEVICE Sym3 adjugate(const Sym3& m) {
             xx * zz - xz * xz, xy * xz - xx * yz, xx * yy - xy * xy};
 }
 
-DEVICE Sym6 lift(const Sym3& matrix, Vec3 arm) {
+// JᵀMJ, where J = [I | -a×].
+DEVICE Sym6 jt_m_j(const Sym3& matrix, Vec3 a) {
     const float* m = matrix.at;
-    Vec3 x = cross(arm, {m[0], m[1], m[2]});
-    Vec3 y = cross(arm, {m[1], m[3], m[4]});
-    Vec3 z = cross(arm, {m[2], m[4], m[5]});
-    Vec3 u = cross(arm, {x.at[0], y.at[0], z.at[0]});
-    Vec3 v = cross(arm, {x.at[1], y.at[1], z.at[1]});
-    Vec3 w = cross(arm, {x.at[2], y.at[2], z.at[2]});
+    Vec3 x = cross(a, {m[0], m[1], m[2]});
+    Vec3 y = cross(a, {m[1], m[3], m[4]});
+    Vec3 z = cross(a, {m[2], m[4], m[5]});
+    Vec3 u = cross(a, {x.at[0], y.at[0], z.at[0]});
+    Vec3 v = cross(a, {x.at[1], y.at[1], z.at[1]});
+    Vec3 w = cross(a, {x.at[2], y.at[2], z.at[2]});
     return {m[0],    m[1],    m[2],    x.at[0], x.at[1], x.at[2], m[3],
             m[4],    y.at[0], y.at[1], y.at[2], m[5],    z.at[0], z.at[1],
             z.at[2], u.at[0], u.at[1], u.at[2], v.at[1], v.at[2], w.at[2]};
+}
+
+// The LDLᵀ factorization in place. False unless `matrix` is positive definite.
+DEVICE bool ldlt(Sym6& matrix) {
+    float* m = matrix.at;
+    bool is_definite = true;
+    EACH (pivot, 6) {
+        is_definite &= m[sym6(pivot, pivot)] > MIN_PIVOT;
+        float reciprocal = m[sym6(pivot, pivot)] = fast_reciprocal(m[sym6(pivot, pivot)]);
+        UNROLL for (int row = pivot + 1; row < 6; ++row) {
+            float ratio = m[sym6(pivot, row)] * reciprocal;
+            UNROLL for (int column = row; column < 6; ++column) {
+                m[sym6(row, column)] = fmaf(-ratio, m[sym6(pivot, column)], m[sym6(row, column)]);
+            }
+            m[sym6(pivot, row)] = ratio;
+        }
+    }
+    return is_definite;
+}
+
+DEVICE Array<float, 6> ldlt_solve(const Sym6& factors, Array<float, 6> vector) {
+    float* x = vector.at;
+    EACH (row, 6)
+        EACH (above, row) x[row] = fmaf(-factors.at[sym6(above, row)], x[above], x[row]);
+    UNROLL for (int row = 5; row >= 0; --row) {
+        x[row] *= factors.at[sym6(row, row)];
+        UNROLL for (int below = 5; below > row; --below) {
+            x[row] = fmaf(-factors.at[sym6(row, below)], x[below], x[row]);
+        }
+    }
+    return vector;
 }

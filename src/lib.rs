@@ -15,55 +15,74 @@
 //!
 //! Lengths are in metres and angles in radians. A pose named `a_from_b` takes coordinates in frame
 //! `b` to frame `a`. No call prints, exits or panics.
+//!
+//! [The algorithm](ndt) has the maths and the NDT iteration. [`Tracker`] follows a moving sensor,
+//! and [`io`] and [`recording`] read files and bags.
 
-mod alignment;
-mod backend;
-#[cfg(feature = "cli")]
-#[doc(hidden)]
-pub mod cli;
-mod cloud;
-mod config;
-mod cpu;
-mod engines;
-mod error;
-mod ffi;
-mod fitness;
-mod gpu;
+// The layers, lowest first. Each imports only from those before it; `tests/architecture` checks that.
+mod base;
+
 pub mod io;
-mod locate;
-mod map;
-mod matcher;
-mod ndt;
-#[cfg(feature = "plot")]
-#[doc(hidden)]
-pub mod plot;
-mod points;
-mod progress;
-#[cfg(feature = "python")]
-mod python;
-pub mod recording;
-mod scan;
-mod scores;
-#[doc(hidden)]
-pub mod sim;
-mod threads;
-mod tracker;
-mod warning;
 
-pub use alignment::{Alignment, Direction, Measures, Scores, Status};
-pub use cloud::{Cloud, Unit};
-pub use config::{AlignOptions, Backend, Config, SearchOptions};
-pub use error::{Error, Result};
-pub use gpu::{Confinement, Device, devices};
+pub mod ndt;
+
+mod map;
+
+mod localize;
+
+mod backend;
+
+mod matcher;
+
+mod tracker;
+
+mod tools;
+
+mod bindings;
+
+pub use backend::{device_count, devices};
+pub use base::alignment::{Alignment, Direction, Measures, Scores, Status};
+pub use base::cloud::{Cloud, Unit};
+pub use base::config::{AlignOptions, Backend, Config, SearchOptions};
+pub use base::device::{Confinement, Device};
+pub use base::error::{Error, Result};
+pub use base::points::{Points, Scalar};
+pub use base::progress::OnProgress;
+pub use base::threads::default_threads;
+pub use io::diagnostics::{Summary, Warning, lost_hints, pair_warnings};
 pub use matcher::{Matcher, MatcherInfo};
 pub use nalgebra;
-pub use points::{Points, Scalar};
-pub use progress::OnProgress;
+pub use ndt::scan::scan_pivot;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub use tools::cli;
+#[cfg(feature = "plot")]
+#[doc(hidden)]
+pub use tools::plot;
+#[cfg(any(feature = "sim", test))]
+#[doc(hidden)]
+pub use tools::sim;
 pub use tracker::{PointTimes, Start, Sweep, TimeScalar, Tracked, Tracker, TrackerOptions};
-pub use warning::{Summary, Warning, lost_hints, pair_warnings};
 
-// Unit tests share the integration tests' equipment, which knows the crate by its name.
-#[cfg(test)]
+/// Scans one after another, from a folder of clouds or a ROS bag. See `docs/recordings.md`.
+///
+/// ```no_run
+/// use ndt_match::recording::{Recording, RecordingOptions};
+///
+/// for scan in Recording::open("drive.mcap", &RecordingOptions::default())? {
+///     match scan {
+///         Ok(scan) => println!("{} points at {}", scan.cloud.points().len(), scan.time_s),
+///         Err(error) => eprintln!("skipped: {error}"),
+///     }
+/// }
+/// # Ok::<(), ndt_match::Error>(())
+/// ```
+pub mod recording {
+    pub use crate::io::recording::{Recording, RecordingOptions, Scan, Topic, topics};
+}
+
+// The command, and the equipment that unit tests share with the others, know the crate by its name.
+#[cfg(any(feature = "cli", test))]
 extern crate self as ndt_match;
 #[cfg(test)]
 #[allow(clippy::field_reassign_with_default)] // Outside the crate there is no other way.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 /// As in Linux.
 const MAX_LINKS: usize = 40;

@@ -4,7 +4,7 @@ use super::chunk::Opened;
 use super::fields::{Columns, Type};
 use super::records::{Layout, Records};
 use super::source::{LOOK_AHEAD_BYTES, Source};
-use crate::error::Result;
+use crate::base::error::Result;
 
 const WIDTHS: [usize; 4] = [4, 5, 3, 6];
 /// Enough floats to tell the width from, and few enough to cost a scan next to nothing.

@@ -2,9 +2,9 @@
 
 use super::fields::Columns;
 use super::source::Source;
-use crate::cloud::Unit;
-use crate::error::Result;
-use crate::points::{Points, Scalar};
+use crate::base::cloud::Unit;
+use crate::base::error::Result;
+use crate::base::points::{Points, Scalar};
 
 /// A file whose header has been read.
 pub(super) struct Opened {

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::pcd;
 use super::source::{LOOK_AHEAD_BYTES, Source};
 use super::text::cells::{comment, trim};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 pub(crate) const SAVED_MAP_MAGIC: &[u8; 8] = b"\x89NDTMAP\n";
 const BAG_MAGICS: [&[u8]; 3] = [b"#ROSBAG V", b"\x89MCAP", b"SQLite format 3\0"];
@@ -132,7 +132,7 @@ fn refuse_foreign(source: &mut Source) -> Result<()> {
         (FileKind::SavedMap, _) => {
             "a saved map, which holds no points; give it as the map, by its path"
         }
-        (FileKind::Bag, _) => "a ROS bag, not one cloud; give it to `ndt-match track`",
+        (FileKind::Bag, _) => "a ROS bag, not one cloud; give it to `Recording`",
         (_, Some((_, what))) => what,
         _ => return Ok(()),
     };

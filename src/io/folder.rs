@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::detect::{self, extension};
 use super::source::{LOOK_AHEAD_BYTES, Source};
 use super::text::table::holds_points;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 /// Always clouds: one that is damaged, or in a format that we lack, must fail and not vanish.
 const CLOUD_EXTENSIONS: [&str; 8] = ["pcd", "ply", "las", "laz", "bin", "xyz", "pts", "e57"];
@@ -71,9 +71,8 @@ pub(super) fn clouds_in(folder: &Path) -> Result<Vec<PathBuf>> {
 }
 
 /// Whether a file of this name would count among a folder's clouds, whatever it held.
-#[cfg(feature = "cli")]
-pub(crate) fn is_cloud_name(path: &Path) -> bool {
-    CLOUD_EXTENSIONS.contains(&extension(path).as_str())
+pub fn is_cloud_name(path: impl AsRef<Path>) -> bool {
+    CLOUD_EXTENSIONS.contains(&extension(path.as_ref()).as_str())
 }
 
 pub(super) fn file_name(path: &Path) -> String {

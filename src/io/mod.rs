@@ -4,12 +4,14 @@ mod atomic;
 mod bin;
 mod chunk;
 mod detect;
+pub(crate) mod diagnostics;
 mod fields;
 mod folder;
 mod las;
 mod pcd;
 mod ply;
 mod reader;
+pub(crate) mod recording;
 mod records;
 mod source;
 mod text;
@@ -21,12 +23,12 @@ pub(crate) use detect::SAVED_MAP_MAGIC;
 pub use detect::{FileKind, kind_of};
 #[cfg(feature = "bags")]
 pub(crate) use fields::{Role, find_field};
-#[cfg(feature = "cli")]
-pub(crate) use folder::is_cloud_name;
+pub use folder::is_cloud_name;
 pub(crate) use folder::list_clouds;
 pub use reader::{CloudReader, read_cloud};
 pub(crate) use text::poses::pose_from_numbers;
 pub use text::poses::{parse_pose, read_pose, read_poses, read_times};
+pub use tiles::tile_paths;
 pub(crate) use tiles::{TileFile, list_tiles};
 pub use write::{PcdEncoding, check_output_path, write_cloud, write_pcd};
 

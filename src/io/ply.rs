@@ -11,7 +11,7 @@ use super::records::{Layout, Records};
 use super::source::{MAX_TEXT_BYTES, Source};
 use super::text::cells::{Cells, trim};
 use super::text::rows::{Span, TextRows};
-use crate::error::Result;
+use crate::base::error::Result;
 
 #[derive(Clone, Copy)]
 struct Property {

@@ -6,9 +6,9 @@ use super::chunk::{Chunk, Opened};
 use super::detect::{self, Format};
 use super::source::Source;
 use super::{bin, las, pcd, ply, text};
-use crate::cloud::{Cloud, Coordinates, Unit};
-use crate::error::Result;
-use crate::points::Points;
+use crate::base::cloud::{Cloud, Coordinates, Unit};
+use crate::base::error::Result;
+use crate::base::points::Points;
 
 const STREAM_ROWS: usize = 1 << 20;
 /// Few enough to stay in the cache between the read and the copy.

@@ -3,8 +3,8 @@
 use super::chunk::{Chunk, Decoder, View};
 use super::fields::{Columns, Type};
 use super::source::Source;
-use crate::error::Result;
-use crate::points::Scalar;
+use crate::base::error::Result;
+use crate::base::points::Scalar;
 
 /// Wide records come in chunks of fewer rows.
 pub(super) const MAX_CHUNK_BYTES: usize = 32 << 20;

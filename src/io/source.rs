@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Cursor, Read, Seek};
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 /// How far ahead formats and separators are judged.
 pub(super) const LOOK_AHEAD_BYTES: usize = 1 << 16;

@@ -9,7 +9,7 @@ use super::folder::{clouds_in, file_name, list_clouds, sort_naturally};
 use super::source::Source;
 use super::text::cells::trim;
 use super::{detect, quoted};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 const INDEX_NAME: &str = "pointcloud_map_metadata.yaml";
 /// What Autoware calls the folder of tiles, which lies beside the index.
@@ -26,6 +26,11 @@ pub(crate) struct TileFile {
 }
 
 type Index = BTreeMap<String, [[f64; 2]; 2]>;
+
+/// The files that a matcher reads as the tiles of `folder`, in order. There is at least one.
+pub fn tile_paths(folder: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
+    Ok(list_tiles(folder)?.into_iter().map(|tile| tile.path).collect())
+}
 
 /// The tiles of `folder`, or of the Autoware map that it is, in natural order. There is at least one.
 pub(crate) fn list_tiles(folder: impl AsRef<Path>) -> Result<Vec<TileFile>> {

@@ -6,8 +6,8 @@ use std::path::Path;
 use super::AtomicFile;
 use super::detect::extension;
 use super::text::rows::FLOAT_TEXT_LIMIT_M;
-use crate::cloud::Cloud;
-use crate::error::{Error, Result};
+use crate::base::cloud::Cloud;
+use crate::base::error::{Error, Result};
 
 /// Coordinates are written as doubles if a float would move one by more than this.
 const MAX_ROUNDING_M: f64 = 0.0005;

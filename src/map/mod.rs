@@ -1,18 +1,15 @@
-//! The map on the host: its cells, the parts that they come from, and views to match against.
+//! The map on the host: its cells, the tiles that they come from, and views to register against.
 //!
-//! An [`Atlas`] is one immutable version of the map. A [`View`] is all of it, or a window of it,
-//! on one back end. [`Versions`] holds the current ones, and replaces them while others align.
+//! A `TiledMap` is one immutable version of the map. A `View` is all of it, or a window of it, as a
+//! pyramid on one back end. The `MapCache` holds the current ones, and replaces them while other
+//! threads align.
 
-mod atlas;
-mod block;
-pub(crate) mod load;
-mod part;
-mod resolution;
+mod autoware_scores;
+pub(crate) mod block;
+pub(crate) mod cache;
+pub(crate) mod fitness;
+pub(crate) mod resolution;
 pub(crate) mod saved;
-mod versions;
-mod view;
-
-pub(crate) use atlas::{Atlas, Extract};
-pub(crate) use block::{Block, Window};
-pub(crate) use versions::Versions;
-pub(crate) use view::{SLACK_BLOCKS, View};
+pub(crate) mod tile;
+pub(crate) mod tiled_map;
+pub(crate) mod view;

@@ -1,18 +1,18 @@
 //! Chooses a resolution from how a map's points fill cells.
 
-use super::atlas::Atlas;
-use crate::config::RESOLUTIONS_M;
-use crate::cpu::KeyTable;
+use super::tiled_map::TiledMap;
+use crate::base::config::RESOLUTIONS_M;
+use crate::base::points::Points;
+use crate::base::threads::Threads;
 use crate::ndt::cell::{Cell, FixedPoint, Key, hash};
+use crate::ndt::key_table::KeyTable;
 use crate::ndt::voxel::MIN_POINTS;
-use crate::points::Points;
-use crate::threads::Threads;
 
-/// The census counts in cells of 1 m, and chooses among 1, 2, 4 and 8 m.
+/// The histogram counts in cells of 1 m, and chooses among 1, 2, 4 and 8 m.
 const DOUBLINGS: u32 = 3;
 const MAX_CELLS: usize = 65_536;
 const PIECE_POINTS: usize = 16_384;
-/// A resolution will do if it puts this share of the points in voxels, of what the coarsest does.
+/// The finest resolution is chosen whose voxels hold this share of the points that those of 8 m do.
 const COVERAGE: f64 = 0.9;
 /// A scene with fewer voxels is small, and gets finer ones if its points can fill them.
 const FEW_VOXELS: u64 = 100;
@@ -45,26 +45,26 @@ impl Counts {
     }
 }
 
-/// Counts in a sample of the map's districts. Which those are depends on the set of points alone,
+/// Points per cell, in a hashed sample of the map's 8 m columns. Which those are depends on the set of points alone,
 /// not on their order or on how they are chunked.
 #[derive(Default)]
-pub(super) struct Census {
+pub(crate) struct OccupancyHistogram {
     counts: Counts,
-    /// One district in two to this power is counted.
+    /// One column in two to this power is counted.
     halvings: u32,
 }
 
-impl Census {
+impl OccupancyHistogram {
     fn is_counted(key: Key, halvings: u32) -> bool {
         hash([key[0] >> DOUBLINGS, key[1] >> DOUBLINGS, 1]).leading_zeros() >= halvings
     }
 
-    pub(super) fn add(&mut self, points: Points<'_>, threads: &Threads) {
+    pub(crate) fn add(&mut self, points: Points<'_>, threads: &Threads) {
         for batch in points.chunks(4 * threads.count() * PIECE_POINTS) {
             let halvings = self.halvings;
             let pieces = threads.map(batch.chunks(PIECE_POINTS), |piece| {
                 let cells = piece.iter().filter_map(|point_m| {
-                    FixedPoint::new(point_m, FixedPoint::steps_per_m(1.0)).split()
+                    FixedPoint::new(point_m, FixedPoint::quanta_per_m(1.0)).split()
                 });
                 Counts::from_pairs(
                     cells
@@ -89,10 +89,10 @@ impl Census {
     }
 
     /// A power of two, so that moving the map by whole cells changes no rounding.
-    pub(super) fn resolution_m(self) -> f64 {
-        let ladder = std::iter::successors(Some(self.counts), |counts| Some(counts.coarser()));
+    pub(crate) fn resolution_m(self) -> f64 {
+        let coarsenings = std::iter::successors(Some(self.counts), |counts| Some(counts.coarser()));
         let filled: Vec<_> =
-            ladder.take(DOUBLINGS as usize + 1).map(|counts| counts.filled()).collect();
+            coarsenings.take(DOUBLINGS as usize + 1).map(|counts| counts.filled()).collect();
         let wanted = COVERAGE * filled[DOUBLINGS as usize].1 as f64;
         let doublings = filled.iter().position(|&(_, points)| points as f64 >= wanted).unwrap_or(0);
         let (mut voxels, points) = filled[doublings];
@@ -112,14 +112,14 @@ fn doublings<'a>(
     resolution_m: f64,
 ) -> impl Iterator<Item = (f64, Counts)> {
     let counts = Counts::from_pairs(cells.map(|cell| (cell.key, cell.count.into())));
-    let ladder = std::iter::successors(Some((resolution_m, counts)), |(size_m, counts)| {
+    let coarsenings = std::iter::successors(Some((resolution_m, counts)), |(size_m, counts)| {
         Some((2.0 * size_m, counts.coarser()))
     });
-    ladder.skip(1).take_while(|(size_m, _)| RESOLUTIONS_M.contains(size_m))
+    coarsenings.skip(1).take_while(|(size_m, _)| RESOLUTIONS_M.contains(size_m))
 }
 
 /// A coarser resolution at which most of the points of `cells` would be in voxels.
-pub(super) fn working_resolution_m<'a>(
+pub(crate) fn working_resolution_m<'a>(
     cells: impl Iterator<Item = &'a Cell> + Clone,
     resolution_m: f64,
 ) -> Option<f64> {
@@ -129,8 +129,10 @@ pub(super) fn working_resolution_m<'a>(
 }
 
 /// A coarser resolution at which the map has at most `most_cells`, if all of it is in memory.
-pub(super) fn fitting_resolution_m(atlas: &Atlas, most_cells: u64) -> Option<f64> {
-    let groups = atlas.parts.values().map(|part| part.held()).collect::<Option<Vec<_>>>()?.concat();
-    let mut ladder = doublings(groups.iter().flat_map(|cells| cells.iter()), atlas.resolution_m);
-    ladder.find(|(_, counts)| counts.0.values.len() as u64 <= most_cells).map(|(size_m, _)| size_m)
+pub(crate) fn fitting_resolution_m(map: &TiledMap, most_cells: u64) -> Option<f64> {
+    let groups = map.tiles.values().map(|tile| tile.held()).collect::<Option<Vec<_>>>()?.concat();
+    let mut coarsenings = doublings(groups.iter().flat_map(|cells| cells.iter()), map.resolution_m);
+    coarsenings
+        .find(|(_, counts)| counts.0.values.len() as u64 <= most_cells)
+        .map(|(size_m, _)| size_m)
 }

@@ -8,14 +8,12 @@ use std::sync::{Arc, Mutex};
 
 use bytemuck::{Pod, Zeroable, bytes_of, bytes_of_mut, cast_slice, cast_slice_mut};
 
-use super::atlas::Atlas;
 use super::block::{Block, Blocks, Window, block_of};
-use crate::config::RESOLUTIONS_M;
-use crate::cpu::Cpu;
-use crate::error::{Error, Result};
+use crate::base::config::RESOLUTIONS_M;
+use crate::base::error::{Error, Result};
+use crate::base::threads::{Threads, lock};
 use crate::io::{AtomicFile, SAVED_MAP_MAGIC};
 use crate::ndt::cell::Cell;
-use crate::threads::{Threads, lock};
 
 const VERSION: u32 = 1;
 /// Up to this length all blocks are checked at once. Beyond it, each is checked when it is read.
@@ -64,24 +62,29 @@ fn checksum_of<T: Pod>(value: &T) -> u32 {
     crc32fast::hash(&bytes_of(value)[..size_of::<T>() - 4])
 }
 
-pub(crate) fn save(atlas: &Atlas, path: &Path, cpu: &Cpu) -> Result<()> {
-    let mut file = AtomicFile::create(path)?;
-    let blocks = atlas.blocks(cpu)?;
+pub(super) fn write(
+    mut file: AtomicFile,
+    path: &Path,
+    blocks: &Blocks,
+    resolution_m: f64,
+    no_returns: u64,
+    threads: &Threads,
+) -> Result<()> {
     let in_order = |cells: &[Cell]| {
         let mut cells = cells.to_vec();
         cells.sort_unstable_by_key(|cell| cell.key);
         cells
     };
-    let directory = cpu.threads.map(&blocks, |(&block, cells)| Entry {
+    let directory = threads.map(blocks, |(&block, cells)| Entry {
         block,
         cell_count: cells.len() as u32,
         checksum: crc32fast::hash(cast_slice(&in_order(cells))),
     });
     let mut header = Header {
-        resolution_m: atlas.resolution_m,
+        resolution_m,
         block_count: directory.len() as u64,
         cell_count: directory.iter().map(|entry| u64::from(entry.cell_count)).sum(),
-        no_returns: atlas.no_returns(),
+        no_returns,
         directory_checksum: crc32fast::hash(cast_slice(&directory)),
         checksum: 0,
     };
@@ -95,7 +98,7 @@ pub(crate) fn save(atlas: &Atlas, path: &Path, cpu: &Cpu) -> Result<()> {
 }
 
 /// An open file. It stays open, so replacing it does not disturb a matcher that is using it.
-pub(super) struct SavedMap {
+pub(crate) struct SavedMap {
     path: PathBuf,
     file: Mutex<File>,
     pub resolution_m: f64,
@@ -106,7 +109,7 @@ pub(super) struct SavedMap {
 }
 
 impl SavedMap {
-    pub(super) fn open(path: &Path, threads: &Threads) -> Result<Self> {
+    pub(crate) fn open(path: &Path, threads: &Threads) -> Result<Self> {
         let file = File::open(path).map_err(|error| Error::io(path, error))?;
         let length = file.metadata().map_err(|error| Error::io(path, error))?.len();
         let mut map = Self {
@@ -168,11 +171,11 @@ impl SavedMap {
         Ok(Self { resolution_m, cell_count, no_returns, ..map })
     }
 
-    pub(super) fn occupied(&self) -> impl ExactSizeIterator<Item = Block> {
+    pub(crate) fn occupied(&self) -> impl ExactSizeIterator<Item = Block> {
         self.directory.keys().copied()
     }
 
-    pub(super) fn read(&self, window: Window, threads: &Threads) -> Result<Blocks> {
+    pub(crate) fn read(&self, window: Window, threads: &Threads) -> Result<Blocks> {
         let read = |(block, place)| Ok((block, Arc::new(self.cells(place)?)));
         threads.map(window.select(&self.directory), read).into_iter().collect()
     }

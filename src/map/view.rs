@@ -1,92 +1,100 @@
-//! A map, or a window of it, made ready on one back end.
+//! A map, or a window of it, as a pyramid on one back end.
 
 use std::sync::{Arc, OnceLock};
 
 use nalgebra::{Isometry3, Point3};
 
-use super::atlas::{Atlas, Extract};
-use super::block::{Block, Window, block_size_m};
+use super::autoware_scores::AutowareScorer;
+use super::block::{Block, Window, block_of, block_size_m};
+use super::fitness::fitness_m2;
 use super::resolution::fitting_resolution_m;
-use crate::alignment::Scores;
-use crate::backend::Pyramid;
-use crate::config::Backend;
-use crate::engines::Chosen;
-use crate::error::{Error, Result};
-use crate::fitness::fitness_m2;
-use crate::scores::Scorer;
+use super::tiled_map::{Submap, TiledMap};
+use crate::base::alignment::Scores;
+use crate::base::config::Backend;
+use crate::base::error::{Error, Result};
+use crate::base::threads::Threads;
+use crate::ndt::cell::FixedPoint;
+use crate::ndt::engine::{Capacity, Engine, Pyramid};
+use crate::ndt::evidence::Classifier;
+use crate::ndt::key_table::KeyTable;
+use crate::ndt::pose::LocalPose;
+use crate::ndt::scan::is_usable;
+use crate::ndt::voxel::Voxel;
 
 /// A map with more cells than this is windowed, whatever the budget.
 const MAX_WHOLE_CELLS: u64 = 2_000_000;
-/// On the CPU, a saved map with more cells than this, and the blocks of this many windows, is
-/// windowed too: making all of it ready would take most of the time that saving it has spared.
-const MAX_PROMPT_CELLS: u64 = 100_000;
-const MAX_PROMPT_WINDOWS: f64 = 6.0;
+/// A saved map with the blocks of more than this many windows is windowed too, unless the engine
+/// builds it quickly: building all of it would take most of the time that saving it has spared.
+const WIDE_WINDOWS: f64 = 6.0;
 /// A window serves poses this many blocks from its centre.
 pub(crate) const SLACK_BLOCKS: i32 = 1;
 /// How far a window reaches beyond any pose that it serves, unless the budget forbids.
 const REACH_M: f64 = 150.0;
 
-/// The memory that a build has. A view is cut down to fit only when it has all, so that its extent
+/// The part of the memory budget that a build has. A view shrinks to fit only when it has all, so that its extent
 /// does not depend on what else happened to be held.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Room {
+pub(crate) enum Budget {
     Shared,
     All,
 }
 
 pub(crate) struct View {
-    pub atlas: Arc<Atlas>,
+    pub map: Arc<TiledMap>,
+    engine_name: &'static str,
     pub backend: Backend,
     /// The window's centre, or None for the whole map.
     pub centre: Option<Block>,
-    pub extract: Extract,
+    pub submap: Submap,
     pub pyramid: Arc<dyn Pyramid>,
-    scorer: OnceLock<Scorer>,
+    scorer: OnceLock<AutowareScorer>,
 }
 
 impl View {
     /// The whole map, unless that is too large.
-    pub(super) fn whole(
-        atlas: &Arc<Atlas>,
-        room: Room,
-        chosen: Chosen<'_>,
+    pub(crate) fn whole(
+        map: &Arc<TiledMap>,
+        budget: Budget,
+        engine: &dyn Engine,
+        threads: &Threads,
     ) -> Result<Option<Self>> {
-        let saved_blocks: usize = atlas.parts.values().map(|part| part.saved_blocks()).sum();
-        let window = Window::around([0; 2], SLACK_BLOCKS + reach_blocks(atlas));
-        let is_wide = saved_blocks as f64 > MAX_PROMPT_WINDOWS * window.area();
-        let most_cells = match chosen.backend {
-            Backend::Cpu if is_wide => MAX_PROMPT_CELLS,
-            _ => MAX_WHOLE_CELLS.min(chosen.engine.most_cells()),
-        };
-        if atlas.cell_count().is_none_or(|cells| cells > most_cells) {
+        let saved_blocks: usize = map.tiles.values().map(|tile| tile.saved_blocks()).sum();
+        let window = Window::around([0; 2], SLACK_BLOCKS + reach_blocks(map));
+        let is_wide = saved_blocks as f64 > WIDE_WINDOWS * window.area();
+        let Capacity { max_cells, quick_cells, .. } = engine.capacity();
+        let most_cells =
+            MAX_WHOLE_CELLS.min(max_cells).min(if is_wide { quick_cells } else { u64::MAX });
+        if map.cell_count().is_none_or(|cells| cells > most_cells) {
             return Ok(None);
         }
-        match Self::new(atlas, None, Window::ALL, chosen) {
-            Err(Error::GpuMemory { .. }) if room == Room::All => Ok(None),
+        match Self::new(map, None, Window::ALL, engine, threads) {
+            Err(Error::GpuMemory { .. }) if budget == Budget::All => Ok(None),
             other => other.map(Some),
         }
     }
 
     /// The widest window about `centre` that fits.
-    pub(super) fn window(
-        atlas: &Arc<Atlas>,
+    pub(crate) fn window(
+        map: &Arc<TiledMap>,
         centre: Block,
-        room: Room,
-        chosen: Chosen<'_>,
+        budget: Budget,
+        engine: &dyn Engine,
+        threads: &Threads,
     ) -> Result<Self> {
-        let mut reach = reach_blocks(atlas);
+        let mut reach = reach_blocks(map);
         loop {
             match Self::new(
-                atlas,
+                map,
                 Some(centre),
                 Window::around(centre, SLACK_BLOCKS + reach),
-                chosen,
+                engine,
+                threads,
             ) {
-                failure @ Err(_) if room == Room::Shared => return failure,
+                failure @ Err(_) if budget == Budget::Shared => return failure,
                 Err(Error::GpuMemory { .. }) if reach > 1 => reach = reach * 2 / 3,
                 Err(Error::GpuMemory { needed_bytes, allowed_bytes, .. }) => {
                     let fitting_resolution_m =
-                        fitting_resolution_m(atlas, chosen.engine.fitting_cells());
+                        fitting_resolution_m(map, engine.capacity().typical_cells);
                     return Err(Error::GpuMemory {
                         needed_bytes,
                         allowed_bytes,
@@ -99,35 +107,69 @@ impl View {
     }
 
     fn new(
-        atlas: &Arc<Atlas>,
+        map: &Arc<TiledMap>,
         centre: Option<Block>,
         window: Window,
-        chosen: Chosen<'_>,
+        engine: &dyn Engine,
+        threads: &Threads,
     ) -> Result<Self> {
-        let extract = atlas.extract(window, chosen.cpu)?;
-        let pyramid = chosen.engine.pyramid(&extract.slices(), atlas.resolution_m)?;
+        let submap = map.submap(window, threads)?;
+        let pyramid = engine.pyramid(&submap.slices(), map.resolution_m)?;
         Ok(Self {
-            atlas: atlas.clone(),
-            backend: chosen.backend,
+            map: map.clone(),
+            engine_name: engine.name(),
+            backend: engine.backend(),
             centre,
-            extract,
+            submap,
             pyramid,
             scorer: OnceLock::new(),
         })
     }
 
+    pub(crate) fn is_on(&self, engine: &dyn Engine) -> bool {
+        self.engine_name == engine.name()
+    }
+
+    /// Whether `block` is within `slack` blocks of the window's centre.
     pub(crate) fn serves(&self, block: Block, slack: i32) -> bool {
         self.centre.is_none_or(|centre| Window::around(centre, slack).contains(block))
+    }
+
+    /// Whether each point is an inlier, by the rule of the evidence.
+    pub(crate) fn inliers(
+        &self,
+        points_m: &[[f32; 3]],
+        map_from_points: &Isometry3<f64>,
+    ) -> Vec<bool> {
+        let resolution_m = self.map.resolution_m;
+        let usable_m = points_m.iter().filter(|&&point_m| is_usable(point_m));
+        let range_m =
+            usable_m.map(|&point_m| Point3::from(point_m).coords.norm()).fold(0.0, f32::max);
+        let reach_m = f64::from(range_m) + 2.0 * resolution_m;
+        let near =
+            Window::near(map_from_points.translation.vector.xy().into(), reach_m, resolution_m);
+        let (size_m, mut voxels) = (resolution_m as f32, KeyTable::default());
+        for cell in self.submap.cells().filter(|cell| near.contains(block_of(cell.key))) {
+            if let Some(voxel) = Voxel::new(cell, FixedPoint::quantum_m(resolution_m), size_m) {
+                voxels.entry(voxel.key, || voxel);
+            }
+        }
+        let pose = LocalPose::new(map_from_points, resolution_m);
+        let classifier = Classifier::new(&pose, size_m, |key| voxels.get(key));
+        points_m
+            .iter()
+            .map(|&point_m| is_usable(point_m) && classifier.is_inlier(point_m))
+            .collect()
     }
 
     pub(crate) fn scores(&self, points_m: &[[f32; 3]], map_from_points: &Isometry3<f64>) -> Scores {
         let moved = |&point_m: &[f32; 3]| (map_from_points * Point3::from(point_m).cast()).coords;
         let scan_m: Vec<_> = points_m.iter().map(moved).collect();
         let scorer = self.scorer.get_or_init(|| {
-            Scorer::new(self.extract.cells(), self.atlas.no_returns(), self.atlas.resolution_m)
+            AutowareScorer::new(self.submap.cells(), self.map.no_returns(), self.map.resolution_m)
         });
         let kept: Option<Vec<_>> =
-            self.atlas.parts.values().map(|part| part.extras.points.as_ref()).collect();
+            self.map.tiles.values().map(|tile| tile.score_inputs.points.as_ref()).collect();
         Scores {
             fitness_m2: kept.and_then(|kept| fitness_m2(&kept, &scan_m)),
             ..scorer.scores(&scan_m)
@@ -135,6 +177,6 @@ impl View {
     }
 }
 
-fn reach_blocks(atlas: &Atlas) -> i32 {
-    (REACH_M / block_size_m(atlas.resolution_m)).ceil() as i32
+fn reach_blocks(map: &TiledMap) -> i32 {
+    (REACH_M / block_size_m(map.resolution_m)).ceil() as i32
 }

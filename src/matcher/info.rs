@@ -1,10 +1,11 @@
-//! What a matcher can say of itself.
+//! A matcher's state and costs.
 
 use std::time::Duration;
 
 use super::Matcher;
-use crate::config::Backend;
-use crate::gpu::{self, Confinement, Device};
+use crate::backend;
+use crate::base::config::Backend;
+use crate::base::device::{Confinement, Device};
 
 /// A matcher's map, back end and costs, at one moment.
 #[derive(Clone, Debug, PartialEq)]
@@ -14,7 +15,7 @@ pub struct MatcherInfo {
     pub resolution_m: f64,
     /// Occupied cells; one that tiles share counts for each. None if some tiles are still unread.
     pub cells: Option<u64>,
-    /// Whether only a window around the sensor is made ready, because the map is too large.
+    /// Whether only a window around the sensor is built, because the map is too large.
     pub is_windowed: bool,
     /// Where the next align will run: `Gpu` or `Cpu`.
     pub backend: Backend,
@@ -34,7 +35,7 @@ pub struct MatcherInfo {
     pub threads: usize,
     /// The CPU's vector instructions that are used, such as `AVX2`.
     pub cpu_vectors: &'static str,
-    /// Starting the driver, the kernels and the fixed buffers, which overlaps `read`.
+    /// PendingEngines the driver, the kernels and the fixed buffers, which overlaps `read`.
     pub start: Duration,
     /// Reading the map's files.
     pub read: Duration,
@@ -45,26 +46,42 @@ pub struct MatcherInfo {
 impl Matcher {
     /// The map, the back end and what they have cost so far.
     pub fn info(&self) -> MatcherInfo {
-        let (backend, cells) = (self.engines.chosen().backend, self.map.atlas().cell_count());
+        let (engine, cells) = (self.engines.current(), self.map.tiled_map().cell_count());
+        // After a fallback, the GPU's memory still counts.
+        let ever_used = self.engines.gpu.as_ref().and_then(|gpu| gpu.device_usage());
         let (held_bytes, peak_bytes) =
-            self.engines.gpu.as_ref().map_or((0, 0), |gpu| gpu.held_and_peak_bytes());
-        let gpu = self.engines.gpu.as_ref().filter(|_| backend == Backend::Gpu);
+            ever_used.as_ref().map_or((0, 0), |usage| (usage.held_bytes, usage.peak_bytes));
+        let in_use = ever_used.filter(|_| engine.backend() == Backend::Gpu);
         MatcherInfo {
             resolution_m: self.resolution_m(),
             cells,
             is_windowed: self.is_windowed(),
-            backend,
-            device: gpu.map(|gpu| gpu.device.clone()),
+            backend: engine.backend(),
+            confinement: in_use.as_ref().and_then(|usage| usage.confinement),
+            device: in_use.map(|usage| usage.device),
             fallback: self.engines.fallback.get().cloned(),
-            confinement: gpu.and_then(|gpu| gpu.confinement),
             peak_gpu_memory_bytes: peak_bytes,
             gpu_memory_bytes: held_bytes,
-            whole_map_gpu_memory_bytes: cells.map(gpu::sufficient_bytes),
+            whole_map_gpu_memory_bytes: cells.map(backend::sufficient_bytes),
             threads: self.threads().count(),
-            cpu_vectors: crate::cpu::vector_name(),
+            cpu_vectors: vector_name(),
             start: self.engines.start,
-            read: self.notes.read,
+            read: self.report.read,
             build: self.build,
         }
     }
+}
+
+/// The vector instructions that SIMD code is dispatched to on this processor.
+fn vector_name() -> &'static str {
+    let level = fearless_simd::Level::new();
+    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+    let names = [
+        (level.as_avx512().is_some(), "AVX-512"),
+        (level.as_avx2().is_some(), "AVX2"),
+        (true, "SSE"),
+    ];
+    #[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
+    let names = [(cfg!(target_arch = "aarch64") && !level.is_fallback(), "NEON")];
+    names.iter().find(|(present, _)| *present).map_or("scalar", |(_, name)| name)
 }

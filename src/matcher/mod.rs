@@ -1,26 +1,29 @@
-//! The library's face: a map, on a back end.
+//! [`Matcher`]: joins a map, the back ends and the algorithms.
 
+mod align;
 mod info;
-mod locating;
-mod tiles;
+mod load;
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use nalgebra::Vector3;
 
-use crate::config::Config;
-use crate::cpu::Cpu;
-use crate::engines::{Engines, Starting};
-use crate::error::{Error, Result};
-use crate::map::load::{Loader, Notes};
-use crate::map::{Atlas, Extract, SLACK_BLOCKS, Versions, Window, saved};
+use crate::backend::selection::{Engines, PendingEngines};
+use crate::base::config::Config;
+use crate::base::error::{Error, Result};
+use crate::base::points::Points;
+use crate::base::progress::{OnProgress, ignore_progress};
+use crate::base::threads::Threads;
+use crate::io::diagnostics::{Summary, Warning};
+use crate::map::block::Window;
+use crate::map::cache::MapCache;
+use crate::map::tiled_map::TiledMap;
+use crate::map::view::SLACK_BLOCKS;
 use crate::ndt::cell::{Cell, LEVELS};
-use crate::points::Points;
-use crate::progress::{OnProgress, unwatched};
-use crate::threads::Threads;
-use crate::warning::{Summary, Warning};
 pub use info::MatcherInfo;
+use load::{LoadReport, Loader};
 
 /// A map that is built once, and against which any number of scans are aligned.
 ///
@@ -38,10 +41,10 @@ pub use info::MatcherInfo;
 /// ```
 pub struct Matcher {
     // Before `engines`, so that the views are dropped while their device is still open.
-    map: Versions,
+    map: MapCache,
     engines: Engines,
     config: Config,
-    notes: Notes,
+    report: LoadReport,
     build: Duration,
 }
 
@@ -49,12 +52,12 @@ impl Matcher {
     /// Builds a map from points in memory, which it does not keep.
     pub fn new<'a>(points: impl Into<Points<'a>>, config: &Config) -> Result<Self> {
         let points = points.into();
-        Self::load(config, &mut unwatched, |loader, engines| loader.points(points, engines))
+        Self::load(config, &mut ignore_progress, |loader, engines| loader.points(points, engines))
     }
 
     /// Builds a map from a cloud or a folder of tiles, or opens a saved one.
     pub fn open(path: impl AsRef<Path>, config: &Config) -> Result<Self> {
-        Self::open_with_progress(path, config, &mut unwatched)
+        Self::open_with_progress(path, config, &mut ignore_progress)
     }
 
     /// As [`open`](Self::open), with reports on the reading.
@@ -75,27 +78,27 @@ impl Matcher {
             )
         };
         let resolution_m = config.resolution_m.ok_or_else(missing)?;
-        Self::load(config, &mut unwatched, |_, _| {
-            Ok(Atlas { resolution_m, parts: Default::default() })
+        Self::load(config, &mut ignore_progress, |_, _| {
+            Ok(TiledMap { resolution_m, tiles: Default::default() })
         })
     }
 
     fn load(
         config: &Config,
         on_progress: OnProgress<'_>,
-        load: impl FnOnce(&mut Loader<'_>, &mut Starting) -> Result<Atlas>,
+        load: impl FnOnce(&mut Loader<'_>, &mut PendingEngines) -> Result<TiledMap>,
     ) -> Result<Self> {
         config.check()?;
-        let cpu = Cpu { threads: Threads::new(config.threads)? };
-        let mut starting = Starting::new(config, cpu.clone())?;
+        let threads = Threads::new(config.threads)?;
+        let mut pending = PendingEngines::new(config, &threads)?;
         let began = Instant::now();
-        let mut loader = Loader::new(config, &cpu, on_progress);
-        let atlas = load(&mut loader, &mut starting);
-        let started = starting.finish(atlas.as_ref().ok().and_then(Atlas::cell_count).unwrap_or(0));
-        let (map, (engines, waited)) = (Versions::new(atlas?), started?);
-        engines.attempt(|chosen| map.whole(chosen))?;
-        let build = began.elapsed().saturating_sub(waited + loader.notes.read);
-        Ok(Self { map, engines, config: config.clone(), notes: loader.notes, build })
+        let mut loader = Loader::new(config, &threads, on_progress);
+        let map = load(&mut loader, &mut pending);
+        let started = pending.finish(map.as_ref().ok().and_then(TiledMap::cell_count).unwrap_or(0));
+        let (map, (engines, waited)) = (MapCache::new(map?, threads.clone()), started?);
+        engines.with_fallback(|engine| map.whole(engine))?;
+        let build = began.elapsed().saturating_sub(waited + loader.report.read);
+        Ok(Self { map, engines, config: config.clone(), report: loader.report, build })
     }
 
     /// The finest voxel's edge.
@@ -105,45 +108,82 @@ impl Matcher {
 
     /// What is wrong with the points that the map was built from.
     pub fn warnings(&self) -> Vec<Warning> {
-        self.notes.warnings(self.resolution_m())
+        self.report.warnings(self.resolution_m())
     }
 
     /// A sample of those points, for [`pair_warnings`](crate::pair_warnings). It is empty for a
     /// saved map.
     pub fn summary(&self) -> &Summary {
-        &self.notes.summary
+        &self.report.summary
+    }
+
+    /// Adds a tile, in place of any that has this id. Other threads may go on aligning.
+    pub fn add_tile<'a>(&self, id: &str, points: impl Into<Points<'a>>) -> Result<()> {
+        self.update_tiles(&[(id, points.into())], &[])
+    }
+
+    /// Removes a tile. Other threads may go on aligning.
+    pub fn remove_tile(&self, id: &str) -> Result<()> {
+        self.update_tiles(&[], &[id])
+    }
+
+    /// Removes some tiles and adds others in one step: an align sees all of the change or none.
+    /// After an error the map is as it was.
+    pub fn update_tiles(&self, add: &[(&str, Points<'_>)], remove: &[&str]) -> Result<()> {
+        let mut on_progress = ignore_progress;
+        let mut loader = Loader::new(&self.config, self.threads(), &mut on_progress);
+        let mut added = Vec::new();
+        for &(id, points) in add {
+            added.push((id.to_owned(), Arc::new(loader.tile(points, self.resolution_m())?)));
+        }
+        let change = |map: &mut TiledMap| {
+            for &id in remove {
+                let missing = || {
+                    Error::Invalid(format!(
+                        "the map has no tile {id:?} to remove; list its tile ids to see which it has"
+                    ))
+                };
+                map.tiles.remove(id).ok_or_else(missing)?;
+            }
+            map.tiles.extend(added.iter().cloned());
+            Ok(())
+        };
+        self.engines.with_fallback(|engine| self.map.edit(change, engine))
+    }
+
+    /// The tiles' ids, sorted. A folder's are its files' names; a lone cloud or saved map is `map`.
+    pub fn tile_ids(&self) -> Vec<String> {
+        self.map.tiled_map().tiles.keys().cloned().collect()
     }
 
     /// Saves the map, all tiles merged. An old file is replaced only by a complete new one.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        saved::save(&self.map.atlas(), path.as_ref(), &self.engines.cpu)
+        self.map.tiled_map().save(path.as_ref(), self.threads())
     }
 
-    /// Makes the map ready around a position, so that an align there need not. It does nothing
+    /// Prefetches the map around a position, so that an align there need not. It does nothing
     /// unless the map is so large as to be windowed, and it does not hold up aligns elsewhere.
     pub fn prepare(&self, position_m: &Vector3<f64>) -> Result<()> {
-        self.engines.attempt(|chosen| self.map.prepare(self.map.block_at(position_m), chosen))
+        self.engines.with_fallback(|engine| self.map.prepare(self.map.block_at(position_m), engine))
     }
 
     /// The mean and the count of the points in each occupied cell, in no particular order: the map
     /// as a picture needs it. `around` is a position and a distance beyond which cells may be left out.
     pub fn cells(&self, around: Option<(Vector3<f64>, f64)>) -> Result<Vec<([f64; 3], u32)>> {
-        let summed = |cell: &Cell| (cell.mean_m(self.resolution_m(), 0), cell.count);
-        Ok(self.extract(around)?.cells().map(summed).collect())
-    }
-
-    pub(crate) fn extract(&self, around: Option<(Vector3<f64>, f64)>) -> Result<Extract> {
         let near = |(centre_m, radius_m): (Vector3<f64>, f64)| {
             Window::near(centre_m.xy().into(), radius_m.max(0.0), self.resolution_m())
         };
-        self.map.atlas().extract(around.map_or(Window::ALL, near), &self.engines.cpu)
+        let submap =
+            self.map.tiled_map().submap(around.map_or(Window::ALL, near), self.threads())?;
+        let summed = |cell: &Cell| (cell.mean_m(self.resolution_m(), 0), cell.count);
+        Ok(submap.cells().map(summed).collect())
     }
 
     /// One level's voxels as the back end holds them, sorted, as their bits.
     /// Only for tests that compare back ends.
     #[doc(hidden)]
     pub fn voxels(&self, level: usize) -> Result<Vec<[u32; 12]>> {
-        let view = self.map.view([0; 2], SLACK_BLOCKS, self.engines.chosen())?;
+        let view = self.map.view([0; 2], SLACK_BLOCKS, self.engines.current())?;
         let mut voxels = view.pyramid.voxels(level.min(LEVELS - 1))?;
         voxels.sort_by_key(|voxel| voxel.key);
         Ok(bytemuck::cast_vec(voxels))
@@ -154,7 +194,7 @@ impl Matcher {
     }
 
     pub(crate) fn threads(&self) -> &Threads {
-        &self.engines.cpu.threads
+        &self.map.threads
     }
 }
 

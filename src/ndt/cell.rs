@@ -18,18 +18,25 @@ pub(crate) const KEY_LIMIT: i32 = (1 << 29) - 1;
 pub(crate) type Key = [i32; 3];
 
 #[inline(always)]
-pub(crate) fn beside(key: Key, step: Key) -> Key {
-    [key[0].wrapping_add(step[0]), key[1].wrapping_add(step[1]), key[2].wrapping_add(step[2])]
+pub(crate) fn offset_key(key: Key, offset: Key) -> Key {
+    [key[0].wrapping_add(offset[0]), key[1].wrapping_add(offset[1]), key[2].wrapping_add(offset[2])]
 }
+
+/// The multipliers of [`hash`]: one an axis, and one to mix their sum after a shift.
+pub(crate) const HASH_X: u32 = 0x8da6_b343;
+pub(crate) const HASH_Y: u32 = 0xd816_3841;
+pub(crate) const HASH_Z: u32 = 0xcb1a_b31f;
+pub(crate) const HASH_MIX: u32 = 0x2c1b_3c6d;
+pub(crate) const HASH_SHIFT: u32 = 15;
 
 /// Mixes a key so that its high bits choose a table slot.
 #[inline(always)]
 pub(crate) fn hash(key: Key) -> u32 {
     let [x, y, z] = key.map(i32::cast_unsigned);
-    let sum = (x.wrapping_mul(0x8da6_b343))
-        .wrapping_add(y.wrapping_mul(0xd816_3841))
-        .wrapping_add(z.wrapping_mul(0xcb1a_b31f));
-    (sum ^ (sum >> 15)).wrapping_mul(0x2c1b_3c6d)
+    let sum = (x.wrapping_mul(HASH_X))
+        .wrapping_add(y.wrapping_mul(HASH_Y))
+        .wrapping_add(z.wrapping_mul(HASH_Z));
+    (sum ^ (sum >> HASH_SHIFT)).wrapping_mul(HASH_MIX)
 }
 
 /// Maps a hash onto `0..slots`.
@@ -38,29 +45,32 @@ pub(crate) fn slot_of(hash: u32, slots: usize) -> usize {
     ((u64::from(hash) * slots as u64) >> 32) as usize
 }
 
-/// A map point in steps of `r / 2^12`: 42 bits an axis, split so that a point takes 16 bytes.
+/// The bits an axis that a [`FixedPoint`] keeps in its `low` word.
+pub(crate) const LOW_BITS: u32 = 10;
+
+/// A map point in quanta of `r / 2^12`: 42 bits an axis, split so that a point takes 16 bytes.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 pub(crate) struct FixedPoint {
     high: [i32; 3],
-    /// Ten low bits an axis, then the flags.
+    /// The low bits of each axis, then the flags.
     low: u32,
 }
 
 impl FixedPoint {
-    const DROPPED: u32 = 1 << 30;
+    pub(crate) const DROPPED: u32 = 1 << 30;
     /// Beside `DROPPED`: a measurement, but beyond the grid.
     const STRAY: u32 = 1;
     /// Beside `DROPPED`: 0,0,0.
     const NO_RETURN: u32 = 2;
     /// Set by the device on a point for which its table had no room.
-    const SPILLED: u32 = 1 << 31;
+    pub(crate) const SPILLED: u32 = 1 << 31;
 
     #[inline(always)]
-    pub(crate) fn new(point_m: [f64; 3], steps_per_m: f64) -> Self {
+    pub(crate) fn new(point_m: [f64; 3], quanta_per_m: f64) -> Self {
         let limit = f64::from(KEY_LIMIT) * f64::from(1 << LOCAL_BITS);
         let [x, y, z] =
-            [point_m[0] * steps_per_m, point_m[1] * steps_per_m, point_m[2] * steps_per_m];
+            [point_m[0] * quanta_per_m, point_m[1] * quanta_per_m, point_m[2] * quanta_per_m];
         // No branch, so that a loop over this is vector code. NaN fails every test.
         let is_inside = (x.abs() < limit) & (y.abs() < limit) & (z.abs() < limit);
         let is_finite = (point_m[0].abs() <= f64::MAX)
@@ -68,20 +78,25 @@ impl FixedPoint {
             & (point_m[2].abs() <= f64::MAX);
         let is_zero = x.abs() + y.abs() + z.abs() == 0.0;
         // Added to 1.5 x 2⁵², a whole number is the sum's low bits: quicker than a checked cast.
-        let bits = |steps: f64| (steps.floor() + 6_755_399_441_055_744.0).to_bits();
+        let bits = |quanta: f64| (quanta.floor() + 6_755_399_441_055_744.0).to_bits();
         let [x, y, z] = [bits(x), bits(y), bits(z)];
-        let low = (x & 1023 | (y & 1023) << 10 | (z & 1023) << 20) as u32;
+        let mask = (1 << LOW_BITS) - 1;
+        let low = (x & mask | (y & mask) << LOW_BITS | (z & mask) << (2 * LOW_BITS)) as u32;
         let dropped = Self::DROPPED
             | (Self::STRAY * u32::from(is_finite & !is_inside))
             | (Self::NO_RETURN * u32::from(is_zero));
         Self {
-            high: [(x >> 10) as i32, (y >> 10) as i32, (z >> 10) as i32],
+            high: [(x >> LOW_BITS) as i32, (y >> LOW_BITS) as i32, (z >> LOW_BITS) as i32],
             low: if is_inside & !is_zero { low } else { dropped },
         }
     }
 
-    pub(crate) fn steps_per_m(resolution_m: f64) -> f64 {
+    pub(crate) fn quanta_per_m(resolution_m: f64) -> f64 {
         f64::from(1 << LOCAL_BITS) / resolution_m
+    }
+
+    pub(crate) fn quantum_m(resolution_m: f64) -> f64 {
+        1.0 / Self::quanta_per_m(resolution_m)
     }
 
     pub(crate) fn is_stray(self) -> bool {
@@ -99,17 +114,23 @@ impl FixedPoint {
     /// The point's cell and its place inside, unless it was dropped.
     #[inline(always)]
     pub(crate) fn split(self) -> Option<(Key, [u32; 3])> {
-        let local =
-            |axis: usize| (self.high[axis] as u32 & 3) << 10 | self.low >> (10 * axis) & 1023;
-        (self.low & Self::DROPPED == 0)
-            .then(|| (self.high.map(|value| value >> 2), [local(0), local(1), local(2)]))
+        let local = |axis: usize| {
+            let low = self.low >> (LOW_BITS * axis as u32) & ((1 << LOW_BITS) - 1);
+            ((self.high[axis] as u32) << LOW_BITS | low) & ((1 << LOCAL_BITS) - 1)
+        };
+        (self.low & Self::DROPPED == 0).then(|| {
+            (
+                self.high.map(|value| value >> (LOCAL_BITS - LOW_BITS)),
+                [local(0), local(1), local(2)],
+            )
+        })
     }
 }
 
 /// The axes of each entry of a packed symmetric 3x3 matrix: xx xy xz yy yz zz.
 pub(crate) const PAIRS: [(usize, usize); 6] = [(0, 0), (0, 1), (0, 2), (1, 1), (1, 2), (2, 2)];
 
-/// The moments of the points in one cell, in steps from its lowest corner.
+/// The moments of the points in one cell, in quanta from its lowest corner.
 ///
 /// Sums wrap instead of panicking; the map's limit of `u32::MAX` points keeps them from doing so.
 #[repr(C)]
@@ -152,7 +173,7 @@ impl Cell {
             && self.products.iter().all(|&product| product < most << LOCAL_BITS)
     }
 
-    /// This cell of `level` as a share of its parent: the same points, from the parent's corner.
+    /// This cell of `level` as a term of its parent's sum: the same points, from the parent's corner.
     #[inline]
     pub(crate) fn in_parent(&self, level: usize) -> Self {
         let shift = self.key.map(|index| ((index & 1) as u64) << (LOCAL_BITS as usize + level));
@@ -167,22 +188,22 @@ impl Cell {
         Self { key: self.key.map(|index| index >> 1), count: self.count, sum, products }
     }
 
-    /// The mean from the cell's corner, and the population covariance, for steps of `step_m`.
+    /// The mean from the cell's corner, and the population covariance, for quanta of `quantum_m`.
     #[inline]
-    pub(crate) fn statistics(&self, step_m: f64) -> ([f64; 3], [f64; 6]) {
-        let share = 1.0 / f64::from(self.count);
-        let mean = self.sum.map(|sum| sum as f64 * share);
+    pub(crate) fn statistics(&self, quantum_m: f64) -> ([f64; 3], [f64; 6]) {
+        let per_point = 1.0 / f64::from(self.count);
+        let mean = self.sum.map(|sum| sum as f64 * per_point);
         let covariance = std::array::from_fn(|entry| {
             let (a, b) = PAIRS[entry];
-            (self.products[entry] as f64 * share - mean[a] * mean[b]) * (step_m * step_m)
+            (self.products[entry] as f64 * per_point - mean[a] * mean[b]) * (quantum_m * quantum_m)
         });
-        // Rounding down moved each point by half a step, on average.
-        (mean.map(|mean| (mean + 0.5) * step_m), covariance)
+        // Rounding down moved each point by half a quantum, on average.
+        (mean.map(|mean| (mean + 0.5) * quantum_m), covariance)
     }
 
     /// The mean of this cell of `level` in the map's frame.
     pub(crate) fn mean_m(&self, resolution_m: f64, level: usize) -> [f64; 3] {
-        let (mean_m, _) = self.statistics(1.0 / FixedPoint::steps_per_m(resolution_m));
+        let (mean_m, _) = self.statistics(FixedPoint::quantum_m(resolution_m));
         let size_m = resolution_m * f64::from(1 << level);
         [0, 1, 2].map(|axis| f64::from(self.key[axis]) * size_m + mean_m[axis])
     }

@@ -1,37 +1,37 @@
-//! What a Gaussian says of the surface that it lies on, found without eigenvectors.
+//! A Gaussian as a surface: its normal, thickness and planarity, found without eigenvectors.
 
 use super::symmetric::{Sym3, adjugate, inner, scaled, trace};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Surface {
-    /// nnᵀ for a plane with normal n. A pole has two such directions, and shares the unit trace.
-    pub facing: Sym3,
+    /// N = nnᵀ for a plane with the normal n. A pole has two normals, which share the unit trace.
+    pub normal_projector: Sym3,
     /// The variance along the normal.
     pub thickness_m2: f32,
-    /// Near 0 for a line, and 0.25 for a round patch.
-    pub breadth: f32,
-    /// Whether the longest axis is nearer to level than to upright.
-    pub lies_flat: bool,
+    /// λ₁λ₂ + λ₁λ₃ + λ₂λ₃ of the covariance at unit trace: near 0 for a line, and 0.25 for a disc.
+    pub planarity: f32,
+    /// Whether less than half of the variance is vertical.
+    pub is_horizontal: bool,
 }
 
 impl Surface {
     #[inline(always)]
-    pub(crate) fn new(precision: &Sym3) -> Self {
-        // The fourth power leaves little but the thinnest axis.
-        let facing = squared(squared(*precision));
-        let spread = adjugate(precision);
-        let spread = scaled(spread, 1.0 / trace(&spread));
+    pub(crate) fn new(information: &Sym3) -> Self {
+        // Power iteration: W⁴ keeps little but the axis of least variance.
+        let normal_projector = squared(squared(*information));
+        let covariance = adjugate(information);
+        let covariance = scaled(covariance, 1.0 / trace(&covariance));
         Self {
-            facing,
-            thickness_m2: 1.0 / inner(&facing, precision),
-            breadth: trace(&adjugate(&spread)),
-            lies_flat: spread[5] < 0.5,
+            normal_projector,
+            thickness_m2: 1.0 / inner(&normal_projector, information),
+            planarity: trace(&adjugate(&covariance)),
+            is_horizontal: covariance[5] < 0.5,
         }
     }
 
-    /// 1 for a surface no thicker than `thin_m`, and less for a bush or a corner.
+    /// min(1, thin² / thickness²): 1 for a wall or the ground, and less for a bush or a corner.
     #[inline(always)]
-    pub(crate) fn crispness(&self, thin_m: f32) -> f32 {
+    pub(crate) fn thinness_weight(&self, thin_m: f32) -> f32 {
         (thin_m * thin_m / self.thickness_m2).min(1.0)
     }
 }

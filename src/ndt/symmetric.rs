@@ -40,7 +40,7 @@ pub(crate) fn scaled<const N: usize>(mut values: [f32; N], factor: f32) -> [f32;
     values
 }
 
-/// The trace of the product.
+/// The Frobenius inner product: the trace of the product.
 #[inline(always)]
 pub(crate) fn inner(a: &Sym3, b: &Sym3) -> f32 {
     a[0] * b[0] + a[3] * b[3] + a[5] * b[5] + 2.0 * (a[1] * b[1] + a[2] * b[2] + a[4] * b[4])
@@ -69,12 +69,16 @@ pub(crate) fn dot(a: [f32; 3], b: [f32; 3]) -> f32 {
     a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 }
 
-/// UᵀDU in place, with the reciprocals of D on the diagonal. None unless positive definite.
+/// A matrix with a pivot no greater than this is not positive definite.
+pub(crate) const MIN_PIVOT: f32 = 1e-20;
+
+/// The LDLᵀ factorization in place: Lᵀ above the diagonal, and the reciprocals of D on it. None
+/// unless `m` is positive definite.
 #[inline]
-pub(crate) fn factor(mut m: Sym6) -> Option<Sym6> {
+pub(crate) fn ldlt(mut m: Sym6) -> Option<Sym6> {
     for pivot in 0..6 {
         let value = m[at(pivot, pivot)];
-        if value.is_nan() || value <= 1e-20 {
+        if value.is_nan() || value <= MIN_PIVOT {
             return None;
         }
         let reciprocal = 1.0 / value;
@@ -90,7 +94,24 @@ pub(crate) fn factor(mut m: Sym6) -> Option<Sym6> {
     Some(m)
 }
 
-/// A number, or a vector of them.
+/// Solves M x = b by substitution, given the [`ldlt`] of M.
+pub(crate) fn ldlt_solve(factors: &Sym6, b: [f32; 6]) -> [f32; 6] {
+    let mut x = b;
+    for row in 1..6 {
+        for above in 0..row {
+            x[row] -= factors[at(above, row)] * x[above];
+        }
+    }
+    for row in (0..6).rev() {
+        x[row] *= factors[at(row, row)];
+        for below in row + 1..6 {
+            x[row] -= factors[at(row, below)] * x[below];
+        }
+    }
+    x
+}
+
+/// A number, or a SIMD vector of them.
 pub(crate) trait Lanes:
     Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self>
 {
@@ -102,15 +123,15 @@ pub(crate) fn cross<T: Lanes>(a: [T; 3], b: [T; 3]) -> [T; 3] {
     [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
 }
 
-/// JᵀMJ, where J = [I | -[arm]×] is how a point at `arm` from the sensor moves with the pose.
+/// JᵀMJ, where J = [I | -a×] is the Jacobian of the rotated point `a` by the pose increment.
 #[inline(always)]
-pub(crate) fn lift<T: Lanes>(m: &Sym3<T>, arm: [T; 3]) -> Sym6<T> {
-    let x = cross(arm, [m[0], m[1], m[2]]);
-    let y = cross(arm, [m[1], m[3], m[4]]);
-    let z = cross(arm, [m[2], m[4], m[5]]);
-    let u = cross(arm, [x[0], y[0], z[0]]);
-    let v = cross(arm, [x[1], y[1], z[1]]);
-    let w = cross(arm, [x[2], y[2], z[2]]);
+pub(crate) fn jt_m_j<T: Lanes>(m: &Sym3<T>, a: [T; 3]) -> Sym6<T> {
+    let x = cross(a, [m[0], m[1], m[2]]);
+    let y = cross(a, [m[1], m[3], m[4]]);
+    let z = cross(a, [m[2], m[4], m[5]]);
+    let u = cross(a, [x[0], y[0], z[0]]);
+    let v = cross(a, [x[1], y[1], z[1]]);
+    let w = cross(a, [x[2], y[2], z[2]]);
     [
         m[0], m[1], m[2], x[0], x[1], x[2], m[3], m[4], y[0], y[1], y[2], m[5], z[0], z[1], z[2],
         u[0], u[1], u[2], v[1], v[2], w[2],

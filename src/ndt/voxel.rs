@@ -1,4 +1,4 @@
-//! A cell's Gaussian.
+//! A voxel: the Gaussian of one cell's points.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -7,13 +7,10 @@ use super::symmetric::{Sym3, adjugate, inner, scaled, trace};
 
 /// A cell with fewer points has no Gaussian.
 pub(crate) const MIN_POINTS: u32 = 6;
-/// The share of a covariance's norm that is added on every axis, so that planes have a thickness.
-pub(crate) const THICKENING: f32 = 0.007;
+/// τ in C + τ ‖C‖ I, which keeps the covariance of a plane or a line invertible.
+pub(crate) const COVARIANCE_REGULARIZATION: f32 = 0.007;
 /// Points that spread over less than this share of their cell are one point, repeated.
 pub(crate) const MIN_SPREAD: f32 = 0.01;
-/// A point is scored against its own cell and the six that share a face with it.
-pub(crate) const NEIGHBOURS: [Key; 7] =
-    [[0, 0, 0], [-1, 0, 0], [1, 0, 0], [0, -1, 0], [0, 1, 0], [0, 0, -1], [0, 0, 1]];
 
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
@@ -21,23 +18,23 @@ pub(crate) struct Voxel {
     pub key: Key,
     /// From the cell's lowest corner.
     pub mean_m: [f32; 3],
-    /// The inverse of the thickened covariance, in 1/m².
-    pub precision: Sym3,
+    /// The information matrix W, in 1/m².
+    pub information: Sym3,
 }
 
 impl Voxel {
-    /// The Gaussian of a cell `size_m` wide whose moments count steps of `step_m`.
+    /// The Gaussian of a cell `size_m` wide whose moments count quanta of `quantum_m`.
     #[inline]
-    pub(crate) fn new(cell: &Cell, step_m: f64, size_m: f32) -> Option<Self> {
+    pub(crate) fn new(cell: &Cell, quantum_m: f64, size_m: f32) -> Option<Self> {
         if cell.count < MIN_POINTS {
             return None;
         }
-        let (mean_m, covariance) = cell.statistics(step_m);
+        let (mean_m, covariance) = cell.statistics(quantum_m);
         let covariance = covariance.map(|entry| entry as f32);
         is_spread(&covariance, size_m).then(|| Self {
             key: cell.key,
             mean_m: mean_m.map(|mean| mean as f32),
-            precision: precision(covariance),
+            information: information(covariance),
         })
     }
 }
@@ -48,11 +45,11 @@ pub(crate) fn is_spread(covariance: &Sym3, size_m: f32) -> bool {
     trace(covariance) > least_m * least_m
 }
 
-/// The inverse of the thickened covariance. Adding to the diagonal, where PCL floors the
-/// eigenvalues, has much the same effect and needs no eigenvectors.
+/// The information matrix W = (C + τ ‖C‖ I)⁻¹. Adding to the diagonal has much the effect of PCL's
+/// floor on the eigenvalues, and needs no eigenvectors.
 #[inline(always)]
-pub(crate) fn precision(mut covariance: Sym3) -> Sym3 {
-    let added = THICKENING * inner(&covariance, &covariance).sqrt();
+pub(crate) fn information(mut covariance: Sym3) -> Sym3 {
+    let added = COVARIANCE_REGULARIZATION * inner(&covariance, &covariance).sqrt();
     for diagonal in [0, 3, 5] {
         covariance[diagonal] += added;
     }

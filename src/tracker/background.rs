@@ -1,5 +1,6 @@
 //! A tracker's own threads. Both end with it.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
@@ -8,15 +9,14 @@ use std::time::Instant;
 
 use nalgebra::Vector3;
 
-use super::Tracked;
-use super::follower::Follower;
-use super::pursuit::Effort;
+use super::relocalize::Effort;
+use super::state::{Tracked, TrackerState};
 use super::sweep::Sweep;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::matcher::Matcher;
 
-/// The scout is told of a position once it is this far from the last.
-const SCOUT_STEP_CELLS: f64 = 2.0;
+/// A position is prefetched once it is this far from the last.
+const PREFETCH_STEP_CELLS: f64 = 2.0;
 
 /// A thread that is waited for when it is dropped, so declare it after what makes it end.
 struct Worker(Option<JoinHandle<()>>);
@@ -33,20 +33,20 @@ impl Drop for Worker {
     }
 }
 
-/// Makes the map ready ahead of the sensor. No result depends on whether it is in time.
-pub(super) struct Scout {
+/// Prefetches the map ahead of the sensor. No result depends on whether it is in time.
+pub(super) struct MapPrefetcher {
     matcher: Arc<Matcher>,
     last_m: Option<Vector3<f64>>,
     thread: Option<(SyncSender<Vector3<f64>>, Worker)>,
 }
 
-impl Scout {
+impl MapPrefetcher {
     pub fn new(matcher: Arc<Matcher>) -> Self {
         Self { matcher, last_m: None, thread: None }
     }
 
     pub fn prepare(&mut self, position_m: Vector3<f64>) {
-        let step_m = SCOUT_STEP_CELLS * self.matcher.resolution_m();
+        let step_m = PREFETCH_STEP_CELLS * self.matcher.resolution_m();
         let is_new = self.last_m.is_none_or(|last_m| (position_m - last_m).norm() > step_m);
         if !is_new || !self.matcher.is_windowed() {
             return;
@@ -64,17 +64,17 @@ impl Scout {
     }
 }
 
-type Recovered = Result<(Follower, Option<Tracked>)>;
+type Recovered = Result<(TrackerState, Option<Tracked>)>;
 
 /// All the work on a copy of one scan, with no time limit. Dropping it cancels it.
-pub(super) struct Recovery {
+pub(super) struct BackgroundSearch {
     is_wanted: Arc<AtomicBool>,
     result: Receiver<Recovered>,
     _thread: Worker,
 }
 
-impl Recovery {
-    pub fn start(mut follower: Follower, sweep: &Sweep<'_>) -> Result<Self> {
+impl BackgroundSearch {
+    pub fn start(mut state: TrackerState, sweep: &Sweep<'_>) -> Result<Self> {
         let Sweep { points, stamp_s, times, odom_from_vehicle } = *sweep;
         let mut cloud = points.to_cloud();
         cloud.raw_times = times.map(|times| (0..points.len()).map(|row| times.at(row)).collect());
@@ -82,9 +82,12 @@ impl Recovery {
         let flag = is_wanted.clone();
         let work = move || {
             let sweep = Sweep { odom_from_vehicle, ..Sweep::from_cloud(&cloud, stamp_s) };
-            let is_wanted = || flag.load(Ordering::Relaxed);
-            let tracked = follower.step(&sweep, Effort::Full(&is_wanted), &mut Vec::new());
-            drop(sender.send(tracked.map(|tracked| (follower, tracked))));
+            let on_progress = |_| match flag.load(Ordering::Relaxed) {
+                true => ControlFlow::Continue(()),
+                false => ControlFlow::Break(()),
+            };
+            let tracked = state.step(&sweep, Effort::Full(&on_progress), &mut Vec::new());
+            drop(sender.send(tracked.map(|tracked| (state, tracked))));
         };
         let _thread = Worker::start("ndt-match-search", work).map_err(|error| {
             Error::Invalid(format!("could not start a thread ({error}); drop the time limit"))
@@ -102,7 +105,7 @@ impl Recovery {
     }
 }
 
-impl Drop for Recovery {
+impl Drop for BackgroundSearch {
     fn drop(&mut self) {
         self.is_wanted.store(false, Ordering::Relaxed);
     }

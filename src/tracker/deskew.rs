@@ -1,4 +1,4 @@
-//! Takes the sensor's motion out of a sweep.
+//! Deskewing (motion compensation): takes the sensor's motion out of a sweep.
 //!
 //! A point p measured t after the sweep's middle, under the twist (v, ω), lies at
 //! p + t u + B ω×u + C ω×(ω×u) in the middle's frame, where u = v + ω×p, θ = |ω| t,
@@ -12,21 +12,22 @@ use fearless_simd::dispatch;
 
 use super::sweep::{PointTimes, Sweep};
 use super::twist::Twist;
-use crate::points::Points;
-use crate::recording::point_times::{NoClock, PointClock};
-use crate::threads::Threads;
+use crate::base::points::Points;
+use crate::base::threads::Threads;
+use crate::io::recording::point_times::{NoClock, PointClock};
+use crate::ndt::symmetric::cross;
 
 /// Rows that are gathered before any is moved, so that moving them is vector code.
-const RUN: usize = 256;
+const BATCH_ROWS: usize = 256;
 /// Fewer rows than this do not pay for waking a thread.
-const PIECE_ROWS: usize = 32 * RUN;
+const PIECE_ROWS: usize = 32 * BATCH_ROWS;
 /// A time this many half sweeps from the middle is a driver's filler.
 const FILLER: f64 = 1.5;
 
 /// The whole sweep, in half sweeps from its middle.
 pub(super) const WHOLE: Range<f32> = f32::NEG_INFINITY..f32::INFINITY;
 
-/// A sweep's per-point times, understood.
+/// A sweep's per-point times, with their unit and epoch.
 #[derive(Clone, Copy)]
 pub(super) struct Skew<'a> {
     times: PointTimes<'a>,
@@ -83,11 +84,11 @@ impl<'a> Skew<'a> {
         let rate2 = twist.angular_rad_s.norm_squared() as f32;
         let [from_s, to_s] = [part.start, part.end].map(|halves| halves * self.half_s as f32);
         let filler_s = (FILLER * self.half_s) as f32;
-        let mut raw = [0.0; RUN];
-        for (first, run) in (first..).step_by(RUN).zip(out.chunks_mut(RUN)) {
-            points.rows(first..first + run.len()).copy_to(run);
-            self.times.copy_to(first, &mut raw[..run.len()]);
-            for (slot, &raw) in run.iter_mut().zip(&raw) {
+        let mut raw = [0.0; BATCH_ROWS];
+        for (first, batch) in (first..).step_by(BATCH_ROWS).zip(out.chunks_mut(BATCH_ROWS)) {
+            points.rows(first..first + batch.len()).copy_to(batch);
+            self.times.copy_to(first, &mut raw[..batch.len()]);
+            for (slot, &raw) in batch.iter_mut().zip(&raw) {
                 let t = (self.clock.seconds(raw) - self.middle_s) as f32;
                 let t = if t.abs() < filler_s { t } else { 0.0 };
                 let (p, angle2) = (*slot, rate2 * t * t);
@@ -108,20 +109,15 @@ impl<'a> Skew<'a> {
     }
 }
 
-#[inline(always)]
-fn cross(a: [f32; 3], b: [f32; 3]) -> [f32; 3] {
-    [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
-}
-
 #[cfg(test)]
 mod tests {
     use nalgebra::{Point3, Vector3};
 
     use super::*;
-    use crate::points::is_return;
+    use crate::base::points::is_return;
 
     #[test]
-    fn the_series_follows_the_screw_and_keeps_no_returns() {
+    fn the_series_follows_the_exponential_and_keeps_no_returns() {
         let count = 2 * PIECE_ROWS + 77;
         let row = |row: usize| {
             let share = row as f32 / count as f32;
@@ -143,7 +139,7 @@ mod tests {
         assert_eq!(out[7], rows[7][..3]);
         for (moved, row) in out.iter().zip(&rows).skip(8) {
             let [x, y, z, time_s] = row.map(f64::from);
-            let exact = twist.over(time_s - skew.middle_s) * Point3::new(x, y, z);
+            let exact = twist.exp(time_s - skew.middle_s) * Point3::new(x, y, z);
             assert!((Point3::from(*moved).cast() - exact).norm() < 1e-4, "{row:?}");
         }
     }

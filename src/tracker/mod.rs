@@ -1,48 +1,28 @@
-//! Scan after scan: prediction, deskewing and recovery. See `docs/tracking.md`.
+//! Pose tracking, scan after scan: prediction, deskewing and relocalization. See `docs/tracking.md`.
 
-mod attempt;
 mod background;
 mod deskew;
-mod follower;
-mod motion;
 mod options;
-mod pursuit;
+mod prediction;
+mod relocalize;
+mod state;
 mod sweep;
+mod sweep_matcher;
 mod twist;
 
+use std::cell::RefCell;
 use std::sync::Arc;
 use std::time::Instant;
 
-use nalgebra::{Isometry3, Matrix6};
-
-use crate::alignment::Alignment;
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::progress::{OnProgress, ignore_progress};
 use crate::matcher::Matcher;
-use background::{Recovery, Scout};
-use follower::Follower;
+use background::{BackgroundSearch, MapPrefetcher};
 pub use options::{Start, TrackerOptions};
-use pursuit::Effort;
+use relocalize::Effort;
+pub use state::Tracked;
+use state::TrackerState;
 pub use sweep::{PointTimes, Sweep, TimeScalar};
-
-/// Where the vehicle was at one scan's stamp.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Tracked {
-    /// The scan's stamp.
-    pub time_s: f64,
-    /// The vehicle's pose. Whether it can be steered by is `alignment.status`.
-    pub map_from_vehicle: Isometry3<f64>,
-    /// Of `map_from_vehicle`, ordered as [`Alignment::covariance`].
-    pub covariance: Matrix6<f64>,
-    /// The verdict, and the sensor's own pose. Its `elapsed` covers all the work on the scan.
-    pub alignment: Alignment,
-    /// The `map_from_vehicle` that was expected, unless the tracker had nothing to go by.
-    pub prediction: Option<Isometry3<f64>>,
-    /// Whether the sensor's motion during the sweep was taken out of the points.
-    pub is_deskewed: bool,
-    /// Why not, though deskewing is on. A tracker says so once.
-    pub warning: Option<String>,
-}
 
 /// Follows one sensor through a map.
 ///
@@ -60,12 +40,12 @@ pub struct Tracked {
 /// # Ok::<(), ndt_match::Error>(())
 /// ```
 pub struct Tracker {
-    follower: Follower,
+    state: TrackerState,
     /// The deskewed points, kept so that no scan allocates them.
     buffer_m: Vec<[f32; 3]>,
     /// A search that has outlasted its scan's time limit.
-    recovery: Option<Recovery>,
-    scout: Scout,
+    search: Option<BackgroundSearch>,
+    prefetcher: MapPrefetcher,
     has_warned: bool,
 }
 
@@ -74,24 +54,24 @@ impl Tracker {
     pub fn new(matcher: Arc<Matcher>, options: &TrackerOptions) -> Result<Self> {
         options.check()?;
         Ok(Self {
-            scout: Scout::new(matcher.clone()),
-            follower: Follower::new(matcher, options.clone()),
+            prefetcher: MapPrefetcher::new(matcher.clone()),
+            state: TrackerState::new(matcher, options.clone()),
             buffer_m: Vec::new(),
-            recovery: None,
+            search: None,
             has_warned: false,
         })
     }
 
     /// The map that it follows.
     pub fn matcher(&self) -> &Arc<Matcher> {
-        &self.follower.matcher
+        &self.state.matcher
     }
 
     /// Forgets the pose and the motion, and takes the next scan from `start`.
     pub fn reset(&mut self, start: Start) -> Result<()> {
         start.check()?;
-        self.recovery = None;
-        self.follower.restart(start);
+        self.search = None;
+        self.state.restart(start);
         Ok(())
     }
 
@@ -99,25 +79,31 @@ impl Tracker {
     ///
     /// Being lost is no error: see the status. After an error, go on with the next scan.
     pub fn track(&mut self, sweep: &Sweep<'_>) -> Result<Tracked> {
-        self.track_while(sweep, &|| true)
+        self.track_with_progress(sweep, &mut ignore_progress)
     }
 
-    /// As [`track`](Self::track), but a search is cancelled once `is_wanted` returns false.
-    pub(crate) fn track_while(
+    /// As [`track`](Self::track), with reports from any search that the scan needs, which can cancel
+    /// it. Each search reports from 0. Under a time limit, searches run in the background and do
+    /// not report.
+    pub fn track_with_progress(
         &mut self,
         sweep: &Sweep<'_>,
-        is_wanted: &dyn Fn() -> bool,
+        on_progress: OnProgress<'_>,
     ) -> Result<Tracked> {
         let began = Instant::now();
         sweep.check()?;
-        let limit = self.follower.options.align.time_limit;
+        let limit = self.state.options.align.time_limit;
         let found = match limit.and_then(|limit| began.checked_add(limit)) {
             Some(deadline) => self.track_until(sweep, deadline)?,
-            None => self.follower.step(sweep, Effort::Full(is_wanted), &mut self.buffer_m)?,
+            None => {
+                let on_progress = RefCell::new(on_progress);
+                let effort = Effort::Full(&|done| on_progress.borrow_mut()(done));
+                self.state.step(sweep, effort, &mut self.buffer_m)?
+            }
         };
-        let mut tracked = found.unwrap_or_else(|| self.follower.still_searching(sweep));
-        if let Some(position_m) = self.follower.position_ahead_m() {
-            self.scout.prepare(position_m);
+        let mut tracked = found.unwrap_or_else(|| self.state.still_searching(sweep));
+        if let Some(position_m) = self.state.position_ahead_m() {
+            self.prefetcher.prepare(position_m);
         }
         tracked.warning.take_if(|_| self.has_warned);
         self.has_warned |= tracked.warning.is_some();
@@ -128,30 +114,30 @@ impl Tracker {
     /// A search that is cut short proves nothing, so it runs to its end on another thread, and
     /// the scans that come meanwhile get None.
     fn track_until(&mut self, sweep: &Sweep<'_>, deadline: Instant) -> Result<Option<Tracked>> {
-        if self.recovery.is_some() && self.await_recovery(deadline)?.is_none() {
+        if self.search.is_some() && self.await_search(deadline)?.is_none() {
             return Ok(None);
         }
-        let found = self.follower.step(sweep, Effort::Local(deadline), &mut self.buffer_m)?;
+        let found = self.state.step(sweep, Effort::Local(deadline), &mut self.buffer_m)?;
         if found.is_some() {
             return Ok(found);
         }
-        self.recovery = Some(Recovery::start(self.follower.clone(), sweep)?);
-        self.await_recovery(deadline)
+        self.search = Some(BackgroundSearch::start(self.state.clone(), sweep)?);
+        self.await_search(deadline)
     }
 
-    fn await_recovery(&mut self, deadline: Instant) -> Result<Option<Tracked>> {
-        let Some(ended) = self.recovery.as_ref().and_then(|search| search.wait(deadline)) else {
+    fn await_search(&mut self, deadline: Instant) -> Result<Option<Tracked>> {
+        let Some(ended) = self.search.as_ref().and_then(|search| search.wait(deadline)) else {
             return Ok(None);
         };
-        self.recovery = None;
-        let (follower, tracked) = ended?;
-        self.follower = follower;
+        self.search = None;
+        let (state, tracked) = ended?;
+        self.state = state;
         Ok(tracked)
     }
 }
 
 impl std::fmt::Debug for Tracker {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.debug_struct("Tracker").field("options", &self.follower.options).finish_non_exhaustive()
+        out.debug_struct("Tracker").field("options", &self.state.options).finish_non_exhaustive()
     }
 }

@@ -2,8 +2,8 @@
 
 use nalgebra::Isometry3;
 
-use crate::config::{AlignOptions, SearchOptions, check_guess};
-use crate::error::{Error, Result};
+use crate::base::config::{AlignOptions, SearchOptions, check_guess};
+use crate::base::error::{Error, Result};
 
 /// What is known of the vehicle's pose at the first scan.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -12,7 +12,7 @@ pub enum Start {
     /// Nothing but that the vehicle is about level: the whole map is searched.
     #[default]
     Search,
-    /// A guess at `map_from_vehicle`.
+    /// An initial guess at `map_from_vehicle`.
     Guess(Isometry3<f64>),
     /// A `map_from_vehicle` whose tilt is right and whose heading is unknown, and the metres
     /// within which its position is right.
@@ -58,7 +58,8 @@ impl Default for TrackerOptions {
 }
 
 impl TrackerOptions {
-    pub(crate) fn check(&self) -> Result<()> {
+    /// Fails as [`Tracker::new`](crate::Tracker::new) would on these settings.
+    pub fn check(&self) -> Result<()> {
         self.start.check()?;
         check_pose(&self.vehicle_from_sensor, "mounting")?;
         self.align.check()

@@ -3,9 +3,9 @@
 use nalgebra::Isometry3;
 
 use super::options::check_pose;
-use crate::cloud::Cloud;
-use crate::error::{Error, Result};
-use crate::points::Points;
+use crate::base::cloud::Cloud;
+use crate::base::error::{Error, Result};
+use crate::base::points::Points;
 
 /// One scan, for [`Tracker::track`](crate::Tracker::track).
 #[derive(Clone, Copy, Debug)]

@@ -14,7 +14,7 @@ use super::chunk::{Chunk, Decoder, Opened};
 use super::fields::{Columns, Type};
 use super::records::Layout;
 use super::source::Source;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 /// No record that we use is longer.
 const MAX_RECORD_BYTES: u64 = 1 << 16;

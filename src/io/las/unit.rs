@@ -1,6 +1,6 @@
 //! The unit in a LAS file's coordinate system.
 
-use crate::cloud::Unit;
+use crate::base::cloud::Unit;
 
 /// From GeoTIFF's key directory: four 16-bit words a key, after a header of four.
 pub(super) fn from_geo_keys(directory: &[u8]) -> Option<Unit> {

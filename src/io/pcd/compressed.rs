@@ -8,7 +8,7 @@ use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
 
 use super::Field;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::io::chunk::{Chunk, Decoder};
 use crate::io::fields::{Columns, Type};
 use crate::io::records::Layout;

@@ -9,7 +9,7 @@ use super::records::{Layout, Records};
 use super::source::{MAX_TEXT_BYTES, Source};
 use super::text::cells::{comment, trim};
 use super::text::rows::{Span, TextRows};
-use crate::error::Result;
+use crate::base::error::Result;
 
 const MAX_RECORD_BYTES: usize = 1 << 20;
 

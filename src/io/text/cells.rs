@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::number::{self, Decimal};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::io::quoted;
 use crate::io::source::{LOOK_AHEAD_BYTES, Source};
 

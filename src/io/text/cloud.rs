@@ -2,8 +2,8 @@
 
 use super::cells::{Cells, Separator};
 use super::table::Table;
-use crate::cloud::Unit;
-use crate::error::Result;
+use crate::base::cloud::Unit;
+use crate::base::error::Result;
 use crate::io::chunk::{Chunk, Decoder, Opened};
 use crate::io::fields::{Columns, Role, find_field, plain_name};
 use crate::io::quoted;

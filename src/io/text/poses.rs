@@ -6,7 +6,7 @@ use nalgebra::{Isometry3, Matrix3, Quaternion, Rotation3, UnitQuaternion};
 
 use super::cells::{Cells, Separator};
 use super::table::Table;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::io::fields::plain_name;
 use crate::io::source::Source;
 use crate::io::{detect, quoted};

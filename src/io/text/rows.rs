@@ -1,7 +1,7 @@
 //! The rows of ascii PCD and PLY, whose header has said what they hold.
 
 use super::cells::Cells;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::io::chunk::{Chunk, Decoder};
 use crate::io::fields::Columns;
 use crate::io::source::Source;

@@ -1,7 +1,7 @@
 //! Rows of numbers with no fixed header: titles, column names, counts and footers around them.
 
 use super::cells::{self, Cells, Separator};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::io::quoted;
 use crate::io::source::Source;
 

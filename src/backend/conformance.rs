@@ -1,0 +1,304 @@
+//! The conformance suite: holds every back end of the list to the contract in `ndt/engine.rs`.
+//!
+//! The references are the host's voxelizer and downsample, and [`register`] on the `f64` maths.
+
+use nalgebra::{Isometry3, Translation3, Vector6};
+
+use super::BACKENDS;
+use crate::base::config::{Backend, Config};
+use crate::base::se3::boxplus;
+use crate::base::threads::Threads;
+use crate::common::emulator::Emulator;
+use crate::ndt::cell::{FixedPoint, LEVELS};
+use crate::ndt::downsample::downsample;
+use crate::ndt::engine::{Engine, Provider, Pyramid, Registrations};
+use crate::ndt::evidence::{Classifier, EVIDENCE_POINTS};
+use crate::ndt::plan::{ALL_POINTS, Estimate, MAX_STAGE_POINTS, Plan, Stage};
+use crate::ndt::pose::LocalPose;
+use crate::ndt::reference::{Example, distance};
+use crate::ndt::register::register;
+use crate::ndt::scan::{LocalScan, sample_index};
+use crate::ndt::symmetric::{pack, unpack};
+use crate::ndt::voxel::Voxel;
+use crate::ndt::voxelize::{Dropped, parents};
+
+const RESOLUTION_M: f64 = Example::RESOLUTION_M;
+
+macro_rules! suite {
+    ($($check:ident),* $(,)?) => {
+        mod on_the_cpu {
+            $(#[test]
+            fn $check() {
+                super::on_each(|provider| provider.backend() == super::Backend::Cpu, super::$check);
+            })*
+        }
+
+        /// One process for all, since each needs the example.
+        #[test]
+        fn the_emulated_gpu_conforms() {
+            let Some(machine) = Emulator::new() else { return };
+            let machine = machine.with("DEFERRED", 1).with("BLOCK_ORDER", "shuffle");
+            machine.rerun(|| { $(on_each(has_gpu, $check);)* }).assert_clean();
+        }
+
+        #[test]
+        fn a_real_gpu_conforms() {
+            if crate::common::has_gpu() {
+                $(on_each(has_gpu, $check);)*
+            }
+        }
+    };
+}
+
+suite!(
+    cells_are_the_hosts_in_any_chunks,
+    voxels_are_those_of_the_cells_parents,
+    one_step_is_the_references_on_each_level,
+    whole_plans_follow_the_reference,
+    a_stage_uses_the_points_that_it_asks_for,
+    an_estimate_depends_on_its_seed_alone,
+    a_seed_stays_without_iterations_or_a_map,
+    the_prior_keeps_its_direction,
+    the_evidence_counts_the_hosts_inliers,
+);
+
+fn has_gpu(provider: &dyn Provider) -> bool {
+    provider.device_count().is_ok_and(|count| count > 0)
+}
+
+fn on_each(is_wanted: fn(&dyn Provider) -> bool, check: fn(&Subject<'_>)) {
+    let (example, mut names) = (Example::new(), Vec::new());
+    for provider in BACKENDS.iter().filter(|provider| is_wanted(**provider)) {
+        let engine = provider.start(&Config::default(), threads()).unwrap();
+        println!("on {}", engine.name());
+        assert_eq!(engine.device_usage().is_some(), engine.backend() == Backend::Gpu);
+        assert!(!names.contains(&engine.name()));
+        names.push(engine.name());
+        let pyramid = engine.pyramid(&[&example.cells()], RESOLUTION_M).unwrap();
+        check(&Subject { engine: &*engine, pyramid: &*pyramid, example: &example });
+    }
+    assert!(!names.is_empty());
+}
+
+fn threads() -> Threads {
+    Threads::new(Some(2)).unwrap()
+}
+
+/// An engine, with its pyramid of the example's map.
+struct Subject<'a> {
+    engine: &'a dyn Engine,
+    pyramid: &'a dyn Pyramid,
+    example: &'a Example,
+}
+
+impl Subject<'_> {
+    /// With a leaf that keeps every point.
+    fn scan(&self) -> LocalScan<'_> {
+        LocalScan::new((&self.example.scan_m).into(), Some(0.01), RESOLUTION_M).unwrap()
+    }
+
+    fn seed(&self) -> LocalPose {
+        LocalPose::new(&self.example.map_from_scan, RESOLUTION_M)
+    }
+
+    fn register(&self, plan: &Plan, seeds: &[LocalPose]) -> Registrations {
+        self.pyramid.session(&self.scan()).unwrap().register(plan, seeds).unwrap()
+    }
+
+    /// `register` on the `f64` maths, with `points_m` in every stage.
+    fn reference(&self, plan: &Plan, points_m: &[[f32; 3]]) -> Estimate {
+        let grids = plan.stages().iter().map(|stage| self.example.grid(stage.level as usize));
+        let grids: Vec<_> = grids.collect();
+        register(self.seed(), plan, |pose, index| {
+            let d2 = plan.stages()[index].d2.into();
+            grids[index].derivatives(points_m, &in_map(pose), d2).rounded()
+        })
+    }
+
+    /// The same counts, the score to 0.1%, and the motion from the seed to 1%.
+    #[track_caller]
+    fn assert_close(&self, found: &Estimate, expected: &Estimate) {
+        let moved = distance(&in_map(&self.seed()), &in_map(&expected.pose));
+        let off = distance(&in_map(&found.pose), &in_map(&expected.pose));
+        assert!(
+            (found.iterations, found.converged) == (expected.iterations, expected.converged)
+                && (found.score / expected.score - 1.0).abs() < 1e-3
+                && off.0 < 0.01 * moved.0
+                && off.1 < 0.01 * moved.1,
+            "{off:?} of {moved:?}\n{found:?}\n{expected:?}"
+        );
+    }
+}
+
+fn in_map(pose: &LocalPose) -> Isometry3<f64> {
+    pose.map_from_scan(RESOLUTION_M)
+}
+
+/// A stage that runs until it converges.
+fn converging(level: usize, points: u32) -> Stage {
+    Stage { max_iterations: 30, tolerance_m: 0.005, ..Example::stage(level, points, 0.2) }
+}
+
+fn cells_are_the_hosts_in_any_chunks(subject: &Subject<'_>) {
+    let dropped_m = [[f64::NAN; 3], [0.0; 3], [0.0; 3], [1e15, 0.0, 0.0], [f64::INFINITY; 3]];
+    let map_m = [&dropped_m[..], &subject.example.map_m].concat();
+    for (chunk_rows, expected_rows) in [(map_m.len(), map_m.len() as u64), (7001, 10)] {
+        let mut voxelizer = subject.engine.voxelizer(RESOLUTION_M, expected_rows).unwrap();
+        let mut dropped = Dropped::default();
+        map_m.chunks(chunk_rows).for_each(|chunk| dropped += voxelizer.add(chunk.into()).unwrap());
+        assert_eq!(dropped, Dropped { strays: 1, no_returns: 2 });
+        let mut cells = voxelizer.finish().unwrap().concat();
+        cells.sort();
+        assert!(cells == subject.example.cells());
+    }
+}
+
+fn voxels_are_those_of_the_cells_parents(subject: &Subject<'_>) {
+    let (mut cells, quantum_m) = (subject.example.cells(), FixedPoint::quantum_m(RESOLUTION_M));
+    for level in 0..LEVELS {
+        let size_m = RESOLUTION_M as f32 * (1 << level) as f32;
+        let expected = cells.iter().filter_map(|cell| Voxel::new(cell, quantum_m, size_m));
+        let mut both = [subject.pyramid.voxels(level).unwrap(), expected.collect()];
+        both.iter_mut().for_each(|voxels| voxels.sort_by_key(|voxel| voxel.key));
+        assert!(!both[0].is_empty() && both[0] == both[1], "level {level}");
+        cells = parents(&[&cells], level, &threads()).concat();
+    }
+}
+
+fn one_step_is_the_references_on_each_level(subject: &Subject<'_>) {
+    for (level, d2) in (0..LEVELS).zip([0.2, 1.0, 0.03].into_iter().cycle()) {
+        for points in [MAX_STAGE_POINTS, ALL_POINTS] {
+            let plan = Plan::new([Example::stage(level, points, d2)], 1);
+            let found = subject.register(&plan, &[subject.seed()]).estimates[0];
+            subject.assert_close(&found, &subject.reference(&plan, &subject.example.scan_m));
+        }
+    }
+}
+
+/// With limits on the step, on a stage and on the whole, and with the stages in any order.
+fn whole_plans_follow_the_reference(subject: &Subject<'_>) {
+    let (sampled, full) = (converging(1, MAX_STAGE_POINTS), converging(0, ALL_POINTS));
+    let short_steps = Stage { max_step_m: 0.02, ..full };
+    for (plan, converged) in [
+        (Plan::new([sampled, full], 100), 1),
+        (Plan::new([sampled, Stage { level: 0, ..sampled }], 100), 1),
+        (Plan::new([Stage { max_iterations: 0, ..full }, Stage { level: 0, ..sampled }], 100), 1),
+        (Plan::new([short_steps], 100), 1),
+        (Plan::new([short_steps], 3), 0),
+        (Plan::new([sampled, Stage { max_iterations: 2, ..short_steps }], 100), 0),
+    ] {
+        let expected = subject.reference(&plan, &subject.example.scan_m);
+        assert_eq!(expected.converged, converged, "{plan:?}");
+        subject.assert_close(&subject.register(&plan, &[subject.seed()]).estimates[0], &expected);
+    }
+}
+
+fn a_stage_uses_the_points_that_it_asks_for(subject: &Subject<'_>) {
+    let shifts_m = [0.0, 0.01, 0.3, 0.7, 1.3];
+    let shifted = |&[x, y, z]: &[f32; 3]| shifts_m.map(|shift_m| [x + shift_m, y, z]);
+    let mut rows: Vec<_> = subject.example.scan_m.iter().flat_map(shifted).collect();
+    (rows[3], rows[40]) = ([f32::NAN; 3], [0.0; 3]);
+    for leaf_m in [None, Some(0.0)] {
+        let scan = LocalScan::new((&rows).into(), leaf_m, RESOLUTION_M).unwrap();
+        let (downsampled, mut session) =
+            (downsample(&scan), subject.pyramid.session(&scan).unwrap());
+        let available = downsampled.points_m.len() as u32;
+        assert!((MAX_STAGE_POINTS + 200..rows.len() as u32 - 200).contains(&available));
+        for asked in [100, MAX_STAGE_POINTS + 200, ALL_POINTS] {
+            let wanted = asked.min(MAX_STAGE_POINTS);
+            let sample = (0..wanted).map(|index| sample_index(index, wanted, available) as usize);
+            let points_m = match asked {
+                ALL_POINTS => downsampled.all_points_m().to_vec(),
+                _ => sample.map(|row| downsampled.points_m[row]).collect(),
+            };
+            let plan = Plan::new([Example::stage(0, asked, 0.2)], 1);
+            let found = session.register(&plan, &[subject.seed()]).unwrap().estimates[0];
+            subject.assert_close(&found, &subject.reference(&plan, &points_m));
+        }
+    }
+}
+
+/// With more seeds than one launch takes.
+fn an_estimate_depends_on_its_seed_alone(subject: &Subject<'_>) {
+    let seed = |index: u32| {
+        let offset = Translation3::new(0.01 * f64::from(index), 0.0, 0.0);
+        LocalPose::new(&(offset * subject.example.map_from_scan), RESOLUTION_M)
+    };
+    let (seeds, scan): (Vec<_>, _) = ((0..35).map(seed).collect(), subject.scan());
+    let mut session = subject.pyramid.session(&scan).unwrap();
+    for points in [64, ALL_POINTS] {
+        let plan = Plan::new([converging(0, points)], 2);
+        let together = session.register(&plan.with_evidence(), &seeds).unwrap();
+        assert_eq!((together.estimates.len(), together.evidence.len()), (35, 35));
+        assert!(together.estimates.windows(2).all(|pair| pair[0] != pair[1]));
+        let without = session.register(&plan, &seeds).unwrap();
+        assert_eq!((&without.estimates, without.evidence.len()), (&together.estimates, 0));
+        for index in [0, 17, 34] {
+            let alone = subject.register(&plan.with_evidence(), &[seeds[index]]);
+            assert_eq!(alone.estimates, [together.estimates[index]]);
+            assert_eq!(alone.evidence, [together.evidence[index]]);
+        }
+        assert_eq!(session.register(&plan, &[]).unwrap(), Registrations::default());
+    }
+}
+
+fn a_seed_stays_without_iterations_or_a_map(subject: &Subject<'_>) {
+    let (seed, stages) = (subject.seed(), [converging(1, 64), converging(0, ALL_POINTS)]);
+    let stayed = |pose, iterations| [Estimate { pose, score: 0.0, iterations, converged: 0 }];
+    for plan in [Plan::new(stages, 0), Plan::new([], 100)] {
+        assert_eq!(subject.register(&plan, &[seed]).estimates, stayed(seed, 0));
+        assert_eq!(subject.register(&plan.with_evidence(), &[seed]).estimates, stayed(seed, 0));
+    }
+    // Each stage evaluates once, and finds nothing.
+    let plan = Plan::new(stages, 100).with_evidence();
+    let far = LocalPose::new(&Isometry3::translation(1e300, 0.0, -1e9), RESOLUTION_M);
+    let empty = subject.engine.pyramid(&[], RESOLUTION_M).unwrap();
+    for (pyramid, seed) in [(subject.pyramid, far), (&*empty, seed)] {
+        let found = pyramid.session(&subject.scan()).unwrap().register(&plan, &[seed]).unwrap();
+        assert_eq!(found.estimates, stayed(seed, 2));
+        assert_eq!(found.evidence[0].inlier_count, 0.0);
+    }
+}
+
+fn the_prior_keeps_its_direction(subject: &Subject<'_>) {
+    let (free, x) = (Plan::new([converging(0, ALL_POINTS)], 2), Vector6::x());
+    let kept = free.with_prior(pack(&(100.0 * x * x.transpose())));
+    let [free_m, kept_m] = [free, kept].map(|plan| {
+        let found = subject.register(&plan, &[subject.seed()]).estimates[0];
+        subject.assert_close(&found, &subject.reference(&plan, &subject.example.scan_m));
+        (found.pose.translation_m[0] - subject.seed().translation_m[0]).abs()
+    });
+    assert!(kept_m < 0.01 * free_m, "{kept_m} of {free_m} m");
+}
+
+/// The matrices have no `f64` reference, so they are held to the CPU's.
+fn the_evidence_counts_the_hosts_inliers(subject: &Subject<'_>) {
+    let (example, voxels) = (subject.example, subject.pyramid.voxels(0).unwrap());
+    assert!(example.scan_m.len() < EVIDENCE_POINTS as usize);
+    let beside = boxplus(&example.map_from_scan, &Vector6::new(2.5, 1.5, 0.0, 0.0, 0.0, 0.2));
+    let seeds = [subject.seed(), LocalPose::new(&beside, RESOLUTION_M)];
+    let plan = Plan::new([], 0).with_evidence();
+    let found = subject.register(&plan, &seeds).evidence;
+
+    let cpu = BACKENDS[BACKENDS.len() - 1].start(&Config::default(), threads()).unwrap();
+    let pyramid = cpu.pyramid(&[&example.cells()], RESOLUTION_M).unwrap();
+    let on_cpu = Subject { engine: &*cpu, pyramid: &*pyramid, example }.register(&plan, &seeds);
+    for ((seed, found), on_cpu) in seeds.iter().zip(&found).zip(&on_cpu.evidence) {
+        let find = |key| voxels.iter().find(|voxel| voxel.key == key);
+        let classifier = Classifier::new(seed, RESOLUTION_M as f32, find);
+        let inliers = example.scan_m.iter().filter(|&&point_m| classifier.is_inlier(point_m));
+        assert_eq!(found.inlier_count, inliers.count() as f32);
+        assert_eq!(found.sample_count, example.scan_m.len() as f32);
+        assert!((found.residual_m2 / on_cpu.residual_m2 - 1.0).abs() < 1e-3);
+        let [ours, theirs] = [found, on_cpu].map(|evidence| {
+            [evidence.inliers, evidence.outliers, evidence.unmapped, evidence.free_space_violations]
+        });
+        for (ours, theirs) in ours.iter().map(unpack).zip(theirs.iter().map(unpack)) {
+            assert!((ours - theirs).norm() <= 1e-3 * theirs.norm(), "{ours}{theirs}");
+        }
+    }
+    assert!(found[0].inlier_count > 1.5 * found[1].inlier_count, "{found:?}");
+    for against in [found[1].outliers, found[1].unmapped, found[1].free_space_violations] {
+        assert!(unpack(&against).norm() > 0.0, "{found:?}");
+    }
+}

@@ -1,0 +1,188 @@
+//! The kernels' arguments, each the twin of the struct of its name in `kernels/`.
+//!
+//! A `u64` that is not a count is an address on the device.
+
+use std::ffi::CStr;
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::ndt::cell::LEVELS;
+use crate::ndt::evidence::{EVIDENCE_POINTS, Evidence, NORMAL_POINTS};
+use crate::ndt::plan::{Estimate, MAX_STAGE_POINTS, Plan};
+use crate::ndt::pose::LocalPose;
+
+/// The threads in a block of every kernel but `register_sampled`. A strip is that many items.
+pub(super) const STRIP: usize = 256;
+/// The lanes that classify one sample point together.
+pub(super) const TEAM: usize = 8;
+/// The thread blocks' worth of work that the evidence at one pose takes.
+pub(super) const EVIDENCE_PARTS: usize = EVIDENCE_POINTS as usize * TEAM / STRIP;
+/// The hash table of a scan's patches is at most half full, so that every probe sequence ends.
+pub(super) const PATCH_SLOTS: usize = 2 * NORMAL_POINTS as usize;
+/// The sizes of structs that only the device looks inside.
+pub(super) const PATCH_BYTES: usize = 48;
+pub(super) const SEED_STATE_BYTES: usize = 140;
+/// The slots of a level's hash table that one read fetches.
+pub(super) const BUCKET_SLOTS: usize = 4;
+/// The bits of such a slot that hold a voxel's number plus one.
+pub(super) const NUMBER_BITS: u32 = 24;
+/// The most voxels of one level.
+pub(super) const MAX_VOXELS: usize = (1 << NUMBER_BITS) - 1;
+
+/// The argument of one kernel.
+pub(super) trait Launch {
+    /// Its place in [`NAMES`].
+    const KERNEL: usize;
+    const THREADS: u32;
+}
+
+macro_rules! kernels {
+    ($($index:literal $name:literal $argument:ty, $threads:expr;)*) => {
+        pub(super) const NAMES: &[&CStr] = &[$($name),*];
+        #[cfg(test)]
+        const ARGUMENT_BYTES: &[usize] = &[$(size_of::<$argument>()),*];
+        $(impl Launch for $argument {
+            const KERNEL: usize = $index;
+            const THREADS: u32 = $threads as u32;
+        })*
+    };
+}
+
+kernels! {
+    0 c"sum_points" SumPoints, STRIP;
+    1 c"collect_cells" CollectCells, STRIP;
+    2 c"build_level" BuildLevel, STRIP;
+    3 c"downsample_insert" DownsampleInsert, STRIP;
+    4 c"downsample_compact" DownsampleCompact, STRIP;
+    5 c"register_sampled" RegisterSampled, MAX_STAGE_POINTS;
+    6 c"register_full" RegisterFull, STRIP;
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub(super) struct CellTable {
+    pub cells: u64,
+    pub slots: u64,
+}
+
+#[repr(C)]
+pub(super) struct SumPoints {
+    pub points: u64,
+    pub has_spilled: u64,
+    pub table: CellTable,
+    pub count: u64,
+}
+
+#[repr(C)]
+pub(super) struct CollectCells {
+    pub slots: u64,
+    pub cells: u64,
+    pub counts: u64,
+    pub strips: u64,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub(super) struct DeviceLevel {
+    pub voxels: u64,
+    pub slots: u64,
+    pub slot_count: u32,
+    pub size_m: f32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub(super) struct LevelCounts {
+    pub voxels: u32,
+    pub parents: u32,
+    pub has_overflowed: u32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub(super) struct BuildLevel {
+    pub cells: u64,
+    pub level: DeviceLevel,
+    pub parents: CellTable,
+    pub counts: u64,
+    pub quantum_m: f64,
+    pub count: u32,
+    pub level_index: u32,
+}
+
+/// A point, and the slot of its leaf.
+pub(super) type Row = [f32; 4];
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub(super) struct DeviceScan {
+    pub rows: u64,
+    pub downsampled: u64,
+    pub downsampled_count: u64,
+    pub patches: u64,
+    pub row_count: u32,
+    pub keep_all: u32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub(super) struct Downsample {
+    pub scan: DeviceScan,
+    pub staged: u64,
+    pub leaves: u64,
+    pub kept_counts: u64,
+    pub leaf_slots: u32,
+    pub first_strip: u32,
+    pub end_strip: u32,
+    pub leaves_per_m: f32,
+    pub size_m: f32,
+}
+
+#[repr(transparent)]
+pub(super) struct DownsampleInsert(pub Downsample);
+#[repr(transparent)]
+pub(super) struct DownsampleCompact(pub Downsample);
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub(super) struct SeedResult {
+    pub estimate: Estimate,
+    pub evidence: Evidence,
+    pub sequence: u32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub(super) struct Batch {
+    pub levels: [DeviceLevel; LEVELS],
+    pub scan: DeviceScan,
+    pub seeds: u64,
+    pub estimates: u64,
+    pub results: u64,
+    pub states: u64,
+    pub partials: u64,
+    pub first_seed: LocalPose,
+    pub plan: Plan,
+    pub seed_count: u32,
+    pub parts: u32,
+    pub is_last: u32,
+    pub sequence: u32,
+}
+
+#[repr(transparent)]
+pub(super) struct RegisterSampled(pub Batch);
+#[repr(transparent)]
+pub(super) struct RegisterFull(pub Batch);
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn each_argument_has_the_size_that_the_ptx_declares() {
+        let ptx = crate::backend::cuda::context::PTX;
+        assert_eq!(ptx.matches(".entry ").count(), super::NAMES.len());
+        for (name, bytes) in super::NAMES.iter().zip(super::ARGUMENT_BYTES) {
+            let declared = format!("{}_param_0[{bytes}]", name.to_str().unwrap());
+            assert!(ptx.contains(&declared), "the PTX has no {declared}");
+        }
+    }
+}

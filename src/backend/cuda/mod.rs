@@ -1,0 +1,197 @@
+//! The CUDA back end, whose kernels are in `kernels/`. Only this module calls the driver,
+//! and `docs/gpu.md` gives its promises.
+
+mod arena;
+#[cfg(test)]
+mod constants;
+mod context;
+mod device;
+mod diagnosis;
+mod driver;
+mod kernels;
+mod pinned;
+mod pyramid;
+mod session;
+mod staging;
+mod stream;
+mod voxelize;
+mod workspace;
+
+use std::sync::{Arc, Mutex};
+
+use crate::base::config::{Backend, Config};
+use crate::base::device::{Confinement, Device};
+use crate::base::error::{Error, Result};
+use crate::base::threads::Threads;
+use crate::ndt::cell::Cell;
+use crate::ndt::engine::{Capacity, DeviceUsage, Engine, Provider, Pyramid};
+use crate::ndt::voxel::Voxel;
+use crate::ndt::voxelize::Voxelizer;
+use arena::Arena;
+use context::Context;
+use staging::Staging;
+use stream::Limits;
+use workspace::{INITIAL_ROWS, ScratchLayout, Workspaces};
+
+/// Blocks for each SM in a launch that is not confined: enough to fill any.
+const BLOCKS_PER_SM: u32 = 8;
+/// What a finest cell takes in its own level.
+const LEVEL_BYTES: u64 = (size_of::<Voxel>() + 4 * pyramid::SPARSITY) as u64;
+/// What a cell of an ordinary map takes at the build's peak, with its parents' levels and tables.
+const CELL_BYTES: u64 = 200;
+
+/// What the maps and the aligns on one GPU share.
+struct Shared {
+    workspaces: Workspaces,
+    /// Held by the one map build at a time.
+    staging: Mutex<Staging>,
+    arena: Arc<Arena>,
+    context: Arc<Context>,
+    sm_count: usize,
+    threads: Threads,
+}
+
+pub(super) struct Cuda;
+
+impl Provider for Cuda {
+    fn backend(&self) -> Backend {
+        Backend::Gpu
+    }
+
+    fn start(&self, config: &Config, threads: Threads) -> Result<Box<dyn Engine>> {
+        Ok(Box::new(CudaEngine::start(config, threads)?))
+    }
+
+    fn devices(&self) -> Result<Vec<Device>> {
+        device::devices()
+    }
+
+    fn device_count(&self) -> Result<usize> {
+        device::count(driver::Driver::get()?)
+    }
+
+    /// For a scan of up to 131,072 points.
+    fn sufficient_bytes(&self, cells: u64) -> u64 {
+        let scratch_bytes = arena::allocation_bytes::<u8>(ScratchLayout::new(4 * INITIAL_ROWS).end);
+        cells.saturating_mul(CELL_BYTES).saturating_add(scratch_bytes)
+    }
+}
+
+struct CudaEngine {
+    shared: Arc<Shared>,
+    device: Device,
+    confinement: Option<(Confinement, u32)>,
+}
+
+impl CudaEngine {
+    fn start(config: &Config, threads: Threads) -> Result<Self> {
+        let driver = driver::Driver::get()?;
+        let mut device = device::choose(driver, config.device)?;
+        let open = || Context::open(driver, device::handle(driver, device.index)?);
+        let mut context = open()?;
+        let free_bytes = context.free_bytes()?;
+        let mut confinement = config
+            .sm_count
+            .filter(|&count| count < device.sm_count)
+            .map(|count| (Confinement::CappedGrid, count));
+        if let (Some((_, count)), Some(api)) = (confinement, &driver.green) {
+            // Older cards have no green contexts even under a new driver.
+            let mut green = open()?;
+            if let Ok(count) = green.confine(api, count) {
+                (context, confinement) = (green, Some((Confinement::GreenContext, count)));
+            }
+        }
+        context.load_kernels(kernels::NAMES)?;
+        let context = Arc::new(context);
+        let _current = context.enter()?;
+
+        let sm_count = confinement.map_or(device.sm_count, |(_, count)| count).max(1);
+        let is_capped = matches!(confinement, Some((Confinement::CappedGrid, _)));
+        let limits = Limits {
+            max_blocks: if is_capped { sm_count } else { BLOCKS_PER_SM * sm_count },
+            timeout: config.gpu_timeout,
+        };
+        // The rest is left to the driver, and to whatever else uses the card.
+        let arena = Arena::new(
+            context.clone(),
+            config.gpu_memory_bytes.unwrap_or(free_bytes / 8 * 7).min(free_bytes),
+        );
+        if arena.budget_bytes < least_bytes() {
+            return Err(Error::GpuMemory {
+                needed_bytes: least_bytes(),
+                allowed_bytes: arena.budget_bytes,
+                fitting_resolution_m: None,
+            });
+        }
+        let workspaces = Workspaces::new(arena.clone(), limits);
+        // Made now, so that no map takes its room and the first align does not wait for it.
+        workspaces.take_back(Some(workspaces.lend(1)?));
+        let staging = Mutex::new(Staging::new(&context, limits)?);
+        drop(_current);
+        device.free_memory_bytes = free_bytes;
+        let shared =
+            Shared { workspaces, staging, arena, context, sm_count: sm_count as usize, threads };
+        Ok(Self {
+            shared: Arc::new(shared),
+            device,
+            confinement: confinement
+                .or(config.sm_count.map(|_| (Confinement::CappedGrid, sm_count))),
+        })
+    }
+}
+
+impl Engine for CudaEngine {
+    fn name(&self) -> &'static str {
+        "cuda"
+    }
+
+    fn backend(&self) -> Backend {
+        Backend::Gpu
+    }
+
+    fn device_usage(&self) -> Option<DeviceUsage> {
+        let (held_bytes, peak_bytes) = self.shared.arena.held_and_peak_bytes();
+        let (device, confinement) = (self.device.clone(), self.confinement);
+        Some(DeviceUsage { device, confinement, held_bytes, peak_bytes })
+    }
+
+    fn capacity(&self) -> Capacity {
+        let budget_bytes = self.shared.arena.budget_bytes;
+        Capacity {
+            max_cells: budget_bytes / LEVEL_BYTES,
+            typical_cells: budget_bytes.saturating_sub(least_bytes()) / CELL_BYTES,
+            quick_cells: u64::MAX,
+        }
+    }
+
+    fn voxelizer(&self, resolution_m: f64, expected_rows: u64) -> Result<Box<dyn Voxelizer + '_>> {
+        Ok(Box::new(voxelize::CudaVoxelizer::new(&self.shared, resolution_m, expected_rows)?))
+    }
+
+    fn pyramid(&self, cells: &[&[Cell]], resolution_m: f64) -> Result<Arc<dyn Pyramid>> {
+        let build = || pyramid::CudaPyramid::new(&self.shared, cells, resolution_m);
+        let built = match build() {
+            Err(Error::GpuMemory { .. }) if self.shared.workspaces.shed() => build(),
+            built => built,
+        };
+        match built {
+            Ok(pyramid) => Ok(Arc::new(pyramid)),
+            // The allocation that failed is only a part of the need.
+            Err(Error::GpuMemory { needed_bytes, allowed_bytes, fitting_resolution_m }) => {
+                let whole_bytes = least_bytes()
+                    + CELL_BYTES * cells.iter().map(|cells| cells.len() as u64).sum::<u64>();
+                Err(Error::GpuMemory {
+                    needed_bytes: needed_bytes.max(whole_bytes),
+                    allowed_bytes,
+                    fitting_resolution_m,
+                })
+            }
+            Err(error) => Err(error),
+        }
+    }
+}
+
+/// The first workspace, and the tables of the smallest map.
+fn least_bytes() -> u64 {
+    arena::allocation_bytes::<u8>(ScratchLayout::new(INITIAL_ROWS).end) + (128 << 10)
+}

@@ -1,0 +1,203 @@
+//! A queue of device work, and waits on it that always end.
+//!
+//! The context must be current in every call here.
+
+use std::ptr::null_mut;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use bytemuck::Pod;
+use cudarc::driver::sys::{CUevent, CUstream};
+
+use super::arena::Buffer;
+use super::context::Context;
+use super::driver::{Code, NOT_READY, call};
+use super::kernels::Launch;
+use super::pinned::Pinned;
+use crate::base::error::{Error, Result};
+
+/// A wait spins for this long before it starts to sleep.
+const SPIN: Duration = Duration::from_millis(5);
+/// How often a wait for a sequence number asks the driver whether the work has failed.
+const QUERY_EVERY: Duration = Duration::from_micros(250);
+
+/// What every stream of a GPU has in common.
+#[derive(Clone, Copy)]
+pub(super) struct Limits {
+    /// No launch has more blocks; kernels loop over the rest.
+    pub max_blocks: u32,
+    pub timeout: Duration,
+}
+
+pub(super) struct Stream {
+    context: Arc<Context>,
+    raw: CUstream,
+    events: Vec<CUevent>,
+    limits: Limits,
+}
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl Send for Stream {}
+
+impl Stream {
+    pub(super) fn new(context: &Arc<Context>, limits: Limits, events: usize) -> Result<Self> {
+        const NON_BLOCKING: u32 = 1;
+        const NO_TIMING: u32 = 2;
+        let mut raw = null_mut();
+        // SAFETY: the pointer is to a live handle; `drop` destroys the stream.
+        unsafe { call!(context.driver, cuStreamCreate(&mut raw, NON_BLOCKING)) }?;
+        let mut stream = Self { context: Arc::clone(context), raw, events: Vec::new(), limits };
+        for _ in 0..events {
+            let mut event = null_mut();
+            // SAFETY: as above.
+            unsafe { call!(context.driver, cuEventCreate(&mut event, NO_TIMING)) }?;
+            stream.events.push(event);
+        }
+        Ok(stream)
+    }
+
+    /// Queues a kernel with a block for each of `items`, as far as the limit allows.
+    pub(super) fn launch<L: Launch>(&self, items: usize, arguments: &L) -> Result<()> {
+        let blocks = items.clamp(1, self.limits.max_blocks as usize) as u32;
+        let function = self.context.functions[L::KERNEL];
+        let mut pointers = [std::ptr::from_ref(arguments).cast_mut().cast()];
+        // SAFETY: `L` is the kernel's one parameter (a test compares their sizes), the driver copies
+        // it at once, and the buffers that it names outlive the work.
+        unsafe {
+            call!(
+                self.context.driver,
+                cuLaunchKernel(
+                    function,
+                    blocks,
+                    1,
+                    1,
+                    L::THREADS,
+                    1,
+                    1,
+                    0,
+                    self.raw,
+                    pointers.as_mut_ptr(),
+                    null_mut()
+                )
+            )
+        }
+    }
+
+    pub(super) fn clear<T>(&self, buffer: &Buffer<T>) -> Result<()> {
+        self.clear_start(buffer, buffer.len())
+    }
+
+    /// Zeroes the first `count` values.
+    pub(super) fn clear_start<T>(&self, buffer: &Buffer<T>, count: usize) -> Result<()> {
+        let words = count.min(buffer.len()) * size_of::<T>() / 4;
+        if words == 0 {
+            return Ok(());
+        }
+        // SAFETY: the words are the buffer's own.
+        unsafe {
+            call!(self.context.driver, cuMemsetD32Async(buffer.address(), 0, words, self.raw))
+        }
+    }
+
+    /// Copies as many values to the host as both sides hold.
+    pub(super) fn download<T: Pod>(&self, from: &Buffer<T>, to: &mut Pinned<T>) -> Result<()> {
+        let bytes = from.len().min(to.len()) * size_of::<T>();
+        // SAFETY: both sides hold `bytes`.
+        unsafe {
+            call!(
+                self.context.driver,
+                cuMemcpyDtoHAsync_v2(to.host_pointer().cast(), from.address(), bytes, self.raw)
+            )
+        }
+    }
+
+    /// Records one of the stream's events behind the work queued so far.
+    pub(super) fn record_event(&self, event: usize) -> Result<()> {
+        // SAFETY: both handles are live.
+        unsafe { call!(self.context.driver, cuEventRecord(self.events[event], self.raw)) }
+    }
+
+    pub(super) fn wait_for_event(&self, event: usize) -> Result<()> {
+        self.wait(|_| {
+            // SAFETY: the handle is live.
+            let code = unsafe { (self.context.driver.api.cuEventQuery)(self.events[event]) };
+            self.is_done("cuEventQuery", code)
+        })
+    }
+
+    pub(super) fn wait_until_idle(&self) -> Result<()> {
+        self.wait(|_| self.is_idle())
+    }
+
+    /// Waits for something that a queued kernel writes to the host, which is sooner than its end.
+    pub(super) fn wait_until(&self, mut is_written: impl FnMut() -> bool) -> Result<()> {
+        let mut next_query = QUERY_EVERY;
+        self.wait(|waited| {
+            if waited >= next_query {
+                next_query = waited + QUERY_EVERY;
+                if self.is_idle()? && !is_written() {
+                    return Err(Error::Gpu(
+                        "the GPU ended its work without a result; check the \
+                         card with nvidia-smi, or use the CPU"
+                            .into(),
+                    ));
+                }
+            }
+            Ok(is_written())
+        })
+    }
+
+    fn is_idle(&self) -> Result<bool> {
+        // SAFETY: the handle is live.
+        self.is_done("cuStreamQuery", unsafe { (self.context.driver.api.cuStreamQuery)(self.raw) })
+    }
+
+    fn is_done(&self, call: &str, code: Code) -> Result<bool> {
+        if code == NOT_READY {
+            Ok(false)
+        } else {
+            self.context.driver.check(call, code).map(|()| true)
+        }
+    }
+
+    fn wait(&self, mut is_over: impl FnMut(Duration) -> Result<bool>) -> Result<()> {
+        let start = Instant::now();
+        loop {
+            // Read before asking, so that a host that was suspended does not blame the device.
+            let waited = start.elapsed();
+            if is_over(waited)? {
+                return Ok(());
+            }
+            if waited > self.limits.timeout || self.context.is_hung.load(Relaxed) {
+                self.context.is_hung.store(true, Relaxed);
+                return Err(Error::Gpu(format!(
+                    "the GPU did not answer within {:?}; check the card with nvidia-smi, or use \
+                     the CPU",
+                    self.limits.timeout
+                )));
+            }
+            if waited > SPIN {
+                std::thread::sleep(Duration::from_micros(50))
+            } else {
+                std::hint::spin_loop()
+            }
+        }
+    }
+
+    /// Waits for all queued work, even after a failed call, so that its buffers can be dropped.
+    pub(super) fn synchronize(&self) {
+        self.context.release(|_| _ = self.wait_until_idle().or_else(|_| self.wait_until_idle()));
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        self.synchronize();
+        // SAFETY: the handles are ours, and are destroyed once.
+        self.context.release(|driver| unsafe {
+            self.events.iter().for_each(|&event| _ = (driver.api.cuEventDestroy_v2)(event));
+            (driver.api.cuStreamDestroy_v2)(self.raw);
+        });
+    }
+}

@@ -1,0 +1,153 @@
+//! The stream and the buffers of one align. They are kept for the next, and grow with the scans.
+
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+
+use super::arena::{Arena, Buffer};
+use super::kernels::{
+    EVIDENCE_PARTS, PATCH_BYTES, PATCH_SLOTS, Row, SEED_STATE_BYTES, STRIP, SeedResult,
+};
+use super::pinned::Pinned;
+use super::stream::{Limits, Stream};
+use crate::base::error::{Error, Result};
+use crate::base::threads::lock;
+use crate::ndt::evidence::Evidence;
+use crate::ndt::plan::Estimate;
+use crate::ndt::pose::LocalPose;
+
+/// The most seeds in one launch, without evidence and with it.
+pub(super) const MAX_SEEDS: usize = 4096;
+pub(super) const MAX_EVIDENCE_SEEDS: usize = 32;
+/// The parts of all the seeds of one launch with evidence.
+pub(super) const MAX_PARTS: usize = MAX_EVIDENCE_SEEDS * EVIDENCE_PARTS;
+/// The rows that a new workspace has room for.
+pub(super) const INITIAL_ROWS: usize = 32_768;
+
+/// Where things are in a workspace's scratch buffer, in bytes. All before `rows` states as zeros.
+pub(super) struct ScratchLayout {
+    pub downsampled_count: usize,
+    pub kept_counts: usize,
+    pub leaves: usize,
+    pub leaf_slots: usize,
+    pub rows: usize,
+    pub downsampled: usize,
+    pub states: usize,
+    pub partials: usize,
+    pub end: usize,
+}
+
+impl ScratchLayout {
+    /// The patches come first. `rows` is at most 2²⁴, so nothing overflows.
+    pub(super) fn new(rows: usize) -> Self {
+        // A downsample is as slow as its longest probe sequence, so a small scan gets a sparse table.
+        let leaf_slots = (6 * rows).min(131_072).max(2 * rows) + 1;
+        let mut end = PATCH_SLOTS * PATCH_BYTES;
+        let mut take = |bytes: usize| {
+            let start = end;
+            end += bytes.next_multiple_of(256);
+            start
+        };
+        Self {
+            downsampled_count: take(4),
+            kept_counts: take(4 * rows.div_ceil(STRIP)),
+            leaves: take(8 * leaf_slots),
+            leaf_slots,
+            rows: take(size_of::<Row>() * rows),
+            downsampled: take(size_of::<Row>() * rows),
+            states: take(SEED_STATE_BYTES * MAX_EVIDENCE_SEEDS),
+            partials: take(size_of::<Evidence>() * MAX_PARTS),
+            end: take(0),
+        }
+    }
+}
+
+pub(super) struct Workspace {
+    // First, so that it has been waited for when the buffers are dropped.
+    pub stream: Stream,
+    pub scratch: Buffer<u8>,
+    /// The scan, on its way to the device.
+    pub staged: Pinned<[f32; 3]>,
+    pub seeds: Pinned<LocalPose>,
+    pub estimates: Pinned<Estimate>,
+    pub results: Pinned<SeedResult>,
+    /// The sequence number: even, and new for each wait, so that no old result is taken for a new one.
+    pub sequence: u32,
+}
+
+impl Workspace {
+    fn new(arena: &Arc<Arena>, limits: Limits, rows: usize) -> Result<Self> {
+        let context = &arena.context;
+        Ok(Self {
+            scratch: arena.allocate(ScratchLayout::new(rows).end)?,
+            stream: Stream::new(context, limits, 0)?,
+            staged: Pinned::new(context, rows)?,
+            seeds: Pinned::new(context, MAX_SEEDS)?,
+            estimates: Pinned::new(context, MAX_SEEDS)?,
+            results: Pinned::new(context, MAX_EVIDENCE_SEEDS)?,
+            sequence: 0,
+        })
+    }
+}
+
+#[derive(Default)]
+struct Pool {
+    idle: Vec<Workspace>,
+    lent: usize,
+}
+
+/// One workspace for each align that runs at once, as far as the budget goes.
+pub(super) struct Workspaces {
+    arena: Arc<Arena>,
+    limits: Limits,
+    pool: Mutex<Pool>,
+    returned: Condvar,
+}
+
+impl Workspaces {
+    pub(super) fn new(arena: Arc<Arena>, limits: Limits) -> Self {
+        Self { arena, limits, pool: Mutex::default(), returned: Condvar::new() }
+    }
+
+    /// Lends one with room for `rows`. If other aligns hold the memory, this waits for one of them; their
+    /// waits all end. The context must be current.
+    pub(super) fn lend(&self, rows: usize) -> Result<Workspace> {
+        let mut pool = lock(&self.pool);
+        let workspace = loop {
+            if let Some(index) = pool.idle.iter().rposition(|idle| idle.staged.len() >= rows) {
+                break pool.idle.swap_remove(index);
+            }
+            pool.idle.clear();
+            let with_room = |rows: usize| {
+                Workspace::new(&self.arena, self.limits, rows.next_multiple_of(STRIP))
+            };
+            // Some room to spare, so that a slightly longer scan does not allocate again.
+            let made = match with_room((rows + rows / 4).max(INITIAL_ROWS)) {
+                Err(Error::GpuMemory { .. }) => with_room(rows),
+                made => made,
+            };
+            match made {
+                Err(Error::GpuMemory { .. }) if pool.lent > 0 => {
+                    pool = self.returned.wait(pool).unwrap_or_else(PoisonError::into_inner);
+                }
+                made => break made?,
+            }
+        };
+        pool.lent += 1;
+        Ok(workspace)
+    }
+
+    /// Frees the idle workspaces that one align at a time can do without, and says if there were any.
+    pub(super) fn shed(&self) -> bool {
+        let mut pool = lock(&self.pool);
+        let (had, kept) = (pool.idle.len(), usize::from(pool.lent == 0));
+        pool.idle.truncate(kept);
+        had > kept
+    }
+
+    /// Ends a loan. A workspace whose work has failed is not handed back.
+    pub(super) fn take_back(&self, workspace: Option<Workspace>) {
+        let mut pool = lock(&self.pool);
+        pool.idle.extend(workspace);
+        pool.lent -= 1;
+        self.returned.notify_all();
+    }
+}

@@ -1,0 +1,132 @@
+//! Starts the first back end of the list that works, and falls back from it to the CPU.
+
+use std::sync::OnceLock;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use super::{BACKENDS, sufficient_bytes};
+use crate::base::config::{Backend, Config};
+use crate::base::error::{Error, Result};
+use crate::base::threads::Threads;
+use crate::ndt::engine::Engine;
+
+/// A matcher's engines.
+pub(crate) struct Engines {
+    cpu: Box<dyn Engine>,
+    /// It stays after a fallback, since the map's views may still hold its memory.
+    pub gpu: Option<Box<dyn Engine>>,
+    /// Why `Auto` is on the CPU. Once set it stays: a device that failed cannot be trusted again.
+    pub fallback: OnceLock<String>,
+    may_fall_back: bool,
+    /// How long the GPU took to start.
+    pub start: Duration,
+}
+
+impl Engines {
+    /// The engine that the next piece of work goes to.
+    pub(crate) fn current(&self) -> &dyn Engine {
+        self.gpu.as_deref().filter(|_| self.fallback.get().is_none()).unwrap_or(&*self.cpu)
+    }
+
+    /// Does `work`, and does it again on the CPU if the GPU fails and the caller allows that.
+    pub(crate) fn with_fallback<T>(
+        &self,
+        mut work: impl FnMut(&dyn Engine) -> Result<T>,
+    ) -> Result<T> {
+        match work(self.current()) {
+            Err(error @ (Error::Gpu(_) | Error::GpuMemory { .. })) if self.may_fall_back => {
+                self.fallback.get_or_init(|| error.to_string());
+                work(self.current())
+            }
+            other => other,
+        }
+    }
+}
+
+/// A GPU's engine, or why there is none, and how long that took.
+type Started = (Result<Box<dyn Engine>>, Duration);
+
+/// Engines whose GPU starts on another thread, while the map is read.
+pub(crate) struct PendingEngines {
+    engines: Engines,
+    thread: Option<JoinHandle<Started>>,
+    /// A budget that no map fits. It is refused once the map, and so its need, is known.
+    too_few_bytes: Option<u64>,
+    /// How long the caller has waited for the thread.
+    waited: Duration,
+}
+
+impl PendingEngines {
+    pub(crate) fn new(config: &Config, threads: &Threads) -> Result<Self> {
+        let may_fall_back = config.backend == Backend::Auto;
+        let (gpus, cpu) = (&BACKENDS[..BACKENDS.len() - 1], BACKENDS[BACKENDS.len() - 1]);
+        let engines = Engines {
+            cpu: cpu.start(config, threads.clone())?,
+            gpu: None,
+            fallback: OnceLock::new(),
+            may_fall_back,
+            start: Duration::ZERO,
+        };
+        let (config, threads, wanted) = (config.clone(), threads.clone(), config.backend);
+        let mut selected = gpus.iter().filter(move |gpu| may_fall_back || gpu.backend() == wanted);
+        let thread = selected.next().map(|preferred| {
+            std::thread::Builder::new().spawn(move || {
+                let began = Instant::now();
+                // If none starts, the preferred one's error is the one to act on.
+                let engine = preferred.start(&config, threads.clone()).or_else(|error| {
+                    selected.find_map(|gpu| gpu.start(&config, threads.clone()).ok()).ok_or(error)
+                });
+                (engine, began.elapsed())
+            })
+        });
+        let thread = thread.transpose().map_err(|error| {
+            Error::Invalid(format!(
+                "could not start a thread ({error}); raise the process's limits"
+            ))
+        })?;
+        Ok(Self { engines, thread, too_few_bytes: None, waited: Duration::ZERO })
+    }
+
+    pub(crate) fn wait(&mut self) -> Result<&Engines> {
+        if let Some(thread) = self.thread.take() {
+            let began = Instant::now();
+            let panicked = |_| {
+                let problem = "the GPU's driver could not be loaded; reinstall it, or use the CPU";
+                (Err(Error::Gpu(problem.into())), Duration::ZERO)
+            };
+            let gpu;
+            (gpu, self.engines.start) = thread.join().unwrap_or_else(panicked);
+            self.waited = began.elapsed();
+            match gpu {
+                Ok(gpu) => self.engines.gpu = Some(gpu),
+                Err(Error::GpuMemory { allowed_bytes, .. }) => {
+                    self.too_few_bytes = Some(allowed_bytes)
+                }
+                Err(error) => self.fall_back(error)?,
+            }
+        }
+        Ok(&self.engines)
+    }
+
+    fn fall_back(&mut self, error: Error) -> Result<()> {
+        if !self.engines.may_fall_back {
+            return Err(error);
+        }
+        self.engines.fallback = error.to_string().into();
+        Ok(())
+    }
+
+    /// The engines, and how long they were waited for. Call it even if loading has failed: a process
+    /// must not exit while its driver is starting.
+    pub(crate) fn finish(mut self, map_cells: u64) -> Result<(Engines, Duration)> {
+        self.wait()?;
+        if let Some(allowed_bytes) = self.too_few_bytes {
+            self.fall_back(Error::GpuMemory {
+                needed_bytes: sufficient_bytes(map_cells),
+                allowed_bytes,
+                fitting_resolution_m: None,
+            })?;
+        }
+        Ok((self.engines, self.waited))
+    }
+}

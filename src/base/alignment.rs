@@ -1,0 +1,163 @@
+//! The answer for one scan. `docs/verdict.md` says how to act on it.
+
+use std::fmt;
+use std::time::Duration;
+
+use nalgebra::{Isometry3, Matrix6, Vector3, Vector6};
+
+use crate::base::config::Backend;
+
+/// The standard deviations of a translation and a rotation of which nothing is known.
+pub(crate) const UNKNOWN_M: f64 = 100.0;
+const UNKNOWN_RAD: f64 = std::f64::consts::PI;
+
+/// Whether a pose can be steered by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Status {
+    /// The scan fits, in every direction.
+    Localized,
+    /// The scan fits, but some direction is unconstrained, or another pose fits as well.
+    Degenerate,
+    /// The scan does not fit. The pose is merely where the initial guess led, and must not be used.
+    Lost,
+}
+
+impl Status {
+    /// `localized`, `degenerate` or `lost`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Localized => "localized",
+            Self::Degenerate => "degenerate",
+            Self::Lost => "lost",
+        }
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.pad(self.as_str())
+    }
+}
+
+/// A degenerate direction: a motion that the scan does not constrain. It displays as `along x` or `about z`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Direction {
+    /// Whether it is a rotation about the axis, as against a translation along it.
+    pub is_rotation: bool,
+    /// A unit vector in the map's frame.
+    pub axis: Vector3<f64>,
+}
+
+impl fmt::Display for Direction {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(if self.is_rotation { "about " } else { "along " })?;
+        let (axis, nearest) = (self.axis, self.axis.iamax());
+        if axis[nearest].abs() > 0.995 {
+            out.write_str(["x", "y", "z"][nearest])
+        } else {
+            write!(out, "({:.2}, {:.2}, {:.2})", axis.x, axis.y, axis.z)
+        }
+    }
+}
+
+/// The statistics that the status rests on. They explain a verdict, and need no thresholds of yours.
+///
+/// Up to 1,024 sample points of the scan are classified against the map. G, O, U and F are the 6x6
+/// point-to-plane information matrices of the inliers, the outliers, the unmapped points and the
+/// free-space violations. A "worst direction" is the unit motion v that makes a value least.
+#[doc(alias("point-to-plane", "information matrix", "localizability"))]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Measures {
+    /// The inlier ratio: the share of the sample that lies on the map's surfaces.
+    pub inlier_share: f64,
+    /// The inlier ratio in the worst direction: vᵀ(G + I)v / vᵀ(G + I + O + U)v.
+    pub weakest_share: f64,
+    /// As `weakest_share`, but leaving out unmapped points, which the map may simply lack, and
+    /// counting free-space violations double: vᵀ(G + I)v / vᵀ(G + I + O + 2F)v.
+    pub agreement: f64,
+    /// The share of free-space violations: sample points whose ray crosses a surface of the map.
+    pub see_through_share: f64,
+    /// The least eigenvalue of G: about how many inliers constrain the worst direction.
+    pub weakest_support: f64,
+}
+
+/// Other programs' scores at the final pose, over the downsampled scan.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Scores {
+    /// Autoware's TP.
+    pub transform_probability: f64,
+    /// Autoware's nearest voxel transformation likelihood.
+    pub nvtl: f64,
+    /// PCL's fitness: the mean squared distance to the nearest point of the map. It needs
+    /// [`Config::keep_points`](crate::Config), and a saved map has no points.
+    pub fitness_m2: Option<f64>,
+}
+
+/// A scan's pose, and how far to trust it.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Alignment {
+    /// Whether the pose can be steered by.
+    pub status: Status,
+    /// Why not, and what to do, unless the status is `Localized`.
+    pub reason: Option<String>,
+    /// The pose, in SE(3): it takes the scan's coordinates to the map's.
+    pub map_from_scan: Isometry3<f64>,
+    /// Of x, y, z and rotation about the map's axes, as ROS orders them, in m² and rad².
+    pub covariance: Matrix6<f64>,
+    /// The degenerate directions, in which the pose was left at the initial guess.
+    pub unconstrained: Vec<Direction>,
+    /// A competing hypothesis: another pose that fits as well.
+    pub rival: Option<Isometry3<f64>>,
+    /// What the status rests on.
+    pub measures: Measures,
+    /// Present if [`AlignOptions::scores`](crate::AlignOptions) asked for them.
+    pub scores: Option<Scores>,
+    /// Whether the Newton iteration converged. It does so at wrong poses too: go by `status`.
+    pub converged: bool,
+    /// The Newton iterations from the seed that led to this pose.
+    pub iterations: u32,
+    /// How many seeds, or starting poses, were tried besides the initial guess.
+    pub restarts: u32,
+    /// Where it ran: `Gpu` or `Cpu`.
+    pub backend: Backend,
+    /// From the points in host memory to this result.
+    pub elapsed: Duration,
+}
+
+impl Alignment {
+    /// A pose of which nothing has been learned.
+    pub(crate) fn unknown(map_from_scan: Isometry3<f64>, backend: Backend) -> Self {
+        Self {
+            status: Status::Lost,
+            reason: None,
+            map_from_scan,
+            covariance: unknown_covariance(),
+            unconstrained: Vec::new(),
+            rival: None,
+            measures: Measures::default(),
+            scores: None,
+            converged: false,
+            iterations: 0,
+            restarts: 0,
+            backend,
+            elapsed: Duration::ZERO,
+        }
+    }
+
+    /// Whether the status is `Localized`.
+    pub fn is_localized(&self) -> bool {
+        self.status == Status::Localized
+    }
+}
+
+/// The covariance of a pose of which nothing is known.
+pub(crate) fn unknown_covariance() -> Matrix6<f64> {
+    Matrix6::from_diagonal(&Vector6::from_fn(|axis, _| {
+        if axis < 3 { UNKNOWN_M } else { UNKNOWN_RAD }.powi(2)
+    }))
+}

@@ -1,0 +1,76 @@
+//! The library's one error type.
+
+use std::path::{Path, PathBuf};
+
+/// A result whose error is [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call gave no answer. A poor match is no error: it is a status.
+///
+/// Each message names the cause and then, after a semicolon, the remedy. A setting is named as its
+/// Rust field is, in backticks.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The system could not open, read or write a file.
+    #[error("{}: {source}; check the path, its permissions and the free space", path.display())]
+    #[non_exhaustive]
+    Io {
+        /// The file or folder.
+        path: PathBuf,
+        /// What the system said.
+        source: std::io::Error,
+    },
+    /// A file is damaged, ambiguous or of a kind that is not supported.
+    #[error("{}: {problem}", path.display())]
+    #[non_exhaustive]
+    Format {
+        /// The file or folder.
+        path: PathBuf,
+        /// The cause and the remedy.
+        problem: String,
+    },
+    /// A setting, a guess or a buffer's layout is not valid.
+    #[error("{0}")]
+    Invalid(String),
+    /// The map has nothing to match against.
+    #[error("the map has no usable voxel: {0}")]
+    EmptyMap(String),
+    /// The scan has nothing to match.
+    #[error(
+        "the scan has no usable point: it is empty, or holds only NaN, infinity and 0,0,0 \
+         no-returns; check the sensor and the file"
+    )]
+    EmptyScan,
+    /// No GPU is usable, or a call to its driver failed.
+    #[error("{0}")]
+    Gpu(String),
+    /// The work does not fit in the GPU memory that it may use.
+    #[error(
+        "{needed_bytes} bytes of GPU memory are needed, but only {allowed_bytes} are allowed or \
+         free; {}raise the limit (`gpu_memory_bytes`) or use the CPU",
+        fitting_resolution_m.map_or(String::new(), |r| format!("a resolution of {r} m would fit, or "))
+    )]
+    #[non_exhaustive]
+    GpuMemory {
+        /// What the work takes.
+        needed_bytes: u64,
+        /// The budget, or what the card has free if that is less.
+        allowed_bytes: u64,
+        /// A coarser resolution at which the map would fit, if there is one.
+        fitting_resolution_m: Option<f64>,
+    },
+    /// The caller's progress callback stopped the work.
+    #[error("cancelled by the caller")]
+    Cancelled,
+}
+
+impl Error {
+    pub(crate) fn io(path: &Path, source: std::io::Error) -> Self {
+        Self::Io { path: path.to_owned(), source }
+    }
+
+    pub(crate) fn format(path: &Path, problem: impl Into<String>) -> Self {
+        Self::Format { path: path.to_owned(), problem: problem.into() }
+    }
+}

@@ -1,0 +1,5 @@
+//! Other languages' interfaces: conversions only.
+
+mod c;
+#[cfg(feature = "python")]
+mod python;

@@ -1,0 +1,214 @@
+//! Scans one after another, from a folder of clouds or a ROS bag.
+
+#[cfg(feature = "bags")]
+mod bag;
+mod folder;
+pub(crate) mod point_times;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use crate::base::cloud::Cloud;
+use crate::base::error::{Error, Result};
+use crate::io::{self, FileKind};
+
+/// What most spinning sensors do.
+const ASSUMED_RATE_HZ: f64 = 10.0;
+
+/// What to take from a recording. The default suits most.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct RecordingOptions {
+    /// A bag's cloud topic. Needed only if it has several.
+    pub topic: Option<String>,
+    /// A file whose first column gives each scan's time in seconds, in place of its own.
+    pub times: Option<PathBuf>,
+    /// Scans a second, from time 0, in place of their own times.
+    pub rate_hz: Option<f64>,
+}
+
+/// One sweep of a recording.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Scan {
+    /// In a bag, the stamp in the message's header, not the time of recording.
+    pub time_s: f64,
+    /// The file's name, or the topic and the message's number from 1.
+    pub name: String,
+    /// Every row, with its intensity and raw time if it has them.
+    pub cloud: Cloud,
+}
+
+/// A topic of a bag.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Topic {
+    /// As the bag has it: escape it before it goes to a terminal.
+    pub name: String,
+    /// As the bag has it, such as `sensor_msgs/msg/PointCloud2`.
+    pub message_type: String,
+    /// How many messages it has.
+    pub messages: u64,
+}
+
+impl Topic {
+    /// Whether its messages are clouds that a [`Recording`] reads.
+    pub fn is_cloud(&self) -> bool {
+        matches!(&*self.message_type, "sensor_msgs/PointCloud2" | "sensor_msgs/msg/PointCloud2")
+    }
+}
+
+/// Lists a bag's topics by name. The bag may be a file, or a folder of its parts.
+pub fn topics(path: impl AsRef<Path>) -> Result<Vec<Topic>> {
+    bag::topics(path.as_ref())
+}
+
+/// Where scans come from.
+trait ScanSource: Send {
+    fn len(&self) -> u64;
+
+    /// Whether the scans come with times. If not, theirs are 0.
+    fn has_times(&self) -> bool;
+
+    fn next_scan(&mut self, warnings: &mut Vec<String>) -> Option<Result<Scan>>;
+}
+
+enum Clock {
+    Own,
+    Listed(Vec<f64>),
+    RateHz(f64),
+}
+
+/// Reads scans in order, one at a time.
+///
+/// An `Err` is one scan that could not be read; the iteration goes on after it.
+pub struct Recording {
+    source: Box<dyn ScanSource>,
+    clock: Clock,
+    /// Scans so far, read or not.
+    taken: usize,
+    /// The last scan's time; `None` once a step that is not forward has been reported.
+    last_time_s: Option<f64>,
+    warnings: Vec<String>,
+}
+
+impl Recording {
+    /// Opens a folder of clouds, a bag, or a folder of a bag's parts.
+    pub fn open(path: impl AsRef<Path>, options: &RecordingOptions) -> Result<Self> {
+        let (path, mut warnings) = (path.as_ref(), Vec::new());
+        let source: Box<dyn ScanSource> = match io::kind_of(path)? {
+            FileKind::Folder if !folder::is_of_ros1_bags(path) => {
+                if options.topic.is_some() {
+                    return Err(Error::format(
+                        path,
+                        "a folder of clouds has no topics; drop `topic`",
+                    ));
+                }
+                Box::new(folder::Folder::open(path)?)
+            }
+            _ => bag::open(path, options.topic.as_deref(), &mut warnings)?,
+        };
+        let clock = match (&options.times, options.rate_hz) {
+            (Some(_), Some(_)) => {
+                return Err(Error::Invalid("both times and a rate are given; give one".into()));
+            }
+            (Some(file), None) => Clock::Listed(listed_times(file, source.len())?),
+            (None, Some(rate_hz)) if rate_hz > 0.0 && rate_hz.is_normal() => Clock::RateHz(rate_hz),
+            (None, Some(rate_hz)) => {
+                let problem = format!("the rate is {rate_hz}; give the scans a second, above 0");
+                return Err(Error::Invalid(problem));
+            }
+            (None, None) if source.has_times() => Clock::Own,
+            (None, None) => {
+                warnings.push(format!(
+                    "the files' names give no times, so {ASSUMED_RATE_HZ} scans a second are \
+                     assumed; give `times` or `rate_hz`"
+                ));
+                Clock::RateHz(ASSUMED_RATE_HZ)
+            }
+        };
+        Ok(Self { source, clock, taken: 0, last_time_s: Some(f64::NEG_INFINITY), warnings })
+    }
+
+    /// How many scans there are in all, if that is known. A damaged bag may give fewer.
+    pub fn expected_scans(&self) -> Option<u64> {
+        Some(self.source.len())
+    }
+
+    /// What the user should know, since the last call: ask after opening, and again at the end.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.warnings)
+    }
+
+    fn timed(&mut self, mut scan: Scan, index: usize) -> Result<Scan> {
+        scan.time_s = match &self.clock {
+            Clock::Own => scan.time_s,
+            Clock::RateHz(rate_hz) => index as f64 / rate_hz,
+            Clock::Listed(times_s) => *times_s.get(index).ok_or_else(|| {
+                Error::Invalid(format!("{:?} is beyond the last time; drop `times`", scan.name))
+            })?,
+        };
+        if let Some(last_s) = self.last_time_s {
+            self.last_time_s = Some(scan.time_s).filter(|&time_s| time_s > last_s);
+            if self.last_time_s.is_none() {
+                self.warnings.push(format!(
+                    "time does not advance at {:?}: {} s follows {last_s} s; if the times are \
+                     wrong, give `times` or `rate_hz`",
+                    scan.name, scan.time_s
+                ));
+            }
+        }
+        Ok(scan)
+    }
+}
+
+fn listed_times(file: &Path, scans: u64) -> Result<Vec<f64>> {
+    let times = io::read_times(file)?;
+    if times.len() as u64 != scans {
+        let problem = format!("it has {} times for {scans} scans; give one a scan", times.len());
+        return Err(Error::format(file, problem));
+    }
+    // Some data sets list whole nanoseconds or microseconds since 1970.
+    let per_second = folder::epoch_units_per_second(times.first().copied().unwrap_or(0.0));
+    Ok(times.into_iter().map(|time| time / per_second.unwrap_or(1.0)).collect())
+}
+
+impl Iterator for Recording {
+    type Item = Result<Scan>;
+
+    fn next(&mut self) -> Option<Result<Scan>> {
+        let scan = self.source.next_scan(&mut self.warnings)?;
+        self.taken += 1;
+        Some(scan.and_then(|scan| self.timed(scan, self.taken - 1)))
+    }
+}
+
+impl fmt::Debug for Recording {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Recording");
+        fields
+            .field("scans", &self.source.len())
+            .field("taken", &self.taken)
+            .finish_non_exhaustive()
+    }
+}
+
+#[cfg(not(feature = "bags"))]
+mod bag {
+    use super::*;
+
+    const PROBLEM: &str =
+        "it is no folder of clouds, and this build reads no bags; enable the `bags` feature";
+
+    pub fn topics(path: &Path) -> Result<Vec<Topic>> {
+        Err(Error::format(path, PROBLEM))
+    }
+
+    pub(super) fn open(
+        path: &Path,
+        _: Option<&str>,
+        _: &mut Vec<String>,
+    ) -> Result<Box<dyn ScanSource>> {
+        Err(Error::format(path, PROBLEM))
+    }
+}

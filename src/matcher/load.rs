@@ -1,0 +1,316 @@
+//! From points, a cloud, a folder of tiles or a saved map to a [`TiledMap`].
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crate::backend::selection::PendingEngines;
+use crate::base::cloud::Cloud;
+use crate::base::config::Config;
+use crate::base::error::{Error, Result};
+use crate::base::points::Points;
+use crate::base::progress::{self, OnProgress};
+use crate::base::threads::Threads;
+use crate::io::diagnostics::{Summary, Warning};
+use crate::io::{CloudReader, FileKind, TileFile, kind_of, list_tiles};
+use crate::map::block::{Window, block_at};
+use crate::map::fitness::KeptPoints;
+use crate::map::resolution::{OccupancyHistogram, working_resolution_m};
+use crate::map::saved::SavedMap;
+use crate::map::tile::{ScoreInputs, Tile};
+use crate::map::tiled_map::TiledMap;
+use crate::ndt::cell::{Cell, FixedPoint, KEY_LIMIT};
+use crate::ndt::voxel::{MIN_POINTS, Voxel};
+use crate::ndt::voxelize::{Dropped, HostVoxelizer, Voxelizer};
+
+/// The tile id of a map that is one cloud or one saved map.
+const WHOLE_MAP_ID: &str = "map";
+/// A cloud within both limits is read once and held; a larger one is streamed at each pass. A
+/// folder above the first is read only where it is needed, if it has an index.
+const HELD_BYTES: u64 = 256 << 20;
+const HELD_ROWS: u64 = 16 << 20;
+/// The tiles of a large folder that choose its resolution.
+const HISTOGRAM_TILES: usize = 8;
+/// An index that puts a tile in more blocks than this is of no help.
+const MAX_TILE_BLOCKS: f64 = 65_536.0;
+
+/// Points that can be gone through more than once.
+enum PointSource<'a> {
+    Held(Vec<Points<'a>>),
+    File(&'a Path),
+}
+
+/// What loading has learned besides the cells.
+#[derive(Default)]
+pub(super) struct LoadReport {
+    pub summary: Summary,
+    /// Of the points that chose the resolution, which may be all that is read of a large folder.
+    sampled: Summary,
+    strays: u64,
+    pub read: Duration,
+}
+
+impl LoadReport {
+    pub(super) fn warnings(&self, resolution_m: f64) -> Vec<Warning> {
+        let strays =
+            Warning::Strays { count: self.strays, limit_m: f64::from(KEY_LIMIT) * resolution_m };
+        let seen = if self.summary.rows() > 0 { &self.summary } else { &self.sampled };
+        seen.warnings().into_iter().chain((self.strays > 0).then_some(strays)).collect()
+    }
+}
+
+pub(super) struct Loader<'a> {
+    config: &'a Config,
+    threads: &'a Threads,
+    on_progress: OnProgress<'a>,
+    /// The stretch of the progress that the current pass over a file covers.
+    span: [f64; 2],
+    pub report: LoadReport,
+}
+
+impl<'a> Loader<'a> {
+    pub(super) fn new(
+        config: &'a Config,
+        threads: &'a Threads,
+        on_progress: OnProgress<'a>,
+    ) -> Self {
+        Self { config, threads, on_progress, span: [0.0, 1.0], report: LoadReport::default() }
+    }
+
+    pub(super) fn points(
+        &mut self,
+        points: Points<'_>,
+        engines: &mut PendingEngines,
+    ) -> Result<TiledMap> {
+        self.cloud(&PointSource::Held(vec![points]), points.len() as u64, engines)
+    }
+
+    pub(super) fn path(&mut self, path: &Path, engines: &mut PendingEngines) -> Result<TiledMap> {
+        match kind_of(path)? {
+            FileKind::SavedMap => self.saved(path),
+            FileKind::Folder => self.folder(&list_tiles(path)?),
+            FileKind::Bag => Err(Error::format(
+                path,
+                "it is a ROS bag, not a map; give the map first, and the bag to `Recording`",
+            )),
+            FileKind::Cloud => self.file(path, engines),
+        }
+    }
+
+    /// One tile, on the CPU, so that building it takes nothing from aligns on a GPU.
+    pub(super) fn tile(&mut self, points: Points<'_>, resolution_m: f64) -> Result<Tile> {
+        let source = PointSource::Held(vec![points]);
+        let (cells, score_inputs) =
+            self.voxelize(&source, HostVoxelizer::boxed(resolution_m, self.threads))?;
+        Ok(Tile::sorted(&cells).with(score_inputs))
+    }
+
+    fn saved(&mut self, path: &Path) -> Result<TiledMap> {
+        let began = Instant::now();
+        let map = SavedMap::open(path, self.threads)?;
+        self.report.read += began.elapsed();
+        let resolution_m = map.resolution_m;
+        if let Some(wanted_m) =
+            self.config.resolution_m.filter(|&wanted_m| wanted_m != resolution_m)
+        {
+            let problem = format!(
+                "the map was saved at a resolution of {resolution_m} m, not {wanted_m} m; leave \
+                 the resolution unset, or build it again from its cloud"
+            );
+            return Err(Error::format(path, problem));
+        }
+        Ok(whole(resolution_m, Tile::saved(map)))
+    }
+
+    fn file(&mut self, path: &Path, engines: &mut PendingEngines) -> Result<TiledMap> {
+        let reader = CloudReader::open(path)?;
+        let rows = reader.declared_rows().unwrap_or(0);
+        // A pipe can be read only once.
+        let bytes = path.metadata().ok().filter(|about| about.is_file()).map(|about| about.len());
+        if bytes.is_some_and(|bytes| bytes > HELD_BYTES || rows > HELD_ROWS) {
+            return self.cloud(&PointSource::File(path), rows, engines);
+        }
+        let mut chunks = Vec::new();
+        self.read(reader, &mut |points| {
+            chunks.push(points.to_cloud());
+            Ok(())
+        })?;
+        let held: Vec<_> = chunks.iter().map(Cloud::points).collect();
+        let rows = held.iter().map(|points| points.len() as u64).sum();
+        self.cloud(&PointSource::Held(held), rows, engines)
+    }
+
+    fn cloud(
+        &mut self,
+        source: &PointSource<'_>,
+        rows: u64,
+        engines: &mut PendingEngines,
+    ) -> Result<TiledMap> {
+        let resolution_m = self.resolution_m(std::slice::from_ref(source))?;
+        self.span[1] = 1.0;
+        let (cells, score_inputs) = engines
+            .wait()?
+            .with_fallback(|engine| self.voxelize(source, engine.voxelizer(resolution_m, rows)?))?;
+        self.require_voxel(cells.iter().flatten(), resolution_m)?;
+        Ok(whole(resolution_m, Tile::unsorted(cells).with(score_inputs)))
+    }
+
+    fn folder(&mut self, tiles: &[TileFile]) -> Result<TiledMap> {
+        let bytes: u64 = tiles
+            .iter()
+            .filter_map(|tile| tile.path.metadata().ok())
+            .map(|about| about.len())
+            .sum();
+        let step = if bytes > HELD_BYTES { tiles.len().div_ceil(HISTOGRAM_TILES) } else { 1 };
+        let counted: Vec<_> =
+            tiles.iter().step_by(step).map(|tile| PointSource::File(&tile.path)).collect();
+        let resolution_m = self.resolution_m(&counted)?;
+
+        // Cells take about a fifth of their points' bytes.
+        let held_bytes = self
+            .config
+            .gpu_memory_bytes
+            .map_or(HELD_BYTES, |budget| HELD_BYTES.min(budget.saturating_mul(4)));
+        let is_lazy = bytes > held_bytes && !self.config.keep_points && !self.config.preload_tiles;
+        let (first, share) = (self.span[0], (1.0 - self.span[0]) / tiles.len() as f64);
+        let mut by_id = BTreeMap::new();
+        for (index, tile) in tiles.iter().enumerate() {
+            self.span = [index, index + 1].map(|index| first + share * index as f64);
+            let bounds = tile.bounds_xy_m.map(|[low, high]| Window {
+                low: block_at(low, resolution_m),
+                high: block_at(high, resolution_m),
+            });
+            let loaded = match bounds.filter(|bounds| is_lazy && bounds.area() <= MAX_TILE_BLOCKS) {
+                Some(bounds) => Tile::lazy(tile.path.clone(), bounds),
+                None => {
+                    let (cells, score_inputs) = self.voxelize(
+                        &PointSource::File(&tile.path),
+                        HostVoxelizer::boxed(resolution_m, self.threads),
+                    )?;
+                    Tile::sorted(&cells).with(score_inputs)
+                }
+            };
+            by_id.insert(tile.id.clone(), Arc::new(loaded));
+        }
+        if let Some(groups) = by_id.values().map(|tile| tile.held()).collect::<Option<Vec<_>>>() {
+            self.require_voxel(
+                groups.iter().flatten().flat_map(|cells| cells.iter()),
+                resolution_m,
+            )?;
+        }
+        Ok(TiledMap { resolution_m, tiles: by_id })
+    }
+
+    /// The caller's resolution, or else one engine in a pass that is the progress's first half.
+    fn resolution_m(&mut self, sources: &[PointSource<'_>]) -> Result<f64> {
+        if let Some(resolution_m) = self.config.resolution_m {
+            return Ok(resolution_m);
+        }
+        let (mut histogram, threads) = (OccupancyHistogram::default(), self.threads);
+        let mut seen = Summary::default();
+        for (index, source) in sources.iter().enumerate() {
+            self.span = [index, index + 1].map(|index| 0.5 * index as f64 / sources.len() as f64);
+            self.pass(source, &mut |points| {
+                histogram.add(points, threads);
+                seen.add_sampled(points);
+                Ok(())
+            })?;
+        }
+        self.report.sampled = seen;
+        self.span[0] = 0.5;
+        Ok(histogram.resolution_m())
+    }
+
+    fn voxelize(
+        &mut self,
+        source: &PointSource<'_>,
+        mut voxelizer: Box<dyn Voxelizer + '_>,
+    ) -> Result<(Vec<Vec<Cell>>, ScoreInputs)> {
+        let (mut summary, mut dropped, mut rows) = (Summary::default(), Dropped::default(), 0);
+        let mut kept = self.config.keep_points.then(KeptPoints::default);
+        self.pass(source, &mut |points| {
+            rows += points.len() as u64;
+            if rows > u64::from(u32::MAX) {
+                return Err(Error::Invalid(format!(
+                    "one cloud may have at most {} points; downsample it, or cut it into tiles",
+                    u32::MAX
+                )));
+            }
+            summary.add_sampled(points);
+            if let Some(kept) = &mut kept {
+                kept.add(points);
+            }
+            dropped += voxelizer.add(points)?;
+            Ok(())
+        })?;
+        let cells = voxelizer.finish()?;
+        self.report.summary.merge(&summary);
+        self.report.strays += dropped.strays;
+        Ok((cells, ScoreInputs { points: kept, no_returns: dropped.no_returns.into() }))
+    }
+
+    fn pass(
+        &mut self,
+        source: &PointSource<'_>,
+        take: &mut dyn FnMut(Points<'_>) -> Result<()>,
+    ) -> Result<()> {
+        match source {
+            PointSource::Held(chunks) => chunks.iter().try_for_each(|&points| take(points)),
+            PointSource::File(path) => self.read(CloudReader::open(path)?, take),
+        }
+    }
+
+    fn read(
+        &mut self,
+        mut reader: CloudReader,
+        take: &mut dyn FnMut(Points<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.report.summary.declare_unit(reader.unit());
+        loop {
+            let began = Instant::now();
+            let points = reader.next_chunk()?;
+            self.report.read += began.elapsed();
+            let Some(points) = points else { return Ok(()) };
+            take(points)?;
+            progress::report(
+                self.on_progress,
+                self.span[0] + reader.progress() * (self.span[1] - self.span[0]),
+            )?;
+        }
+    }
+
+    fn require_voxel<'c>(
+        &self,
+        cells: impl Iterator<Item = &'c Cell> + Clone,
+        resolution_m: f64,
+    ) -> Result<()> {
+        let quantum_m = FixedPoint::quantum_m(resolution_m);
+        if cells.clone().any(|cell| Voxel::new(cell, quantum_m, resolution_m as f32).is_some()) {
+            return Ok(());
+        }
+        let points: u64 = cells.clone().map(|cell| u64::from(cell.count)).sum();
+        let mut cause = if points == 0 {
+            "it is empty, or holds only NaN, infinity, strays and 0,0,0 no-returns; check the file"
+                .into()
+        } else if let Some(working_m) = working_resolution_m(cells.clone(), resolution_m) {
+            format!(
+                "at a resolution of {resolution_m} m no cell has {MIN_POINTS} points that are \
+                 spread out; use a resolution of {working_m} m"
+            )
+        } else {
+            format!(
+                "its {points} points are too few, or are one point repeated, and a voxel needs \
+                 {MIN_POINTS} that are spread out; check the file"
+            )
+        };
+        for warning in self.report.warnings(resolution_m) {
+            cause += &format!("; also, {warning}");
+        }
+        Err(Error::EmptyMap(cause))
+    }
+}
+
+fn whole(resolution_m: f64, tile: Tile) -> TiledMap {
+    TiledMap { resolution_m, tiles: [(WHOLE_MAP_ID.to_owned(), Arc::new(tile))].into() }
+}

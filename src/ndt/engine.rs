@@ -1,0 +1,104 @@
+//! The contract of a back end. The algorithms know nothing else of one.
+//!
+//! A [`Provider`] starts an [`Engine`]. That builds a [`Pyramid`] from a map's cells, which opens a
+//! [`Session`] for each scan. `backend/conformance.rs` holds every back end to what is stated here.
+
+use std::sync::Arc;
+
+use super::cell::Cell;
+use super::evidence::Evidence;
+use super::plan::{Estimate, Plan};
+use super::pose::LocalPose;
+use super::scan::LocalScan;
+use super::voxel::Voxel;
+use super::voxelize::Voxelizer;
+use crate::base::config::{Backend, Config};
+use crate::base::device::{Confinement, Device};
+use crate::base::error::Result;
+use crate::base::threads::Threads;
+
+/// A back end before it is started: one entry of the list.
+pub(crate) trait Provider: Sync {
+    /// The value of [`Config::backend`] that selects it, besides `Auto`.
+    fn backend(&self) -> Backend;
+
+    /// An [`Error::GpuMemory`](crate::Error) means that no map at all fits the budget.
+    fn start(&self, config: &Config, threads: Threads) -> Result<Box<dyn Engine>>;
+
+    /// Its GPUs, or why there is none.
+    fn devices(&self) -> Result<Vec<Device>>;
+
+    /// How many [`devices`](Self::devices) there are, without opening any.
+    fn device_count(&self) -> Result<usize>;
+
+    /// The device memory that holds an ordinary map of `cells`, and one scan.
+    fn sufficient_bytes(&self, cells: u64) -> u64;
+}
+
+/// A started back end.
+///
+/// Its failures are [`Error::Gpu`](crate::Error) and `Error::GpuMemory`, on which `Auto` falls back.
+pub(crate) trait Engine: Send + Sync {
+    /// Unique in the list.
+    fn name(&self) -> &'static str;
+
+    /// What results report: `Gpu` or `Cpu`.
+    fn backend(&self) -> Backend;
+
+    /// None for the CPU.
+    fn device_usage(&self) -> Option<DeviceUsage>;
+
+    fn capacity(&self) -> Capacity;
+
+    /// Starts a map of about `expected_rows` points, or of unknown size if that is zero. Its cells
+    /// equal [`HostVoxelizer`](super::voxelize::HostVoxelizer)'s bit for bit, and it may be that one.
+    fn voxelizer(&self, resolution_m: f64, expected_rows: u64) -> Result<Box<dyn Voxelizer + '_>>;
+
+    /// The voxels of every level, from the finest cells. Each key occurs once; there may be none.
+    fn pyramid(&self, cells: &[&[Cell]], resolution_m: f64) -> Result<Arc<dyn Pyramid>>;
+}
+
+/// An engine's GPU, and how much of it the engine uses.
+pub(crate) struct DeviceUsage {
+    pub device: Device,
+    /// How [`Config::sm_count`] was met, and how many multiprocessors that gave.
+    pub confinement: Option<(Confinement, u32)>,
+    pub held_bytes: u64,
+    pub peak_bytes: u64,
+}
+
+/// How large a pyramid an engine can build, in finest cells. A larger map is windowed.
+pub(crate) struct Capacity {
+    /// No map with more cells fits.
+    pub max_cells: u64,
+    /// An ordinary map with up to this many fits.
+    pub typical_cells: u64,
+    /// Up to this many are built in about the time that opening a saved map takes.
+    pub quick_cells: u64,
+}
+
+/// An immutable map, ready for any number of scans at once.
+pub(crate) trait Pyramid: Send + Sync {
+    /// Downsamples a scan, keeping the points that [`downsample`](super::downsample) keeps.
+    fn session(&self, scan: &LocalScan<'_>) -> Result<Box<dyn Session + '_>>;
+
+    /// The voxels of one level, in no particular order. Each is [`Voxel::new`]'s, bit for bit.
+    fn voxels(&self, level: usize) -> Result<Vec<Voxel>>;
+}
+
+/// One scan against one map.
+pub(crate) trait Session {
+    /// Does what [`register`](super::register::register) does from each seed, to within rounding.
+    ///
+    /// It takes any plan and any number of seeds. A seed's estimate is the same on every run,
+    /// whatever the other seeds, the earlier calls, or the plan's wish for evidence.
+    fn register(&mut self, plan: &Plan, seeds: &[LocalPose]) -> Result<Registrations>;
+}
+
+/// A result for each seed, in order.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Registrations {
+    pub estimates: Vec<Estimate>,
+    /// At each estimate's pose. Empty unless the plan wants it.
+    pub evidence: Vec<Evidence>,
+}

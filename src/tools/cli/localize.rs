@@ -1,0 +1,206 @@
+//! `ndt-match MAP SCAN`.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use nalgebra::{Isometry3, Point3};
+
+use super::error::{Error, Result};
+use super::options::{AlignArgs, MatcherArgs, read_guess};
+use super::terminal::{self, Progress};
+use super::{Outcome, answer, files, json, picture};
+use ndt_match::Matcher;
+use ndt_match::io;
+use ndt_match::scan_pivot;
+use ndt_match::{AlignOptions, SearchOptions};
+use ndt_match::{Alignment, Status};
+use ndt_match::{Summary, Warning, lost_hints, pair_warnings};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// A point cloud (PCD, PLY, LAS, LAZ, .bin or text), a folder of tiles or a saved map
+    #[arg(required = true)]
+    map: Option<PathBuf>,
+    /// A point cloud in the sensor's frame
+    #[arg(required = true)]
+    scan: Option<PathBuf>,
+    /// The initial guess: "x y z roll pitch yaw" in metres and radians, "x y z qx qy qz qw", or a
+    /// file with a 4x4 matrix [default: search the whole map]
+    #[arg(long, value_name = "POSE", allow_hyphen_values = true, group = "start")]
+    guess: Option<PathBuf>,
+    /// A file with one guess a line; each gives its own result
+    #[arg(long, value_name = "FILE", group = "start", conflicts_with_all = ["output", "plot"])]
+    guesses: Option<PathBuf>,
+    /// The guess gives the position to within M metres, and no heading
+    #[arg(long, value_name = "M", allow_negative_numbers = true, requires = "start")]
+    search_radius: Option<f64>,
+    /// Write the aligned scan, as PCD or PLY
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Draw the match from above
+    #[arg(long, value_name = "FILE.png")]
+    plot: Option<PathBuf>,
+    /// Print one JSON object for each result
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    align: AlignArgs,
+    #[command(flatten)]
+    matcher: MatcherArgs,
+}
+
+/// What one result is to come from.
+enum Request {
+    Guess(Isometry3<f64>),
+    Search(SearchOptions),
+}
+
+pub(super) fn run(args: &Args) -> Result<Outcome> {
+    // The parser has insisted on both.
+    let [map_path, scan_path] =
+        [&args.map, &args.scan].map(|path| path.as_deref().unwrap_or(Path::new("")));
+    let options = args.align.options()?;
+    let mut config = args.matcher.config()?;
+    config.keep_points = options.scores;
+
+    // The map can take minutes, so all that is quick to refuse comes first.
+    let requests = args.requests(&options)?;
+    args.output.as_ref().map(io::check_output_path).transpose()?;
+    args.plot.as_deref().map(picture::check_name).transpose()?;
+    files::check_outputs(
+        [&args.output, &args.plot].into_iter().filter_map(Option::as_deref),
+        [&args.map, &args.scan, &args.guess].into_iter().filter_map(Option::as_deref),
+    )?;
+    io::kind_of(map_path)?;
+    let began = Instant::now();
+    let scan = io::read_cloud(scan_path)?;
+    let scan_read = began.elapsed();
+    let pivot_m = Point3::from(scan_pivot(&scan).map_err(|error| Error::format(scan_path, error))?);
+    let matcher = files::open_map(map_path, &config)?;
+
+    let mut summary = Summary::sampled(scan.points());
+    summary.declare_unit(scan.unit());
+    let mut remarks = Remarks::new(&matcher, summary, scan_path);
+    let (mut all_trusted, mut prepared) = (true, Duration::ZERO);
+    for request in &requests {
+        let found = match request {
+            Request::Guess(guess) => {
+                let began = Instant::now();
+                matcher.prepare(&(guess * pivot_m).coords)?;
+                prepared += began.elapsed();
+                matcher.align_with(&scan, guess, &options)?
+            }
+            Request::Search(search) => {
+                let mut progress = Progress::new("searching");
+                matcher.search_with_progress(&scan, search, &mut |done| progress.show(done))?
+            }
+        };
+        all_trusted &= found.is_localized();
+        let warnings = remarks.on(&found);
+        if let Some(path) = &args.output {
+            io::write_cloud(path, &scan.transformed(&found.map_from_scan))?;
+        }
+        if let Some(path) = &args.plot {
+            let guess = if let Request::Guess(guess) = request { Some(*guess) } else { None };
+            picture::Subject {
+                matcher: &matcher,
+                map_path,
+                scan_path,
+                scan: &scan,
+                guess,
+                found: &found,
+            }
+            .draw(path)?;
+        }
+        let mut info = matcher.info();
+        info.read += scan_read;
+        info.build += prepared;
+        if args.json {
+            terminal::print(json::alignment(&found, &info, &warnings))?;
+        } else if args.guesses.is_some() {
+            terminal::print(answer::line(&found))?;
+        } else {
+            answer::print(&found, &info)?;
+        }
+    }
+    Ok(Outcome::of(all_trusted))
+}
+
+impl Args {
+    fn requests(&self, options: &AlignOptions) -> Result<Vec<Request>> {
+        let guesses = match (&self.guess, &self.guesses) {
+            (Some(guess), _) => vec![Some(read_guess(guess)?)],
+            (None, Some(file)) => io::read_poses(file)?.into_iter().map(Some).collect(),
+            (None, None) => vec![None],
+        };
+        let request = |guess: Option<Isometry3<f64>>| match (guess, self.search_radius) {
+            (Some(guess), None) => Ok(Request::Guess(guess)),
+            _ if options.max_iterations == 0 => Err(Error(
+                "--max-iterations 0 only judges a guess, and cannot search; give --guess, and no \
+                 --search-radius"
+                    .into(),
+            )),
+            (guess, radius_m) => {
+                let mut search = SearchOptions::default();
+                (search.around, search.align) = (guess.zip(radius_m), options.clone());
+                search.check()?;
+                Ok(Request::Search(search))
+            }
+        };
+        guesses.into_iter().map(request).collect()
+    }
+}
+
+/// What standard error is told beside the results, each thing once.
+pub(super) struct Remarks<'a> {
+    matcher: &'a Matcher,
+    warnings: Vec<Warning>,
+    /// Good pairs can have these too, so they go with a lost scan only.
+    hints: Vec<Warning>,
+    told_hints: bool,
+    told_fitness: bool,
+    told_fallback: bool,
+}
+
+impl<'a> Remarks<'a> {
+    pub(super) fn new(matcher: &'a Matcher, scan: Summary, scan_path: &Path) -> Self {
+        let (own, paired) = (scan.warnings(), pair_warnings(matcher.summary(), &scan));
+        for warning in &own {
+            terminal::warn(format_args!("{}: {warning}", scan_path.display()));
+        }
+        paired.iter().for_each(terminal::warn);
+        Self {
+            matcher,
+            warnings: [matcher.warnings(), own, paired].concat(),
+            hints: lost_hints(matcher.summary(), &scan),
+            told_hints: false,
+            told_fitness: false,
+            told_fallback: matcher.info().fallback.is_some(),
+        }
+    }
+
+    /// Prints what is new, and gives all the warnings that bear on this result.
+    pub(super) fn on(&mut self, found: &Alignment) -> Vec<Warning> {
+        let first = |told: &mut bool| !std::mem::replace(told, true);
+        if let Some(reason) = self.matcher.info().fallback
+            && first(&mut self.told_fallback)
+        {
+            files::note_fallback(&reason);
+        }
+        if found.scores.is_some_and(|scores| scores.fitness_m2.is_none())
+            && first(&mut self.told_fitness)
+        {
+            terminal::note(
+                "PCL's fitness needs the map's points, which a saved map does not hold; give the \
+                 cloud as the map to get it",
+            );
+        }
+        if found.status != Status::Lost {
+            return self.warnings.clone();
+        }
+        if first(&mut self.told_hints) {
+            self.hints.iter().for_each(terminal::warn);
+        }
+        [&self.warnings[..], &self.hints].concat()
+    }
+}

@@ -1,0 +1,148 @@
+//! The options that several commands share.
+
+use std::path::Path;
+use std::time::Duration;
+
+use nalgebra::Isometry3;
+
+use super::error::Result;
+use ndt_match::io;
+use ndt_match::{AlignOptions, Backend, Config};
+
+/// Gives a [`Config`].
+#[derive(clap::Args)]
+#[command(next_help_heading = "Map and back end", about = None)]
+pub(super) struct MatcherArgs {
+    /// The finest voxel's edge, in metres [default: chosen from the map]
+    #[arg(long, value_name = "M", allow_negative_numbers = true)]
+    resolution: Option<f64>,
+    /// auto takes a GPU if one works, and else the CPU; gpu never falls back
+    #[arg(long, value_name = "auto|gpu|cpu", default_value_t)]
+    backend: Backend,
+    /// Which GPU, as `ndt-match devices` numbers them [default: most free memory]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    device: Option<usize>,
+    /// How many CPU threads [default: one a core]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    threads: Option<usize>,
+    /// A hard cap on GPU allocations, such as 64MiB or 2GiB
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, allow_hyphen_values = true)]
+    gpu_memory: Option<u64>,
+    /// Run on only N of the GPU's multiprocessors
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    sm_count: Option<u32>,
+}
+
+impl MatcherArgs {
+    pub(super) fn config(&self) -> Result<Config> {
+        let mut config = Config::default();
+        config.resolution_m = self.resolution;
+        config.backend = self.backend;
+        config.device = self.device;
+        config.threads = self.threads;
+        config.gpu_memory_bytes = self.gpu_memory;
+        config.sm_count = self.sm_count;
+        config.check()?;
+        Ok(config)
+    }
+}
+
+/// Gives [`AlignOptions`].
+#[derive(clap::Args)]
+#[command(next_help_heading = "Alignment", about = None)]
+pub(super) struct AlignArgs {
+    /// Downsample the scan to one point in each cube of this edge; 0 keeps all [default: resolution / 4]
+    #[arg(long, value_name = "M", allow_negative_numbers = true)]
+    scan_leaf: Option<f64>,
+    /// The most Newton iterations from one starting pose; 0 only judges the guess
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    #[arg(default_value_t = AlignOptions::default().max_iterations)]
+    max_iterations: u32,
+    /// The most further starting poses, when the guess does not clearly fit
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    #[arg(default_value_t = AlignOptions::default().max_restarts)]
+    max_restarts: u32,
+    /// Stop restarting or searching after this many seconds
+    #[arg(long, value_name = "S", value_parser = parse_seconds, allow_negative_numbers = true)]
+    time_limit: Option<Duration>,
+    /// Add Autoware's scores, TP and NVTL, and PCL's fitness
+    #[arg(long)]
+    scores: bool,
+}
+
+impl AlignArgs {
+    /// The fitness among its scores needs [`Config::keep_points`].
+    pub(super) fn options(&self) -> Result<AlignOptions> {
+        let mut options = AlignOptions::default();
+        options.scan_leaf_m = self.scan_leaf;
+        options.max_iterations = self.max_iterations;
+        options.max_restarts = self.max_restarts;
+        options.time_limit = self.time_limit;
+        options.scores = self.scores;
+        options.check()?;
+        Ok(options)
+    }
+}
+
+/// The value of `--guess`: numbers, or a file. Declare it with `allow_hyphen_values`.
+pub(super) fn read_guess(guess: &Path) -> Result<Isometry3<f64>> {
+    let is_path = |text: &str| {
+        let is_word = !text.contains([' ', ',', ';', '\t', '\n']) && text.parse::<f64>().is_err();
+        guess.exists() || text.contains('/') || (is_word && text.contains('.'))
+    };
+    Ok(match guess.to_str() {
+        Some(text) if !is_path(text) => io::parse_pose(text)?,
+        _ => io::read_pose(guess)?,
+    })
+}
+
+/// Bytes. `K`, `M`, `G` and `T`, alone or with `iB`, count in 1024s; with `B`, in thousands.
+fn parse_size(text: &str) -> Result<u64, &'static str> {
+    let text = text.trim().to_ascii_lowercase();
+    let number = text.trim_end_matches(|letter: char| letter.is_ascii_alphabetic());
+    let unit_bytes = match text.as_bytes()[number.len()..] {
+        [] | [b'b'] => Some(1.0),
+        [prefix, ref rest @ ..] => {
+            let power = (1..).zip(*b"kmgt").find(|&(_, known)| known == prefix);
+            power.and_then(|(power, _)| match rest {
+                b"" | b"i" | b"ib" => Some(1024f64.powi(power)),
+                b"b" => Some(1000f64.powi(power)),
+                _ => None,
+            })
+        }
+    };
+    match (number.trim().parse::<f64>(), unit_bytes) {
+        (Ok(count), Some(unit_bytes)) if count >= 0.0 => Ok((count * unit_bytes) as u64),
+        _ => Err("give a size such as 64MiB or 2GiB"),
+    }
+}
+
+fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.ok_or("give seconds, such as 0.05")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse_size;
+
+    #[test]
+    fn sizes_are_read_as_people_write_them() {
+        let sizes = [
+            ("64MiB", 64 << 20),
+            ("64 mib", 64 << 20),
+            ("64M", 64 << 20),
+            ("64MB", 64_000_000),
+            ("1.5GiB", 3 << 29),
+            ("1KiB", 1024),
+            ("4096", 4096),
+            ("1e30TiB", u64::MAX),
+        ];
+        for (text, bytes) in sizes {
+            assert_eq!(parse_size(text), Ok(bytes), "{text}");
+        }
+        for text in ["", "MiB", "-1MiB", "64 miles", "nan", "inf", "1,5GiB", "6é"] {
+            assert!(parse_size(text).is_err(), "{text}");
+        }
+    }
+}
