@@ -59,7 +59,7 @@ fn time_search(
         "elsewhere"
     };
     let time = milliseconds(found.iter().map(|found| found.elapsed).collect(), &[0.5]);
-    format!("{time} ms, {} starts, {}, {place}", found[0].restarts, found[0].status)
+    format!("{time} ms, {} seeds, {}, {place}", found[0].restarts, found[0].status)
 }
 
 fn benchmark_cases(data: &Path, config: &Config, wants: &dyn Fn(&str) -> bool) {
@@ -87,7 +87,7 @@ fn benchmark_cases(data: &Path, config: &Config, wants: &dyn Fn(&str) -> bool) {
                 time_guesses(&matcher, &scan, &folder, "near", Some(0.0))
             );
             println!(
-                "{name} near, thinned: {}",
+                "{name} near, downsampled: {}",
                 time_guesses(&matcher, &scan, &folder, "near", None)
             );
         }

@@ -42,7 +42,7 @@ fn scan_stages(case: &TimedCase, matcher: &Matcher) -> Figures {
     let scans: Vec<_> =
         case.near_guesses.iter().map(|&guess| (Points::from(&case.scan), guess)).collect();
     vec![
-        ("Copy, thin and judge a scan", from_truth(0)),
+        ("Copy, downsample and judge a scan", from_truth(0)),
         ("The same, and one step on a sample", from_truth(1)),
         ("Align, with no restarts", case.align_ms(matcher, &direct)),
         ("Align", case.align_ms(matcher, &default)),

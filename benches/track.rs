@@ -1,4 +1,4 @@
-//! Tracks raw sweeps of 131,072 points and 16 bytes a point, deskewing and thinning included.
+//! Tracks raw sweeps of 131,072 points and 16 bytes a point, deskewing and downsampling included.
 //!
 //! `cargo bench --bench track [-- auto|gpu|cpu [SCANS [THREADS]]]`. The sweeps are simulated
 //! beforehand: a drive up a street at 20 m/s, played forwards and backwards in turn. They are far

@@ -1,5 +1,5 @@
 // ndt-match: LiDAR localization on an NVIDIA GPU or the CPU. Link with -lndt_match.
-// Generated from src/ffi by .ci/header: do not edit.
+// Generated from src/bindings/c by .ci/header: do not edit.
 //
 // Poses     16 doubles, a 4x4 matrix ROW BY ROW: the translation is at [3], [7] and [11]. Eigen
 //           stores columns by default. Lengths are in metres, and angles in radians.
@@ -78,15 +78,15 @@ typedef struct ndtm_config {
 typedef struct ndtm_align_options {
   // This struct's sizeof.
   uint64_t size;
-  // The scan is thinned to one point in each cube of this edge: by default, resolution / 4.
+  // The scan is downsampled to one point in each cube of this edge: by default, resolution / 4.
   double scan_leaf_m;
-  // No further round of starts begins after this long. By default there is no limit.
+  // No further round of restarts begins after this long. By default there is no limit.
   double time_limit_s;
-  // The most steps from one start: 100 by default.
+  // The most Newton iterations from one seed, or starting pose: 100 by default.
   uint32_t max_iterations;
-  // The most further starts when the guess does not clearly fit: 1000 by default.
+  // The most further seeds when the initial guess does not clearly fit: 1000 by default.
   uint32_t max_restarts;
-  // Not zero: the last steps use every point, whatever `scan_leaf_m` is.
+  // Not zero: the last stage uses every point, whatever `scan_leaf_m` is.
   uint32_t keep_every_point;
   // Not zero: the guess is judged, and not moved.
   uint32_t judge_only;
@@ -125,7 +125,7 @@ typedef struct ndtm_alignment {
   uint32_t converged;
   // The optimizer's steps from the start that led to this pose.
   uint32_t iterations;
-  // How many starts were tried besides the guess.
+  // How many seeds, or starting poses, were tried besides the initial guess.
   uint32_t restarts;
   // In how many directions the pose was left at the guess.
   uint32_t unconstrained_count;

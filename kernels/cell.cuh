@@ -14,8 +14,7 @@ DEVICE Key offset_key(Key key, Key offset) {
 }
 
 DEVICE u32 hash(Key key) {
-    u32 sum =
-        u32(key.at[0]) * HASH_X + u32(key.at[1]) * HASH_Y + u32(key.at[2]) * HASH_Z;
+    u32 sum = u32(key.at[0]) * HASH_X + u32(key.at[1]) * HASH_Y + u32(key.at[2]) * HASH_Z;
     return (sum ^ (sum >> HASH_SHIFT)) * HASH_MIX;
 }
 

@@ -21,8 +21,10 @@ struct Downsample {
 // Says whether the row is its leaf's first so far.
 DEVICE bool insert_leaf(const Downsample& job, Vec3 point_m, u32 row, u32& slot) {
     Key key;
-    EACH (axis, 3) key.at[axis] = i32(floorf(point_m.at[axis] * job.leaves_per_m)) & ((1 << LEAF_BITS) - 1);
-    u64 packed_key = 1ull << 3 * LEAF_BITS | u64(key.at[0]) << 2 * LEAF_BITS | u64(key.at[1]) << LEAF_BITS | u64(key.at[2]);
+    EACH (axis, 3)
+        key.at[axis] = i32(floorf(point_m.at[axis] * job.leaves_per_m)) & ((1 << LEAF_BITS) - 1);
+    u64 packed_key = 1ull << 3 * LEAF_BITS | u64(key.at[0]) << 2 * LEAF_BITS |
+                     u64(key.at[1]) << LEAF_BITS | u64(key.at[2]);
     u64 word = packed_key << ROW_BITS | row;
     slot = slot_of(hash(key), job.leaf_slots);
     for (u32 probe = 0; probe < job.leaf_slots; ++probe, slot = next_slot(slot, job.leaf_slots)) {

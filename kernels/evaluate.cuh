@@ -24,9 +24,11 @@ DEVICE Terms point_terms(const DeviceLevel& level, Vec3 moved_m, Key origin, flo
     BucketProbe probed[NEIGHBOURS];
     Voxel voxels[NEIGHBOURS];
     u32 found = 0, unsure = 0;
-    EACH (index, int(NEIGHBOURS)) probed[index] = probe_bucket(level, offset_key(home, neighbour(index)));
+    EACH (index, int(NEIGHBOURS))
+        probed[index] = probe_bucket(level, offset_key(home, neighbour(index)));
     EACH (index, int(NEIGHBOURS)) {
-        Found answer = fetch(level, offset_key(home, neighbour(index)), probed[index], voxels[index]);
+        Found answer =
+            fetch(level, offset_key(home, neighbour(index)), probed[index], voxels[index]);
         found |= u32(answer == Found::yes) << index;
         unsure |= u32(answer == Found::perhaps) << index;
     }
@@ -35,7 +37,8 @@ DEVICE Terms point_terms(const DeviceLevel& level, Vec3 moved_m, Key origin, flo
     if (unsure != 0) {
         EACH (index, int(NEIGHBOURS)) {
             if (unsure >> index & 1)
-                found |= u32(find(level, offset_key(home, neighbour(index)), voxels[index])) << index;
+                found |= u32(find(level, offset_key(home, neighbour(index)), voxels[index]))
+                         << index;
         }
     }
     Terms terms = {};
@@ -55,8 +58,7 @@ DEVICE Terms point_terms(const DeviceLevel& level, Vec3 moved_m, Key origin, flo
         terms.e += e;
         EACH (axis, 3) terms.ev.at[axis] += ev.at[axis];
         EACH (entry, 6) {
-            terms.ew.at[entry] =
-                fmaf(e, voxel.information.at[entry], terms.ew.at[entry]);
+            terms.ew.at[entry] = fmaf(e, voxel.information.at[entry], terms.ew.at[entry]);
             terms.evv.at[entry] =
                 fmaf(ev.at[row_of(entry)], v.at[column_of(entry)], terms.evv.at[entry]);
         }
@@ -68,15 +70,16 @@ DEVICE Derivatives apply_jacobian(const Terms& terms, Vec3 rotated_m, float d2) 
     const float *ev = terms.ev.at, *rotated = rotated_m.at;
     Vec3 rotational_gradient = cross(rotated_m, terms.ev);
     Derivatives derivatives = {terms.e,
-                 {ev[0], ev[1], ev[2], rotational_gradient.at[0], rotational_gradient.at[1], rotational_gradient.at[2]},
-                 jt_m_j(terms.ew, rotated_m),
-                 jt_m_j(terms.evv * d2, rotated_m)};
+                               {ev[0], ev[1], ev[2], rotational_gradient.at[0],
+                                rotational_gradient.at[1], rotational_gradient.at[2]},
+                               jt_m_j(terms.ew, rotated_m),
+                               jt_m_j(terms.evv * d2, rotated_m)};
     // The curvature term, -e dᵀ W ∂²x/∂ω².
     float along = dot(terms.ev, rotated_m);
     EACH (entry, 6) {
         int a = row_of(entry), b = column_of(entry);
         float curvature = a == b ? fmaf(-ev[a], rotated[a], along)
-                            : -0.5f * fmaf(ev[a], rotated[b], ev[b] * rotated[a]);
+                                 : -0.5f * fmaf(ev[a], rotated[b], ev[b] * rotated[a]);
         derivatives.hessian_second_order.at[sym6(3 + a, 3 + b)] += curvature;
     }
     return derivatives;

@@ -82,10 +82,11 @@ DEVICE SamplePoint estimate_normal(Vec3 point_m, const Patch* patches, float siz
     EACH (i, 10)
         if (!is_own) child.moments[i] = parent.moments[i];
     bool has_normal = take_normal(child, size_m / float(1 << PATCH_BITS),
-                                    is_own ? size_m : 2.0f * size_m, sample);
+                                  is_own ? size_m : 2.0f * size_m, sample);
     u32 source = team_ballot(has_normal) >> own_child & 1 ? own_child : own_child ^ 1;
     EACH (entry, 6)
-        sample.normal_projector.at[entry] = warp_exchange(sample.normal_projector.at[entry], member() ^ source);
+        sample.normal_projector.at[entry] =
+            warp_exchange(sample.normal_projector.at[entry], member() ^ source);
     sample.weight = warp_exchange(sample.weight, member() ^ source);
     return sample;
 }
@@ -105,14 +106,16 @@ DEVICE Key cell_of(const DeviceLevel& level, const LocalPose& pose, Vec3 rotated
 // The voxel at `offset` from that cell, and the residual d.
 DEVICE bool voxel_at(const DeviceLevel& level, const LocalPose& pose, Vec3 rotated_m, Key offset,
                      Vec3& residual_m, Voxel& voxel) {
-    if (!look_up(level, offset_key(cell_of(level, pose, rotated_m, residual_m), offset), voxel)) return false;
-    EACH (axis, 3) residual_m.at[axis] -= float(offset.at[axis]) * level.size_m + voxel.mean_m.at[axis];
+    if (!look_up(level, offset_key(cell_of(level, pose, rotated_m, residual_m), offset), voxel))
+        return false;
+    EACH (axis, 3)
+        residual_m.at[axis] -= float(offset.at[axis]) * level.size_m + voxel.mean_m.at[axis];
     return true;
 }
 
 // Whether the voxel at one `step` of the ray occludes it; if so, gives its normal projector.
-DEVICE bool is_occluded(const DeviceLevel& level, const LocalPose& pose, Vec3 ray, float range_m, u32 step,
-                       Sym3& normal_projector) {
+DEVICE bool is_occluded(const DeviceLevel& level, const LocalPose& pose, Vec3 ray, float range_m,
+                        u32 step, Sym3& normal_projector) {
     float reached_m = 0.5f * level.size_m * float(step);
     Vec3 residual_m, closest_m;
     Voxel voxel;
@@ -125,8 +128,10 @@ DEVICE bool is_occluded(const DeviceLevel& level, const LocalPose& pose, Vec3 ra
     float cos_incidence = sqrtf(fabsf(dot(ray, times(surface.normal_projector, ray))));
     float before_m = reached_m + onward_m, behind_m = range_m - reached_m - onward_m;
     normal_projector = surface.normal_projector;
-    return thinness_weight(surface, THIN_IN_SCAN * level.size_m) >= 1.0f && surface.planarity > MIN_OCCLUDER_PLANARITY &&
-           behind_m * cos_incidence > POINT_CLEARANCE_CELLS * level.size_m && before_m * cos_incidence > SENSOR_CLEARANCE_CELLS * level.size_m;
+    return thinness_weight(surface, THIN_IN_SCAN * level.size_m) >= 1.0f &&
+           surface.planarity > MIN_OCCLUDER_PLANARITY &&
+           behind_m * cos_incidence > POINT_CLEARANCE_CELLS * level.size_m &&
+           before_m * cos_incidence > SENSOR_CLEARANCE_CELLS * level.size_m;
 }
 
 // Argmin over the team: whether this member has the least `value`. The first wins a tie.
@@ -137,24 +142,27 @@ DEVICE bool is_least(float value) {
 }
 
 // For a whole warp. Each team writes its point's terms into its own `evidence`, which is zero.
-DEVICE void classify(bool has_sample, const SamplePoint& sample, const LocalPose& pose, const DeviceLevel& level,
-                    Evidence& evidence) {
+DEVICE void classify(bool has_sample, const SamplePoint& sample, const LocalPose& pose,
+                     const DeviceLevel& level, Evidence& evidence) {
     constexpr float NOTHING = 1e38f;
     Rotation rotation = rotation_matrix(pose);
     Vec3 rotated_m = rotate(rotation, sample.point_m), residual_m;
     float range_m = sqrtf(dot(rotated_m, rotated_m));
-    Vec3 lever_arm_m = rotated_m * fminf(MAX_LEVER_ARM_CELLS * level.size_m * fast_reciprocal(range_m), 1.0f);
+    Vec3 lever_arm_m =
+        rotated_m * fminf(MAX_LEVER_ARM_CELLS * level.size_m * fast_reciprocal(range_m), 1.0f);
 
     Voxel voxel;
     bool is_near = has_sample && member() < NEIGHBOURS &&
                    voxel_at(level, pose, rotated_m, neighbour(member()), residual_m, voxel);
-    float mahalanobis_squared = is_near ? dot(residual_m, times(voxel.information, residual_m)) : NOTHING;
+    float mahalanobis_squared =
+        is_near ? dot(residual_m, times(voxel.information, residual_m)) : NOTHING;
     bool casts_ray = is_least(mahalanobis_squared) && has_sample;
     if (casts_ray) {
         Sym3 normal_projector;
         EACH (entry, 6) {
             normal_projector.at[entry] =
-                dot(rotation.at[row_of(entry)], times(sample.normal_projector, rotation.at[column_of(entry)]));
+                dot(rotation.at[row_of(entry)],
+                    times(sample.normal_projector, rotation.at[column_of(entry)]));
         }
         Sym6* total = &evidence.unmapped;
         float weight = sample.weight;
@@ -167,10 +175,12 @@ DEVICE void classify(bool has_sample, const SamplePoint& sample, const LocalPose
                 total = &evidence.outliers;
                 if (distance_m2 < NORMAL_GATE * (surface.thickness_m2 + noise_m2)) {
                     bool is_ring = surface.is_horizontal && surface.planarity < MIN_MAP_PLANARITY;
-                    bool counts =
-                        !is_ring && (sample.weight == 0.0f || inner(surface.normal_projector, normal_projector) >= MIN_NORMAL_AGREEMENT);
+                    bool counts = !is_ring && (sample.weight == 0.0f ||
+                                               inner(surface.normal_projector, normal_projector) >=
+                                                   MIN_NORMAL_AGREEMENT);
                     weight = counts ? thinness_weight(surface, THIN_IN_MAP * level.size_m) : 0.0f;
-                    total = &evidence.inliers, normal_projector = surface.normal_projector, casts_ray = false;
+                    total = &evidence.inliers, normal_projector = surface.normal_projector,
+                    casts_ray = false;
                     evidence.inlier_count = 1.0f, evidence.residual_m2 = weight * distance_m2;
                 }
             }
@@ -182,7 +192,8 @@ DEVICE void classify(bool has_sample, const SamplePoint& sample, const LocalPose
     u32 steps =
         team_ballot(casts_ray) == 0 ? 0 : u32(fminf(2.0f * range_m / level.size_m, RAY_STEPS + 1));
     Vec3 ray = rotated_m * fast_reciprocal(range_m);
-    // Most of a ray is in empty cells. All its buckets are read at once, and few voxels are fetched.
+    // Most of a ray is in empty cells. All its buckets are read at once, and few voxels are
+    // fetched.
     u32 occupied = 0;
     EACH (round, int(RAY_STEPS / TEAM)) {
         u32 step = 1 + member() + round * TEAM;
@@ -194,7 +205,9 @@ DEVICE void classify(bool has_sample, const SamplePoint& sample, const LocalPose
     float first_step = NOTHING;
     for (; occupied != 0 && first_step == NOTHING; occupied &= occupied - 1) {
         u32 step = 1 + member() + __popc(~occupied & (occupied - 1)) * TEAM;
-        if (is_occluded(level, pose, ray, range_m, step, normal_projector)) first_step = float(step);
+        if (is_occluded(level, pose, ray, range_m, step, normal_projector))
+            first_step = float(step);
     }
-    if (is_least(first_step) && first_step != NOTHING) evidence.free_space_violations = jt_m_j(normal_projector, lever_arm_m);
+    if (is_least(first_step) && first_step != NOTHING)
+        evidence.free_space_violations = jt_m_j(normal_projector, lever_arm_m);
 }

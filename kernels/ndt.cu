@@ -1,4 +1,5 @@
-// All of the kernels, as one module. build_ptx.py compiles it to ndt.ptx. src/ndt/mod.rs has the maths.
+// All of the kernels, as one module. build_ptx.py compiles it to ndt.ptx. src/ndt/mod.rs has the
+// maths.
 //
 // Two rules make every kernel end on every card. No thread waits for another block, and a barrier
 // or a warp exchange stands only where its condition is the same for all that take part.

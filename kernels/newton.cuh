@@ -70,8 +70,8 @@ DEVICE bool solve(const Derivatives& derivatives, const Sym6& prior_information,
 
     const float* xi = step.increment.at;
     Vec3 v = {xi[0], xi[1], xi[2]}, omega = {xi[3], xi[4], xi[5]};
-    step.length_m = sqrtf(dot(v, v) +
-                          dot(omega, omega) * rotation_trace * fast_reciprocal(translation_trace));
+    step.length_m =
+        sqrtf(dot(v, v) + dot(omega, omega) * rotation_trace * fast_reciprocal(translation_trace));
     return is_solved && step.length_m < 1e30f;
 }
 

@@ -1,8 +1,10 @@
-// NDT registration from each seed, as src/ndt/register.rs states it, and the evidence where it ends.
+// NDT registration from each seed, as src/ndt/register.rs states it, and the evidence where it
+// ends.
 //
-// `register_sampled` takes a seed through all of its sampled stages inside one thread block. A stage on
-// all points needs many blocks, so each of its iterations is a launch of `register_full`, and so is the
-// evidence. The host queues a few of those ahead; a launch with nothing left to do returns at once.
+// `register_sampled` takes a seed through all of its sampled stages inside one thread block. A
+// stage on all points needs many blocks, so each of its iterations is a launch of `register_full`,
+// and so is the evidence. The host queues a few of those ahead; a launch with nothing left to do
+// returns at once.
 #include "evaluate.cuh"
 #include "evidence.cuh"
 #include "newton.cuh"
@@ -74,7 +76,8 @@ KERNEL(MAX_STAGE_POINTS) register_sampled(Batch batch) {
             if (stage.points == ALL_POINTS) break;
             u32 count = least(stage.points, available), warps = (count + 31) / 32;
             if (sampled != stage.points && threadIdx.x < count) {
-                point_m = batch.scan.downsampled[sample_index(threadIdx.x, stage.points, available)].point_m;
+                point_m = batch.scan.downsampled[sample_index(threadIdx.x, stage.points, available)]
+                              .point_m;
             }
             sampled = stage.points;
             float max_step_ratio = step_ratio_of(state);
@@ -101,7 +104,7 @@ KERNEL(MAX_STAGE_POINTS) register_sampled(Batch batch) {
 
 // For a whole block: one part's derivatives, for the threads below DERIVATIVES.
 DEVICE float evaluate_part(const Batch& batch, u32 part, u32 count, const LocalPose& pose,
-                        const Stage& stage) {
+                           const Stage& stage) {
     SHARED float warp_sums[STRIP / 32][DERIVATIVES];
     const Row* rows = batch.scan.keep_all ? batch.scan.rows : batch.scan.downsampled;
     clear_warp_sums(warp_sums[threadIdx.x / 32]);
@@ -120,7 +123,8 @@ DEVICE float evidence_part(const Batch& batch, u32 part, u32 available, const Lo
     u32 team = threadIdx.x / TEAM, index = part * (STRIP / TEAM) + team;
     bool has_sample = index < available;
     Vec3 point_m = {};
-    if (has_sample) point_m = batch.scan.downsampled[sample_index(index, EVIDENCE_POINTS, available)].point_m;
+    if (has_sample)
+        point_m = batch.scan.downsampled[sample_index(index, EVIDENCE_POINTS, available)].point_m;
     for (u32 entry = member(); entry < EVIDENCE; entry += TEAM) terms[team][entry] = 0.0f;
     SamplePoint sample = estimate_normal(point_m, batch.scan.patches, batch.levels[0].size_m);
     __syncthreads();
@@ -158,8 +162,9 @@ DEVICE void publish(SeedResult& result, u32 sequence) {
     if (threadIdx.x == 0) *(volatile u32*)&result.sequence = sequence;
 }
 
-// Last-block reduction: each part of a seed takes a ticket, and the one that draws the last sums the
-// parts and iterates. So the state does not change while a part may still read it, and no part waits.
+// Last-block reduction: each part of a seed takes a ticket, and the one that draws the last sums
+// the parts and iterates. So the state does not change while a part may still read it, and no part
+// waits.
 KERNEL(STRIP) register_full(Batch batch) {
     SHARED Derivatives derivatives;
     SHARED u32 ticket;
@@ -201,7 +206,8 @@ KERNEL(STRIP) register_full(Batch batch) {
             float total = partials_total<DERIVATIVES>(partials, busy_parts);
             if (threadIdx.x < DERIVATIVES) ((float*)&derivatives)[threadIdx.x] = total;
             __syncthreads();
-            if (threadIdx.x < 32) iterate(state.newton, max_step_ratio, derivatives, batch.plan, stage);
+            if (threadIdx.x < 32)
+                iterate(state.newton, max_step_ratio, derivatives, batch.plan, stage);
             if (batch.is_last) publish(result, batch.sequence);
         }
     }

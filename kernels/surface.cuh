@@ -19,8 +19,8 @@ DEVICE Sym3 squared(const Sym3& m) {
 DEVICE Surface surface_of(const Sym3& information) {
     Sym3 normal_projector = squared(squared(information)), covariance = adjugate(information);
     covariance = covariance * fast_reciprocal(trace(covariance));
-    return {normal_projector, fast_reciprocal(inner(normal_projector, information)), trace(adjugate(covariance)),
-            covariance.at[5] < 0.5f};
+    return {normal_projector, fast_reciprocal(inner(normal_projector, information)),
+            trace(adjugate(covariance)), covariance.at[5] < 0.5f};
 }
 
 DEVICE float thinness_weight(const Surface& surface, float thin_m) {

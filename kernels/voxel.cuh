@@ -83,13 +83,17 @@ DEVICE BucketProbe probe_bucket(const DeviceLevel& level, Key key) {
     u32 mixed = hash(key), least_word = ~0u;
     Bucket bucket = level.buckets[slot_of(mixed, level.slot_count / BUCKET_SLOTS)];
     // Only a slot with the right hash comes out small, and a free one wraps round.
-    EACH (i, int(BUCKET_SLOTS)) least_word = least(least_word, (bucket.slots[i] ^ mixed << NUMBER_BITS) - 1);
-    return {least_word < (1u << NUMBER_BITS) - 1 ? least_word + 1 : 0, bucket.slots[BUCKET_SLOTS - 1] != 0};
+    EACH (i, int(BUCKET_SLOTS))
+        least_word = least(least_word, (bucket.slots[i] ^ mixed << NUMBER_BITS) - 1);
+    return {least_word < (1u << NUMBER_BITS) - 1 ? least_word + 1 : 0,
+            bucket.slots[BUCKET_SLOTS - 1] != 0};
 }
 
 DEVICE bool find(const DeviceLevel& level, Key key, Voxel& voxel) {
-    u32 mixed = hash(key), count = level.slot_count / BUCKET_SLOTS, slot = BUCKET_SLOTS * slot_of(mixed, count);
-    for (u32 probe = 0; probe < BUCKET_SLOTS * count; ++probe, slot = next_slot(slot, BUCKET_SLOTS * count)) {
+    u32 mixed = hash(key), count = level.slot_count / BUCKET_SLOTS,
+        slot = BUCKET_SLOTS * slot_of(mixed, count);
+    for (u32 probe = 0; probe < BUCKET_SLOTS * count;
+         ++probe, slot = next_slot(slot, BUCKET_SLOTS * count)) {
         u32 word = ((const u32*)level.buckets)[slot], number = word ^ mixed << NUMBER_BITS;
         if (word == 0) return false;
         if (number >> NUMBER_BITS != 0) continue;

@@ -29,8 +29,7 @@ KERNEL(STRIP) sum_points(SumPoints job) {
                              (point.low >> LOW_BITS * axis & ((1 << LOW_BITS) - 1));
         }
         EACH (entry, 6) {
-            term.products[entry] =
-                u32(term.sum[row_of(entry)]) * u32(term.sum[column_of(entry)]);
+            term.products[entry] = u32(term.sum[row_of(entry)]) * u32(term.sum[column_of(entry)]);
         }
         if (add_to(job.table, term) == Added::no_room) {
             job.points[row].low = point.low | SPILLED;

@@ -56,7 +56,7 @@ fn times_come_from_a_file_or_a_rate_before_the_names() {
     assert_eq!(listed("4\n4\n"), Ok((vec![4.0, 4.0], 1)));
     assert!(listed("1\n2\n3\n").unwrap_err().contains("3 times for 2 scans"));
     assert!(read(options(|o| o.rate_hz = Some(0.0))).unwrap_err().contains("rate"));
-    assert!(read(options(|o| o.topic = Some("/points".into()))).unwrap_err().contains("--topic"));
+    assert!(read(options(|o| o.topic = Some("/points".into()))).unwrap_err().contains("`topic`"));
 }
 
 #[cfg(feature = "bags")]
@@ -197,7 +197,7 @@ mod bags {
             Recording::open(fixture(name), &options).unwrap_err().to_string()
         };
         let several = error("layouts.mcap", None);
-        assert!(["/hesai", "/ouster", "--topic"].iter().all(|word| several.contains(word)));
+        assert!(["/hesai", "/ouster", "`topic`"].iter().all(|word| several.contains(word)));
         assert!(error("ros1_plain.bag", Some("/lidar")).contains("/points"));
         assert!(error("ros1_plain.bag", Some("/status")).contains("std_msgs/String"));
     }

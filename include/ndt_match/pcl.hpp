@@ -104,7 +104,7 @@ class Registration : public pcl::Registration<PointSource, PointTarget, Scalar> 
   }
   ndtm_config getConfig() const { return config_; }
 
-  // Thinning, restarts and the time limit: change what getAlignOptions() gives.
+  // Downsampling, restarts and the time limit: change what getAlignOptions() gives.
   void setAlignOptions(ndtm_align_options options) {
     options.size = sizeof options;
     options_ = options;

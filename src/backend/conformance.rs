@@ -115,13 +115,15 @@ impl Subject<'_> {
         })
     }
 
-    /// The same counts, the score to 0.1%, and the motion from the seed to 1%.
+    /// The score to 0.1%, and the motion from the seed to 1%. Rounding can move convergence by one
+    /// iteration, but not a limit.
     #[track_caller]
     fn assert_close(&self, found: &Estimate, expected: &Estimate) {
         let moved = distance(&in_map(&self.seed()), &in_map(&expected.pose));
         let off = distance(&in_map(&found.pose), &in_map(&expected.pose));
         assert!(
-            (found.iterations, found.converged) == (expected.iterations, expected.converged)
+            found.converged == expected.converged
+                && found.iterations.abs_diff(expected.iterations) <= expected.converged
                 && (found.score / expected.score - 1.0).abs() < 1e-3
                 && off.0 < 0.01 * moved.0
                 && off.1 < 0.01 * moved.1,

@@ -116,8 +116,8 @@ impl PendingEngines {
         Ok(())
     }
 
-    /// The engines, and how long they were waited for. Call it even if loading has failed: a process
-    /// must not exit while its driver is starting.
+    /// The engines, and how long they were waited for. Call it even if loading has failed: a
+    /// process must not exit while its driver is starting.
     pub(crate) fn finish(mut self, map_cells: u64) -> Result<(Engines, Duration)> {
         self.wait()?;
         if let Some(allowed_bytes) = self.too_few_bytes {

@@ -40,7 +40,8 @@ impl fmt::Display for Status {
     }
 }
 
-/// A degenerate direction: a motion that the scan does not constrain. It displays as `along x` or `about z`.
+/// A degenerate direction: a motion that the scan does not constrain. It displays as `along x` or
+/// `about z`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Direction {
@@ -62,7 +63,8 @@ impl fmt::Display for Direction {
     }
 }
 
-/// The statistics that the status rests on. They explain a verdict, and need no thresholds of yours.
+/// The statistics that the status rests on. They explain a verdict, and need no thresholds of
+/// yours.
 ///
 /// Up to 1,024 sample points of the scan are classified against the map. G, O, U and F are the 6x6
 /// point-to-plane information matrices of the inliers, the outliers, the unmapped points and the

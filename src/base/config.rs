@@ -61,8 +61,8 @@ pub struct Config {
     pub backend: Backend,
     /// Which GPU, as [`devices`](crate::devices) numbers them. By default, that with most free memory.
     pub device: Option<usize>,
-    /// How many CPU threads: by default [`default_threads`](crate::default_threads). 1 is the calling
-    /// thread alone.
+    /// How many CPU threads: by default [`default_threads`](crate::default_threads). 1 is the
+    /// calling thread alone.
     pub threads: Option<usize>,
     /// A hard cap on this matcher's device allocations. By default, most of what is free.
     pub gpu_memory_bytes: Option<u64>,
@@ -128,11 +128,12 @@ pub struct AlignOptions {
     /// 0 keeps every point for the last stage. By default a quarter of the resolution.
     #[doc(alias("downsample", "VoxelGrid"))]
     pub scan_leaf_m: Option<f64>,
-    /// The most Newton iterations from one seed: 100 by default. With 0 the initial guess is judged,
-    /// and not moved.
+    /// The most Newton iterations from one seed: 100 by default. With 0 the initial guess is
+    /// judged, and not moved.
     pub max_iterations: u32,
     /// The most further seeds, or starting poses, when the initial guess does not clearly fit: 1000
-    /// by default. With 0 the time is least, but a fit that needs an ambiguity check is not trusted.
+    /// by default. With 0 the time is least, but a fit that needs an ambiguity check is not
+    /// trusted.
     pub max_restarts: u32,
     /// No further round of restarts begins after this long. Results then depend on the clock.
     pub time_limit: Option<Duration>,
@@ -172,8 +173,8 @@ pub struct SearchOptions {
     /// A pose whose tilt is right and whose heading is unknown, and the metres within which its
     /// position is right. By default the whole map is searched, for a sensor within 10° of level.
     pub around: Option<(Isometry3<f64>, f64)>,
-    /// How the best hypotheses are refined. Its time limit bounds the whole search, and a search that
-    /// the limit cuts short is never `localized`.
+    /// How the best hypotheses are refined. Its time limit bounds the whole search, and a search
+    /// that the limit cuts short is never `localized`.
     pub align: AlignOptions,
 }
 

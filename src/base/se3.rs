@@ -5,7 +5,8 @@
 //! - A *twist* (ρ, φ) is in the moving body's frame, and is applied on the right: T·[`exp`]. The
 //!   tracker's motion model uses it.
 //! - An *increment* ξ = (v, ω) is along the map's axes, and rotates about the sensor: t ← t + v and
-//!   R ← exp(ω×) R, written T ⊞ ξ ([`boxplus`]). Newton steps and every covariance use it, as ROS does.
+//!   R ← exp(ω×) R, written T ⊞ ξ ([`boxplus`]). Newton steps and every covariance use it, as ROS
+//!   does.
 
 use nalgebra::{Isometry3, Matrix6, UnitQuaternion, Vector3, Vector6};
 

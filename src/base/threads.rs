@@ -86,8 +86,8 @@ struct WorkQueue<'a> {
 }
 
 impl WorkQueue<'_> {
-    /// Takes items until none is left. Each worker first wakes two more, since a wake-up is slow for
-    /// the thread that makes it.
+    /// Takes items until none is left. Each worker first wakes two more, since a wake-up is slow
+    /// for the thread that makes it.
     fn take<'s>(&'s self, scope: &rayon::Scope<'s>) {
         let enlist = || {
             self.spare_threads.fetch_update(Relaxed, Relaxed, |spare| spare.checked_sub(1)).is_ok()

@@ -2,7 +2,7 @@
 
 use super::chunk::Opened;
 use super::fields::{Columns, Type};
-use super::records::{Layout, Records};
+use super::records::{RecordLayout, Records};
 use super::source::{LOOK_AHEAD_BYTES, Source};
 use crate::base::error::Result;
 
@@ -49,7 +49,11 @@ pub(super) fn open(source: &mut Source) -> Result<Opened> {
         declared_rows: rows,
         unit: None,
         declares_floats: true,
-        decoder: Box::new(Records::new(source, Layout { slots, stride, big_endian: false }, rows)?),
+        decoder: Box::new(Records::new(
+            source,
+            RecordLayout { slots, stride, big_endian: false },
+            rows,
+        )?),
     })
 }
 

@@ -29,7 +29,7 @@ pub(super) trait Decoder: Send {
 
 /// Where the coordinates lie in undecoded records.
 #[derive(Clone, Copy)]
-pub(super) struct View {
+pub(super) struct RecordView {
     pub offset: usize,
     pub rows: usize,
     pub stride: usize,
@@ -40,7 +40,7 @@ pub(super) struct View {
 #[derive(Default)]
 pub(super) struct Chunk {
     pub records: Vec<u8>,
-    pub view: Option<View>,
+    pub view: Option<RecordView>,
     pub floats: Vec<[f32; 3]>,
     pub doubles: Vec<[f64; 3]>,
     pub wants_extras: bool,
@@ -59,7 +59,7 @@ impl Chunk {
 
     pub fn points(&self) -> Result<Points<'_>> {
         match self.view {
-            Some(View { offset, rows, stride, scalar }) => {
+            Some(RecordView { offset, rows, stride, scalar }) => {
                 Points::from_bytes(&self.records[offset..], rows, stride, scalar)
             }
             None if self.doubles.is_empty() => Ok((&self.floats).into()),

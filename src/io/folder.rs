@@ -4,8 +4,10 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::detect::{self, extension};
+use super::poses::are_poses;
 use super::source::{LOOK_AHEAD_BYTES, Source};
-use super::text::table::holds_points;
+use super::text::cells;
+use super::text::table::Table;
 use crate::base::error::{Error, Result};
 
 /// Always clouds: one that is damaged, or in a format that we lack, must fail and not vanish.
@@ -79,6 +81,14 @@ pub(super) fn file_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
+/// Whether a text is mostly rows of three or more numbers, and those are not poses.
+fn holds_points(source: &mut Source) -> Result<bool> {
+    let lines = cells::sample(source)?.len();
+    let table = Table::open(source, 3)?;
+    let is_rows = table.sample.len() > lines / 2 || table.sample.len() >= 10;
+    Ok(is_rows && !are_poses(&table.sample))
+}
+
 fn is_sidecar(path: &Path) -> bool {
     let name = file_name(path).to_lowercase();
     let mut words = name.split(|c: char| !c.is_alphabetic());
@@ -91,26 +101,26 @@ pub(super) fn sort_naturally(paths: &mut [PathBuf]) {
 
 /// A run of a name. Numbers sort before text, and by value.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Part {
+enum NameSegment {
     /// The count of whole digits, those digits, and the fraction's.
     Number(usize, String, String),
     Text(char),
 }
 
-fn natural_key(name: &str) -> Vec<Part> {
+fn natural_key(name: &str) -> Vec<NameSegment> {
     let digits = |text: &str| text.bytes().take_while(u8::is_ascii_digit).count();
     let (mut parts, mut rest) = (Vec::new(), name);
     while let Some(first) = rest.chars().next() {
         let (whole, after) = rest.split_at(digits(rest));
         if whole.is_empty() {
-            parts.push(Part::Text(first));
+            parts.push(NameSegment::Text(first));
             rest = &rest[first.len_utf8()..];
             continue;
         }
         let fraction = after.strip_prefix('.').map_or("", |after| &after[..digits(after)]);
         rest = if fraction.is_empty() { after } else { &after[1 + fraction.len()..] };
         let (whole, fraction) = (whole.trim_start_matches('0'), fraction.trim_end_matches('0'));
-        parts.push(Part::Number(whole.len(), whole.into(), fraction.into()));
+        parts.push(NameSegment::Number(whole.len(), whole.into(), fraction.into()));
     }
     parts
 }

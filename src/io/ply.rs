@@ -7,7 +7,7 @@ use ply_rs_bw::ply::{DefaultElement, Encoding, PropertyType, ScalarType};
 use super::chunk::{Chunk, Decoder, Opened};
 use super::fields::{Columns, Type};
 use super::quoted;
-use super::records::{Layout, Records};
+use super::records::{RecordLayout, Records};
 use super::source::{MAX_TEXT_BYTES, Source};
 use super::text::cells::{Cells, trim};
 use super::text::rows::{Span, TextRows};
@@ -142,7 +142,7 @@ pub(super) fn open(source: &mut Source) -> Result<Opened> {
         Box::new(TextRows::new(source, spans.collect(), columns, is_float, *rows, ends_file)?)
     } else {
         let offset = |column: usize| scalar_bytes(&properties[..column]);
-        let layout = Layout {
+        let layout = RecordLayout {
             slots: columns.map(|column| (properties[column].kind, offset(column))),
             stride: scalar_bytes(properties),
             big_endian: encoding == Encoding::BinaryBigEndian,
@@ -225,7 +225,7 @@ fn read_scalars(
 /// Vertices that hold lists, as photogrammetry's do.
 struct ListRecords {
     properties: Vec<Property>,
-    layout: Layout,
+    layout: RecordLayout,
     rows_left: u64,
 }
 

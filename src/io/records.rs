@@ -1,6 +1,6 @@
 //! Binary records of one size: PCD, PLY and headerless scans.
 
-use super::chunk::{Chunk, Decoder, View};
+use super::chunk::{Chunk, Decoder, RecordView};
 use super::fields::{Columns, Type};
 use super::source::Source;
 use crate::base::error::Result;
@@ -13,13 +13,13 @@ pub(super) const MAX_CHUNK_BYTES: usize = 32 << 20;
 pub(super) type Slot = (Type, usize);
 
 #[derive(Clone, Copy)]
-pub(super) struct Layout {
+pub(super) struct RecordLayout {
     pub slots: Columns<Slot>,
     pub stride: usize,
     pub big_endian: bool,
 }
 
-impl Layout {
+impl RecordLayout {
     pub fn has_floats(&self) -> bool {
         self.slots.xyz.iter().all(|slot| slot.0 == Type::F32)
     }
@@ -39,7 +39,7 @@ impl Layout {
         let native = big_endian == cfg!(target_endian = "big");
         if adjacent && native && matches!(kind, Type::F32 | Type::F64) {
             let scalar = if kind == Type::F32 { Scalar::F32 } else { Scalar::F64 };
-            chunk.view = (rows > 0).then_some(View { offset, rows, stride, scalar });
+            chunk.view = (rows > 0).then_some(RecordView { offset, rows, stride, scalar });
         } else {
             let points = records.clone().map(|record| slots.xyz.map(|slot| value(record, slot)));
             match self.has_floats() {
@@ -57,14 +57,14 @@ impl Layout {
 }
 
 pub(super) struct Records {
-    layout: Layout,
+    layout: RecordLayout,
     /// Unknown for a headerless scan in a pipe.
     rows: Option<u64>,
     done: u64,
 }
 
 impl Records {
-    pub fn new(source: &Source, layout: Layout, rows: Option<u64>) -> Result<Self> {
+    pub fn new(source: &Source, layout: RecordLayout, rows: Option<u64>) -> Result<Self> {
         if let (Some(rows), Some(bytes)) = (rows, source.remaining())
             && rows > bytes / layout.stride as u64
         {

@@ -91,12 +91,13 @@ impl<'a> Aligner<'a> {
         Ok(set)
     }
 
-    /// Dead reckoning, for a tracker in a tunnel: keeps the initial guess along the least constrained
-    /// translation, and registers in the other directions. None if that translation is well
-    /// constrained, or the scan does not fit.
+    /// Dead reckoning, for a tracker in a tunnel: keeps the initial guess along the least
+    /// constrained translation, and registers in the other directions. None if that translation is
+    /// well constrained, or the scan does not fit.
     ///
-    /// Along a tunnel a few passing cars outweigh all the map's structure, so the verdict cannot tell
-    /// a right pose from a wrong one. This result is `Degenerate`, and claims nothing that way.
+    /// Along a tunnel a few passing cars outweigh all the map's structure, so the verdict cannot
+    /// tell a right pose from a wrong one. This result is `Degenerate`, and claims nothing that
+    /// way.
     pub(crate) fn dead_reckon(
         &mut self,
         scan: &LocalScan<'_>,
@@ -222,7 +223,8 @@ impl<'a> Aligner<'a> {
         self.refine_best(set)
     }
 
-    /// Refines the coarse hypothesis that outranks the best, if any. Says whether the best has moved.
+    /// Refines the coarse hypothesis that outranks the best, if any. Says whether the best has
+    /// moved.
     fn refine_best(&mut self, set: &mut HypothesisSet) -> Result<bool> {
         let challenger = (self.schedule.max_iterations > 0).then(|| set.take_challenger());
         let Some(coarse) = challenger.flatten() else { return Ok(false) };

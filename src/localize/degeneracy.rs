@@ -86,7 +86,8 @@ impl Degeneracy {
         boxplus(pose, &increment_m.component_div(&self.to_metres))
     }
 
-    /// The covariance of the pivot's pose: σ² G⁺ + floor² I + (100 m)² P, with σ² from the residuals.
+    /// The covariance of the pivot's pose: σ² G⁺ + floor² I + (100 m)² P, with σ² from the
+    /// residuals.
     ///
     /// Noise averages out, but the bias of fitting Gaussians to surfaces does not: hence the floor.
     pub(super) fn covariance(&self, fit: &Fit, resolution_m: f64) -> Matrix6<f64> {

@@ -1,4 +1,5 @@
-//! How well a scan fits at one pose, taken by itself: statistics of the evidence, and rules on them.
+//! How well a scan fits at one pose, taken by itself: statistics of the evidence, and rules on
+//! them.
 //!
 //! G, O, U and F are the information matrices of the inliers, the outliers, the unmapped points and
 //! the free-space violations. The weight |M| is the trace of the translational block.
@@ -177,7 +178,8 @@ impl Fit {
             || (is_nearer && !best.refutes(self))
     }
 
-    /// A higher inlier ratio alone refutes nothing: it is higher deep inside a map than at its edge.
+    /// A higher inlier ratio alone refutes nothing: it is higher deep inside a map than at its
+    /// edge.
     fn refutes(&self, other: &Self) -> bool {
         let (ours, theirs) = (&self.measures, &other.measures);
         let is_strong =
@@ -208,8 +210,8 @@ impl Fit {
     }
 }
 
-/// The least generalized eigenvalue, min vᵀav / vᵀbv, given that it is at most `bound`, to 1/1024 of that.
-/// Bisection takes a fraction of an eigensolver's time, and ends whatever the input.
+/// The least generalized eigenvalue, min vᵀav / vᵀbv, given that it is at most `bound`, to 1/1024
+/// of that. Bisection takes a fraction of an eigensolver's time, and ends whatever the input.
 fn least_eigenvalue(a: &Matrix6<f64>, b: &Matrix6<f64>, bound: f64) -> f64 {
     let (a, b, mut low, mut step) = (pack(a), pack(b), 0.0, 0.5 * bound as f32);
     for _ in 0..10 {

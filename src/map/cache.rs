@@ -1,4 +1,5 @@
-//! The current version of a map and its view, replaced by read-copy-update while other threads align.
+//! The current version of a map and its view, replaced by read-copy-update while other threads
+//! align.
 //!
 //! An align takes the current view under a short lock, and keeps it to its end. Whoever builds a
 //! view holds `building` alone, so aligns that the current view serves never wait for a build.

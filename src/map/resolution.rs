@@ -45,8 +45,8 @@ impl Counts {
     }
 }
 
-/// Points per cell, in a hashed sample of the map's 8 m columns. Which those are depends on the set of points alone,
-/// not on their order or on how they are chunked.
+/// Points per cell, in a hashed sample of the map's 8 m columns. Which those are depends on the set
+/// of points alone, not on their order or on how they are chunked.
 #[derive(Default)]
 pub(crate) struct OccupancyHistogram {
     counts: Counts,
@@ -130,7 +130,8 @@ pub(crate) fn working_resolution_m<'a>(
 
 /// A coarser resolution at which the map has at most `most_cells`, if all of it is in memory.
 pub(crate) fn fitting_resolution_m(map: &TiledMap, most_cells: u64) -> Option<f64> {
-    let groups = map.tiles.values().map(|tile| tile.held()).collect::<Option<Vec<_>>>()?.concat();
+    let groups =
+        map.tiles.values().map(|tile| tile.in_memory()).collect::<Option<Vec<_>>>()?.concat();
     let mut coarsenings = doublings(groups.iter().flat_map(|cells| cells.iter()), map.resolution_m);
     coarsenings
         .find(|(_, counts)| counts.0.values.len() as u64 <= most_cells)

@@ -67,7 +67,7 @@ impl Tile {
     }
 
     /// The cells that are in memory, in any grouping.
-    pub(crate) fn held(&self) -> Option<Vec<Group>> {
+    pub(crate) fn in_memory(&self) -> Option<Vec<Group>> {
         match &self.content {
             Content::Unsorted(groups, _) => Some(groups.clone()),
             Content::Sorted(blocks) => Some(blocks.values().cloned().collect()),
@@ -79,7 +79,7 @@ impl Tile {
     pub(crate) fn cell_count(&self) -> Option<u64> {
         match &self.content {
             Content::Saved(map) => Some(map.cell_count),
-            _ => Some(self.held()?.iter().map(|cells| cells.len() as u64).sum()),
+            _ => Some(self.in_memory()?.iter().map(|cells| cells.len() as u64).sum()),
         }
     }
 

@@ -62,7 +62,7 @@ impl TiledMap {
     pub(crate) fn submap(&self, window: Window, threads: &Threads) -> Result<Submap> {
         let lone_tile =
             self.tiles.values().next().filter(|_| self.tiles.len() == 1 && window == Window::ALL);
-        if let Some(groups) = lone_tile.and_then(|tile| tile.held()) {
+        if let Some(groups) = lone_tile.and_then(|tile| tile.in_memory()) {
             return Ok(Submap { groups, _sources: Vec::new() });
         }
         let sources = self.sources(window, threads)?;

@@ -31,8 +31,8 @@ pub(crate) const SLACK_BLOCKS: i32 = 1;
 /// How far a window reaches beyond any pose that it serves, unless the budget forbids.
 const REACH_M: f64 = 150.0;
 
-/// The part of the memory budget that a build has. A view shrinks to fit only when it has all, so that its extent
-/// does not depend on what else happened to be held.
+/// The part of the memory budget that a build has. A view shrinks to fit only when it has all, so
+/// that its extent does not depend on what else happened to be held.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Budget {
     Shared,

@@ -1,4 +1,5 @@
-//! Aligning and searching: checks the input, and gives `localize` a session on a back end that works.
+//! Aligning and searching: checks the input, and gives `localize` a session on a back end that
+//! works.
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
@@ -55,8 +56,8 @@ impl Task<'_> {
 }
 
 impl Matcher {
-    /// LocalScan-to-map [NDT registration](crate::ndt) from an initial guess at `map_from_scan`, with
-    /// default options.
+    /// LocalScan-to-map [NDT registration](crate::ndt) from an initial guess at `map_from_scan`,
+    /// with default options.
     ///
     /// A poor match is no error: see the result's [`status`](Alignment::status).
     #[doc(alias("registration", "register", "initial guess", "scan matching"))]
@@ -170,8 +171,8 @@ impl Matcher {
         done.into_iter().map(|(_, result)| result).collect()
     }
 
-    /// Global localization: finds a scan's pose with no initial guess, or with a position alone. The
-    /// result is the same on every run.
+    /// Global localization: finds a scan's pose with no initial guess, or with a position alone.
+    /// The result is the same on every run.
     #[doc(alias("relocalization", "global localization"))]
     pub fn search<'a>(
         &self,

@@ -37,7 +37,7 @@ const MAX_TILE_BLOCKS: f64 = 65_536.0;
 
 /// Points that can be gone through more than once.
 enum PointSource<'a> {
-    Held(Vec<Points<'a>>),
+    InMemory(Vec<Points<'a>>),
     File(&'a Path),
 }
 
@@ -83,7 +83,7 @@ impl<'a> Loader<'a> {
         points: Points<'_>,
         engines: &mut PendingEngines,
     ) -> Result<TiledMap> {
-        self.cloud(&PointSource::Held(vec![points]), points.len() as u64, engines)
+        self.cloud(&PointSource::InMemory(vec![points]), points.len() as u64, engines)
     }
 
     pub(super) fn path(&mut self, path: &Path, engines: &mut PendingEngines) -> Result<TiledMap> {
@@ -100,7 +100,7 @@ impl<'a> Loader<'a> {
 
     /// One tile, on the CPU, so that building it takes nothing from aligns on a GPU.
     pub(super) fn tile(&mut self, points: Points<'_>, resolution_m: f64) -> Result<Tile> {
-        let source = PointSource::Held(vec![points]);
+        let source = PointSource::InMemory(vec![points]);
         let (cells, score_inputs) =
             self.voxelize(&source, HostVoxelizer::boxed(resolution_m, self.threads))?;
         Ok(Tile::sorted(&cells).with(score_inputs))
@@ -138,7 +138,7 @@ impl<'a> Loader<'a> {
         })?;
         let held: Vec<_> = chunks.iter().map(Cloud::points).collect();
         let rows = held.iter().map(|points| points.len() as u64).sum();
-        self.cloud(&PointSource::Held(held), rows, engines)
+        self.cloud(&PointSource::InMemory(held), rows, engines)
     }
 
     fn cloud(
@@ -193,7 +193,9 @@ impl<'a> Loader<'a> {
             };
             by_id.insert(tile.id.clone(), Arc::new(loaded));
         }
-        if let Some(groups) = by_id.values().map(|tile| tile.held()).collect::<Option<Vec<_>>>() {
+        if let Some(groups) =
+            by_id.values().map(|tile| tile.in_memory()).collect::<Option<Vec<_>>>()
+        {
             self.require_voxel(
                 groups.iter().flatten().flat_map(|cells| cells.iter()),
                 resolution_m,
@@ -256,7 +258,7 @@ impl<'a> Loader<'a> {
         take: &mut dyn FnMut(Points<'_>) -> Result<()>,
     ) -> Result<()> {
         match source {
-            PointSource::Held(chunks) => chunks.iter().try_for_each(|&points| take(points)),
+            PointSource::InMemory(chunks) => chunks.iter().try_for_each(|&points| take(points)),
             PointSource::File(path) => self.read(CloudReader::open(path)?, take),
         }
     }

@@ -173,7 +173,8 @@ impl Cell {
             && self.products.iter().all(|&product| product < most << LOCAL_BITS)
     }
 
-    /// This cell of `level` as a term of its parent's sum: the same points, from the parent's corner.
+    /// This cell of `level` as a term of its parent's sum: the same points, from the parent's
+    /// corner.
     #[inline]
     pub(crate) fn in_parent(&self, level: usize) -> Self {
         let shift = self.key.map(|index| ((index & 1) as u64) << (LOCAL_BITS as usize + level));

@@ -1,6 +1,7 @@
 //! The voxel-grid downsample of a scan, on the host: the first usable point of each leaf is kept.
 //!
-//! PCL's `VoxelGrid` keeps each leaf's centroid. A real point stays on its surface, and needs no sum.
+//! PCL's `VoxelGrid` keeps each leaf's centroid. A real point stays on its surface, and needs no
+//! sum.
 
 use fearless_simd::dispatch;
 

@@ -37,7 +37,8 @@ pub(crate) trait Provider: Sync {
 
 /// A started back end.
 ///
-/// Its failures are [`Error::Gpu`](crate::Error) and `Error::GpuMemory`, on which `Auto` falls back.
+/// Its failures are [`Error::Gpu`](crate::Error) and `Error::GpuMemory`, on which `Auto` falls
+/// back.
 pub(crate) trait Engine: Send + Sync {
     /// Unique in the list.
     fn name(&self) -> &'static str;
@@ -51,7 +52,8 @@ pub(crate) trait Engine: Send + Sync {
     fn capacity(&self) -> Capacity;
 
     /// Starts a map of about `expected_rows` points, or of unknown size if that is zero. Its cells
-    /// equal [`HostVoxelizer`](super::voxelize::HostVoxelizer)'s bit for bit, and it may be that one.
+    /// equal [`HostVoxelizer`](super::voxelize::HostVoxelizer)'s bit for bit, and it may be that
+    /// one.
     fn voxelizer(&self, resolution_m: f64, expected_rows: u64) -> Result<Box<dyn Voxelizer + '_>>;
 
     /// The voxels of every level, from the finest cells. Each key occurs once; there may be none.

@@ -23,7 +23,8 @@ pub(crate) const EVIDENCE_POINTS: u32 = 1024;
 pub(crate) const NORMAL_POINTS: u32 = 8192;
 /// The bits an axis of a point's place in its patch; the patch's moments then fit 32 bits.
 pub(crate) const PATCH_BITS: u32 = 8;
-/// The bits an axis of a patch's index. Indices wrap, so patches this far apart share their moments.
+/// The bits an axis of a patch's index. Indices wrap, so patches this far apart share their
+/// moments.
 pub(crate) const PATCH_INDEX_BITS: u32 = 10;
 
 /// A less planar patch of the scan is one LiDAR ring, and has no normal.

@@ -5,16 +5,16 @@
 //!
 //! # The maths
 //!
-//! **Map** (`cell.rs`, `voxel.rs`). A grid cell with n ≥ 6 points y has the mean μ = Σ y / n and the
-//! covariance C = Σ (y - μ)(y - μ)ᵀ / n (6.2, 6.3). Its voxel is the Gaussian with the information
-//! matrix W = (C + τ ‖C‖ I)⁻¹, where τ is `COVARIANCE_REGULARIZATION` and the norm is Frobenius's.
-//! Five levels, each with cells twice as wide as the last, make a pyramid.
+//! **Map** (`cell.rs`, `voxel.rs`). A grid cell with n ≥ 6 points y has the mean μ = Σ y / n and
+//! the covariance C = Σ (y - μ)(y - μ)ᵀ / n (6.2, 6.3). Its voxel is the Gaussian with the
+//! information matrix W = (C + τ ‖C‖ I)⁻¹, where τ is `COVARIANCE_REGULARIZATION` and the norm is
+//! Frobenius's. Five levels, each with cells twice as wide as the last, make a pyramid.
 //!
 //! **Scan** (`downsample.rs`). A voxel-grid downsample keeps one point in each cube of a quarter of
 //! the resolution.
 //!
-//! **Pose** (`pose.rs`). A pose T = (R, t) in SE(3) takes a scan point p to x = a + t, where a = R p
-//! is the rotated point. An increment ξ = (v, ω) is along the map's axes, and rotates about the
+//! **Pose** (`pose.rs`). A pose T = (R, t) in SE(3) takes a scan point p to x = a + t, where the
+//! rotated point is a = R p. An increment ξ = (v, ω) is along the map's axes, and rotates about the
 //! sensor: T ⊞ ξ = (exp(ω×) R, t + v). So J = ∂x/∂ξ = [I | -a×], and for the axes i and j of ω,
 //! ∂²x/∂ωᵢ∂ωⱼ = ½ (eᵢ × (eⱼ × a) + eⱼ × (eᵢ × a)).
 //!
@@ -27,13 +27,13 @@
 //! - `hessian_gn`, the Gauss-Newton part, is A = Σ e Jᵀ W J;
 //! - `hessian_second_order` is B = Σ e (d₂ u uᵀ - dᵀ W ∂²x/∂ξ²).
 //!
-//! **Step** (`newton.rs`). The increment solves (A - β B) ξ = -g. Gauss-Newton (β = 0) is slow, since
-//! the score is much flatter than A away from the optimum; Newton (β = 1) oscillates. So β is the
-//! largest multiple of 1/32 for which A - β B ≥ A / κ. That is a trust region: the step is at most κ
-//! (`max_step_ratio`) times the Gauss-Newton step.
+//! **Step** (`newton.rs`). The increment solves (A - β B) ξ = -g. Gauss-Newton (β = 0) is slow,
+//! since the score is much flatter than A away from the optimum; Newton (β = 1) oscillates. So β is
+//! the largest multiple of 1/32 for which A - β B ≥ A / κ. That is a trust region: the step is at
+//! most κ (`max_step_ratio`) times the Gauss-Newton step.
 //!
-//! **Plan** (`plan.rs`). The iteration runs coarse to fine, in stages. From a good initial guess they
-//! are: 512 points at twice the resolution, the same at the resolution, and then every point.
+//! **Plan** (`plan.rs`). The iteration runs coarse to fine, in stages. From a good initial guess
+//! they are: 512 points at twice the resolution, the same at the resolution, and then every point.
 //!
 //! **Evidence** (`evidence.rs`). At the final pose, 1,024 sample points are classified against the
 //! map. Each class sums a point-to-plane information matrix, Σ w Jᵀ n nᵀ J for the normal n. The
@@ -52,7 +52,8 @@
 //! - C divides by n, not n - 1, and is regularized on its diagonal, where PCL raises its small
 //!   eigenvalues.
 //! - A point's voxels are those of seven cells, not those whose means are within a radius.
-//! - An increment rotates about the sensor, and is not a change of Euler angles about the map's origin.
+//! - An increment rotates about the sensor, and is not a change of Euler angles about the map's
+//!   origin.
 //! - The trust region and backtracking replace the More-Thuente line search.
 #![doc(alias(
     "registration",

@@ -1,4 +1,5 @@
-//! A plan, which is the coarse-to-fine schedule of one registration, and the estimate that it gives.
+//! A plan, which is the coarse-to-fine schedule of one registration, and the estimate that it
+//! gives.
 
 use bytemuck::{Pod, Zeroable};
 

@@ -1,4 +1,5 @@
-//! Pose tracking, scan after scan: prediction, deskewing and relocalization. See `docs/tracking.md`.
+//! Pose tracking, scan after scan: prediction, deskewing and relocalization. See
+//! `docs/tracking.md`.
 
 mod background;
 mod deskew;
@@ -82,9 +83,9 @@ impl Tracker {
         self.track_with_progress(sweep, &mut ignore_progress)
     }
 
-    /// As [`track`](Self::track), with reports from any search that the scan needs, which can cancel
-    /// it. Each search reports from 0. Under a time limit, searches run in the background and do
-    /// not report.
+    /// As [`track`](Self::track), with reports from any search that the scan needs, which can
+    /// cancel it. Each search reports from 0. Under a time limit, searches run in the background
+    /// and do not report.
     pub fn track_with_progress(
         &mut self,
         sweep: &Sweep<'_>,

@@ -15,7 +15,8 @@ use crate::base::alignment::Direction;
 const ACCELERATION_M_S2: f64 = 6.0;
 /// The error of a speed of which nothing is known.
 pub(super) const UNKNOWN_M_S: f64 = 40.0;
-/// Between updates a vehicle may stop or double its speed, and a slow one may change it by this much.
+/// Between updates a vehicle may stop or double its speed, and a slow one may change it by this
+/// much.
 const SLOW_M_S: f64 = 5.0;
 /// The attitude bound: how fast it grows, and its least value.
 const ATTITUDE_BOUND_RAD_S: f64 = 0.5 * PI;
@@ -23,7 +24,8 @@ const ATTITUDE_BOUND_RAD: f64 = 0.25 * PI;
 /// Odometry's error, as a share of the motion that it reports.
 const ODOMETRY_DRIFT: f64 = 0.1;
 const GUESS_ERROR_M: f64 = 1.0;
-/// A pose that is rotated further from its prediction says nothing of the velocity, unless it is trusted.
+/// A pose that is rotated further from its prediction says nothing of the velocity, unless it is
+/// trusted.
 const STEADY_RAD: f64 = 0.2;
 /// Roll and pitch oscillate, so their rates are extrapolated for no longer than this.
 const TILT_HORIZON_S: f64 = 0.75;

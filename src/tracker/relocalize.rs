@@ -1,4 +1,5 @@
-//! The recovery policy: align from the prediction, and relocalize by a search if that is not enough.
+//! The recovery policy: align from the prediction, and relocalize by a search if that is not
+//! enough.
 
 use std::time::Instant;
 
@@ -90,7 +91,7 @@ impl RecoveryPolicy<'_> {
 
     /// Within this distance of its guess, an align's own verdict has ruled out rivals.
     fn reach_m(&self) -> f64 {
-        (1.5 * self.sweep_matcher.matcher.resolution_m()).max(2.0)
+        (1.5 * self.sweep_matcher.resolution_m()).max(2.0)
     }
 
     /// Innovation gate: rejects a pose outside the prediction's bounds. A strong fit or repeated
@@ -126,10 +127,10 @@ impl RecoveryPolicy<'_> {
         }
     }
 
-    /// Outward from the prediction. It goes beyond the prediction's bounds, since a stamp can be wrong.
+    /// Outward from the prediction. It goes beyond the prediction's bounds, since a stamp can be
+    /// wrong.
     fn area_to_search(&self, is_nearby: bool) -> (Isometry3<f64>, f64) {
-        let (prediction, resolution_m) =
-            (self.prediction, self.sweep_matcher.matcher.resolution_m());
+        let (prediction, resolution_m) = (self.prediction, self.sweep_matcher.resolution_m());
         let radius_at_m =
             |index: usize| RADII_CELLS[index.min(RADII_CELLS.len() - 1)] * resolution_m;
         let is_whole = self.misses >= 2
@@ -171,7 +172,8 @@ impl RecoveryPolicy<'_> {
         Ok(fix)
     }
 
-    /// Gives `fix` the most accurate velocity available, and aligns again if that deskews differently.
+    /// Gives `fix` the most accurate velocity available, and aligns again if that deskews
+    /// differently.
     fn update_velocity(&mut self, mut fix: Fix) -> Result<Fix> {
         if !fix.alignment.unconstrained.is_empty() {
             return Ok(fix);

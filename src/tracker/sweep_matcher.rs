@@ -86,6 +86,10 @@ pub(super) struct SweepMatcher<'a> {
 }
 
 impl SweepMatcher<'_> {
+    pub fn resolution_m(&self) -> f64 {
+        self.matcher.resolution_m()
+    }
+
     fn deskewed(&mut self, twist: &Twist, part: &Range<f32>) -> Points<'_> {
         let Some(skew) = self.skew else { return self.points };
         skew.remove(self.points, twist, part, self.matcher.threads(), self.buffer_m);
@@ -108,7 +112,8 @@ impl SweepMatcher<'_> {
         Ok(Fix { alignment: matcher.align_hinted(points, guess, hints, &options)?, velocity })
     }
 
-    /// Keeps the prediction in a weakly constrained direction, if there is one, and aligns in the rest.
+    /// Keeps the prediction in a weakly constrained direction, if there is one, and aligns in the
+    /// rest.
     pub fn dead_reckon(&mut self, prediction: &Prediction) -> Result<Option<Fix>> {
         let (matcher, options, velocity) = (self.matcher, self.options(), prediction.velocity);
         let reckoned = matcher.dead_reckon(
@@ -144,13 +149,13 @@ impl SweepMatcher<'_> {
 
     /// Whether a change of twist is too small to alter the deskewed sweep.
     pub fn is_slight(&self, change: &Twist) -> bool {
-        let resolution_m = self.matcher.resolution_m();
+        let resolution_m = self.resolution_m();
         let speed_m_s = change.speed_at_m_s(TYPICAL_RANGE_CELLS * resolution_m);
         self.skew.is_none_or(|skew| speed_m_s * skew.half_s <= SAME_SKEW_CELLS * resolution_m)
     }
 
-    /// Estimates the velocity from the sweep alone: under the right one, its two ends fit the map at
-    /// the same pose. None if they do not come to agree, or cannot tell.
+    /// Estimates the velocity from the sweep alone: under the right one, its two ends fit the map
+    /// at the same pose. None if they do not come to agree, or cannot tell.
     pub fn estimate_velocity(&mut self, fix: &Fix) -> Result<Option<Fix>> {
         let Some(skew) = self.skew else { return Ok(None) };
         let (mut pose, mut twist) = (*fix.pose(), fix.velocity.twist);

@@ -48,5 +48,8 @@ fn the_result_names_its_gpu_or_why_it_fell_back() {
     let result = run("auto", "1KiB").exits(0).says("using the CPU").object();
     assert_at_truth(&pose(&result));
     assert!(result["backend"] == "cpu" && result["fallback"].as_str().unwrap().contains("1024"));
-    run("gpu", "1KiB").assert_refused("1024");
+    assert!(result["fallback"].as_str().unwrap().contains("(--gpu-memory)"));
+    run("gpu", "1KiB").says("(--gpu-memory)").assert_refused("1024");
+    let missing = run_on(&emulator, &[&MAP, &SCAN, &"--backend", &"gpu", &"--device", &"7"]);
+    missing.assert_refused("see `ndt-match devices`");
 }

@@ -119,3 +119,17 @@ fn control_characters_never_reach_the_terminal() {
         assert!(!ran.out.contains(is_active) && !ran.err.contains(is_active), "{ran:?}");
     }
 }
+
+#[test]
+fn a_remedy_names_the_flag_where_the_library_names_a_setting() {
+    let (scratch, bag) = (Scratch::new(), "tests/fixtures/bags/layouts.mcap");
+    let scan = scratch.file("scan.pcd", std::fs::read(SCAN).unwrap());
+    let scans = scan.parent().unwrap();
+    run(&[&"track", &MAP, &bag]).assert_refused("choose one with --topic");
+    run(&[&"track", &MAP, &bag, &"--topic", &"/none"]).assert_refused("give --topic one of");
+    run(&[&"track", &MAP, &scans, &"--topic", &"/points"]).assert_refused("drop --topic");
+    run(&[&bag, &SCAN]).assert_refused("to `ndt-match track`");
+    run(&[&MAP, &bag]).assert_refused("to `ndt-match track`");
+    let tracked = run(&[&"track", &MAP, &scans, &"--guess", &TRUTH]).exits(0);
+    tracked.says("give --times or --rate").says("(--no-deskew)");
+}

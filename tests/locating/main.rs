@@ -3,5 +3,6 @@
 mod accuracy;
 #[path = "../common/mod.rs"]
 mod common;
+mod inliers;
 mod search;
 mod verdict;

@@ -68,6 +68,19 @@ fn unread_tiles_give_the_whole_maps_poses_and_saved_bytes() {
 }
 
 #[test]
+fn preloading_reads_the_tiles_that_are_listed() {
+    let (folder, mut config) = (indexed_tiles(&streets()), lazy(config_2m(Backend::Cpu)));
+    let cells = |config: &Config| Matcher::open(folder.path(), config).unwrap().info().cells;
+    assert_eq!(cells(&config), None);
+    config.preload_tiles = true;
+    assert!(cells(&config) >= Matcher::new(&streets(), &config).unwrap().info().cells);
+
+    let rows = |tile| ndt_match::io::read_cloud(tile).unwrap().points().len();
+    let tiles = ndt_match::io::tile_paths(folder.path()).unwrap();
+    assert_eq!(tiles.iter().map(rows).sum::<usize>(), streets().len());
+}
+
+#[test]
 fn only_the_needed_tiles_are_read_and_prepare_reads_them_ahead() {
     let folder = indexed_tiles(&streets());
     let tile = folder.path().join("350_-450.pcd");

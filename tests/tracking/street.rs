@@ -1,5 +1,6 @@
 //! The tracker's options and its handling of odd input, on a short drive.
 
+use std::ops::ControlFlow;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -175,6 +176,15 @@ fn a_place_that_repeats_within_the_doubt_is_not_trusted() {
         .reset(Start::Around(Translation3::new(9.0, 5.0, 0.0) * much_later.map_from_sensor, 15.0))
         .unwrap();
     assert_followed(&follow(&mut tracker, &SWEEPS[3..6]), 0.15);
+}
+
+#[test]
+fn a_cancelled_search_leaves_the_tracker_going() {
+    let mut tracker = tracker(&MATCHER, Start::Search, |_| {});
+    let cancelled =
+        tracker.track_with_progress(&timed(&SWEEPS[0]), &mut |_| ControlFlow::Break(()));
+    assert!(matches!(cancelled, Err(Error::Cancelled)), "{cancelled:?}");
+    assert_followed(&follow(&mut tracker, &SWEEPS[..3])[1..], 0.15);
 }
 
 #[test]

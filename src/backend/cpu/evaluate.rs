@@ -1,4 +1,5 @@
-//! The score, gradient and Hessian at a pose, in SIMD code chosen at run time. The maths is in `ndt`.
+//! The score, gradient and Hessian at a pose, in SIMD code chosen at run time. The maths is in
+//! `ndt`.
 //!
 //! A vector first holds two points against eight voxels each. Summing over the voxels turns eight
 //! such vectors into one of sixteen points, and only then is the Jacobian applied.
@@ -270,7 +271,8 @@ fn exp2<S: Simd>(x: f32x16<S>) -> f32x16<S> {
         .select(scaled.bitcast(), f32x16::splat(x.simd, 0.0))
 }
 
-/// Applies the Jacobian to sixteen points' terms, and adds them to the totals, which are laid out as [`Derivatives`].
+/// Applies the Jacobian to sixteen points' terms, and adds them to the totals, which are laid out
+/// as [`Derivatives`].
 #[inline(always)]
 fn accumulate<S: Simd>(
     totals: &mut [f32x16<S>; DERIVATIVES],

@@ -1,4 +1,5 @@
-//! One level of the pyramid on the host: a hash table of voxels, and a cache of their neighbourhoods.
+//! One level of the pyramid on the host: a hash table of voxels, and a cache of their
+//! neighbourhoods.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 

@@ -1,6 +1,7 @@
 //! Normal estimation for a scan's sample points, from the moments of the patch that each lies in.
 //!
-//! A patch is a cell of the scan's frame, as wide as the resolution, or twice that if it has no normal.
+//! A patch is a cell of the scan's frame, as wide as the resolution, or twice that if it has no
+//! normal.
 
 use fearless_simd::dispatch;
 
@@ -67,7 +68,8 @@ impl Patches {
         }
     }
 
-    /// A patch's normal projector and weight, if it has a normal. Integers keep its covariance exact.
+    /// A patch's normal projector and weight, if it has a normal. Integers keep its covariance
+    /// exact.
     #[inline(always)]
     fn normal(&self, index: usize, quantum_m: f32) -> Option<(Sym3, f32)> {
         let moments = &self.moments[index];

@@ -29,7 +29,8 @@ fn the_simd_derivatives_are_the_references() {
                 grid.derivatives(scan_m, &pose.map_from_scan(Example::RESOLUTION_M), d2.into());
             let packets = packets(scan_m.iter().copied());
             let found = evaluate(&packets, &pose, &stage, &levels[level], &mut Default::default());
-            // Rotations and translations differ in their units, so each axis is scaled by its Hessian.
+            // Rotations and translations differ in their units, so each axis is scaled by its
+            // Hessian.
             let scale = Matrix6::from_diagonal(&exact.hessian_gn.diagonal().map(|x| x.powf(-0.5)));
             let gradient = Vector6::from(found.gradient).cast::<f64>();
             let errors = [

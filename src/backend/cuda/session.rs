@@ -1,4 +1,5 @@
-//! One scan on the device: queues the whole chain from the downsample to the evidence, and waits once.
+//! One scan on the device: queues the whole chain from the downsample to the evidence, and waits
+//! once.
 
 use std::mem::offset_of;
 
@@ -179,7 +180,8 @@ fn full_iterations(plan: &Plan) -> usize {
 impl Session for CudaSession<'_> {
     fn register(&mut self, plan: &Plan, seeds: &[LocalPose]) -> Result<Registrations> {
         let has_full_stage = full_iterations(plan) > 0;
-        // `register_full` reports a seed only with its evidence, which is dropped if it was not wanted.
+        // `register_full` reports a seed only with its evidence, which is dropped if it was not
+        // wanted.
         let launched = if has_full_stage { plan.with_evidence() } else { *plan };
         let rows = if has_full_stage { self.scan.row_count as usize } else { 0 };
         let parts = rows.div_ceil(STRIP).clamp(EVIDENCE_PARTS, MAX_SEED_PARTS);

@@ -38,7 +38,8 @@ pub(super) struct ScratchLayout {
 impl ScratchLayout {
     /// The patches come first. `rows` is at most 2²⁴, so nothing overflows.
     pub(super) fn new(rows: usize) -> Self {
-        // A downsample is as slow as its longest probe sequence, so a small scan gets a sparse table.
+        // A downsample is as slow as its longest probe sequence, so a small scan gets a sparse
+        // table.
         let leaf_slots = (6 * rows).min(131_072).max(2 * rows) + 1;
         let mut end = PATCH_SLOTS * PATCH_BYTES;
         let mut take = |bytes: usize| {
@@ -69,7 +70,8 @@ pub(super) struct Workspace {
     pub seeds: Pinned<LocalPose>,
     pub estimates: Pinned<Estimate>,
     pub results: Pinned<SeedResult>,
-    /// The sequence number: even, and new for each wait, so that no old result is taken for a new one.
+    /// The sequence number: even, and new for each wait, so that no old result is taken for a new
+    /// one.
     pub sequence: u32,
 }
 
@@ -107,8 +109,8 @@ impl Workspaces {
         Self { arena, limits, pool: Mutex::default(), returned: Condvar::new() }
     }
 
-    /// Lends one with room for `rows`. If other aligns hold the memory, this waits for one of them; their
-    /// waits all end. The context must be current.
+    /// Lends one with room for `rows`. If other aligns hold the memory, this waits for one of them;
+    /// their waits all end. The context must be current.
     pub(super) fn lend(&self, rows: usize) -> Result<Workspace> {
         let mut pool = lock(&self.pool);
         let workspace = loop {

@@ -47,7 +47,7 @@ pub struct ndtm_alignment {
     pub converged: u32,
     /// The optimizer's steps from the start that led to this pose.
     pub iterations: u32,
-    /// How many starts were tried besides the guess.
+    /// How many seeds, or starting poses, were tried besides the initial guess.
     pub restarts: u32,
     /// In how many directions the pose was left at the guess.
     pub unconstrained_count: u32,

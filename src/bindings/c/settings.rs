@@ -48,15 +48,15 @@ pub struct ndtm_config {
 pub struct ndtm_align_options {
     /// This struct's sizeof.
     pub size: u64,
-    /// The scan is thinned to one point in each cube of this edge: by default, resolution / 4.
+    /// The scan is downsampled to one point in each cube of this edge: by default, resolution / 4.
     pub scan_leaf_m: f64,
-    /// No further round of starts begins after this long. By default there is no limit.
+    /// No further round of restarts begins after this long. By default there is no limit.
     pub time_limit_s: f64,
-    /// The most steps from one start: 100 by default.
+    /// The most Newton iterations from one seed, or starting pose: 100 by default.
     pub max_iterations: u32,
-    /// The most further starts when the guess does not clearly fit: 1000 by default.
+    /// The most further seeds when the initial guess does not clearly fit: 1000 by default.
     pub max_restarts: u32,
-    /// Not zero: the last steps use every point, whatever `scan_leaf_m` is.
+    /// Not zero: the last stage uses every point, whatever `scan_leaf_m` is.
     pub keep_every_point: u32,
     /// Not zero: the guess is judged, and not moved.
     pub judge_only: u32,

@@ -70,7 +70,7 @@ impl Alignment {
         self.0.iterations
     }
 
-    /// How many starts were tried besides the guess.
+    /// How many seeds, or starting poses, were tried besides the initial guess.
     #[getter]
     fn restarts(&self) -> u32 {
         self.0.restarts

@@ -12,7 +12,7 @@ use las::raw::Header;
 
 use super::chunk::{Chunk, Decoder, Opened};
 use super::fields::{Columns, Type};
-use super::records::Layout;
+use super::records::RecordLayout;
 use super::source::Source;
 use crate::base::error::{Error, Result};
 
@@ -118,7 +118,7 @@ pub(super) fn open(source: &mut Source) -> Result<Opened> {
         intensity: Some((Type::U16, 12)),
         time: format.has_gps_time.then_some((Type::F64, if format.is_extended { 22 } else { 20 })),
     };
-    let layout = Layout { slots, stride: stride.into(), big_endian: false };
+    let layout = RecordLayout { slots, stride: stride.into(), big_endian: false };
     let fields = [
         ("x y z intensity returns classification scan_angle user_data point_source_id", true),
         ("gps_time", format.has_gps_time),
@@ -143,7 +143,7 @@ pub(super) fn open(source: &mut Source) -> Result<Opened> {
 struct Las {
     /// The point records, unpacked.
     input: Box<dyn Read + Send>,
-    layout: Layout,
+    layout: RecordLayout,
     scale: [f64; 3],
     offset: [f64; 3],
     rows_left: u64,

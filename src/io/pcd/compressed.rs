@@ -11,7 +11,7 @@ use super::Field;
 use crate::base::error::{Error, Result};
 use crate::io::chunk::{Chunk, Decoder};
 use crate::io::fields::{Columns, Type};
-use crate::io::records::Layout;
+use crate::io::records::RecordLayout;
 use crate::io::source::Source;
 
 /// How far back an LZF copy can reach.
@@ -119,7 +119,7 @@ struct Compressed {
     columns: Vec<Column>,
     /// One a column, each made from the one before when it is first needed.
     cursors: Vec<Cursor>,
-    layout: Layout,
+    layout: RecordLayout,
     plain_bytes: u64,
     rows_left: u64,
 }
@@ -171,7 +171,7 @@ pub(super) fn open(
     let mut columns: Vec<_> = kept.iter().map(column).collect();
     columns.sort_by_key(|column| column.start);
     let slots = wanted.map(|index| (fields[index].kind, offset(index)));
-    let layout = Layout { slots, stride: offset(fields.len()), big_endian: false };
+    let layout = RecordLayout { slots, stride: offset(fields.len()), big_endian: false };
     let cursors = vec![Cursor {
         unread: rest.start..rest.start + packed_bytes,
         packed: Vec::new(),

@@ -5,7 +5,7 @@ mod compressed;
 use super::chunk::{Decoder, Opened};
 use super::fields::{Columns, Type};
 use super::quoted;
-use super::records::{Layout, Records};
+use super::records::{RecordLayout, Records};
 use super::source::{MAX_TEXT_BYTES, Source};
 use super::text::cells::{comment, trim};
 use super::text::rows::{Span, TextRows};
@@ -153,7 +153,7 @@ pub(super) fn open(source: &mut Source) -> Result<Opened> {
         "binary" => {
             let offset = |index: usize| fields[..index].iter().map(Field::bytes).sum();
             let slots = columns.map(|index| (fields[index].kind, offset(index)));
-            let layout = Layout { slots, stride: offset(fields.len()), big_endian: false };
+            let layout = RecordLayout { slots, stride: offset(fields.len()), big_endian: false };
             Box::new(Records::new(source, layout, Some(rows))?)
         }
         "binary_compressed" => compressed::open(source, &fields, columns, rows)?,

@@ -15,7 +15,7 @@ const SPREADSHEET_ERRORS: [&str; 7] =
     ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Separator {
+pub(in crate::io) enum Separator {
     /// Each one ends a cell, so cells can be empty.
     Byte(u8),
     /// Any run of spaces and tabs.
@@ -39,14 +39,14 @@ impl Separator {
 /// The cells of one line at a time, in one text's dialect.
 #[derive(Clone, Debug, Default)]
 pub(in crate::io) struct Cells {
-    pub(super) separator: Separator,
+    pub(in crate::io) separator: Separator,
     decimal: Decimal,
     line: String,
     ranges: Vec<Range<usize>>,
 }
 
 /// The first whole lines ahead that are neither blank nor comments.
-pub(super) fn sample(source: &mut Source) -> Result<Vec<String>> {
+pub(in crate::io) fn sample(source: &mut Source) -> Result<Vec<String>> {
     let ahead = source.peek(LOOK_AHEAD_BYTES)?;
     let whole = match ahead.iter().rposition(|byte| b"\r\n".contains(byte)) {
         Some(end) if ahead.len() == LOOK_AHEAD_BYTES => &ahead[..end],
@@ -73,7 +73,7 @@ pub(in crate::io) fn comment(line: &str) -> Option<&str> {
 
 impl Cells {
     /// The dialect under which most of `lines` are rows of one width with `min_numbers` numbers.
-    pub(super) fn sniff(lines: &[String], min_numbers: usize) -> Self {
+    pub(in crate::io) fn sniff(lines: &[String], min_numbers: usize) -> Self {
         let [semicolon, bar, tab, comma] = b";|\t,".map(Separator::Byte);
         let occurs = |separator: &Separator| match *separator {
             Separator::Byte(byte) => lines.iter().any(|line| line.as_bytes().contains(&byte)),
@@ -114,7 +114,7 @@ impl Cells {
     }
 
     /// Moves to the next line, and says whether there was one. A comment has no cells.
-    pub(super) fn read_line(&mut self, source: &mut Source) -> Result<bool> {
+    pub(in crate::io) fn read_line(&mut self, source: &mut Source) -> Result<bool> {
         let found = source.read_line(&mut self.line)?;
         self.find_cells();
         Ok(found)
@@ -130,7 +130,7 @@ impl Cells {
         Ok(false)
     }
 
-    pub(super) fn split(&mut self, line: &str) -> &Self {
+    pub(in crate::io) fn split(&mut self, line: &str) -> &Self {
         line.clone_into(&mut self.line);
         self.find_cells();
         self
@@ -172,7 +172,7 @@ impl Cells {
         }
     }
 
-    pub(super) fn line(&self) -> &str {
+    pub(in crate::io) fn line(&self) -> &str {
         trim(&self.line)
     }
 
@@ -181,19 +181,19 @@ impl Cells {
         self.ranges.iter().rposition(|range| !range.is_empty()).map_or(0, |last| last + 1)
     }
 
-    pub(super) fn len_with_empty(&self) -> usize {
+    pub(in crate::io) fn len_with_empty(&self) -> usize {
         self.ranges.len()
     }
 
-    pub(super) fn get(&self, column: usize) -> &str {
+    pub(in crate::io) fn get(&self, column: usize) -> &str {
         self.ranges.get(column).map_or("", |range| &self.line[range.clone()])
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = &str> {
+    pub(in crate::io) fn iter(&self) -> impl Iterator<Item = &str> {
         (0..self.len()).map(|column| self.get(column))
     }
 
-    pub(super) fn try_number(&self, column: usize) -> Option<f64> {
+    pub(in crate::io) fn try_number(&self, column: usize) -> Option<f64> {
         number::parse(self.get(column), self.decimal)
     }
 
@@ -209,12 +209,12 @@ impl Cells {
         }
     }
 
-    pub(super) fn numbers(&self) -> usize {
+    pub(in crate::io) fn numbers(&self) -> usize {
         (0..self.len()).filter(|&column| self.try_number(column).is_some()).count()
     }
 
     /// The number of cells that are neither empty nor numbers.
-    pub(super) fn words(&self) -> usize {
+    pub(in crate::io) fn words(&self) -> usize {
         self.iter().filter(|cell| !cell.is_empty()).count() - self.numbers()
     }
 }
@@ -242,7 +242,7 @@ fn unwrapped(line: &str, range: Range<usize>) -> Range<usize> {
 }
 
 /// The commonest of `values`, the largest of equals, and how often it occurs.
-pub(super) fn most_common(mut values: Vec<usize>) -> Option<(usize, usize)> {
+pub(in crate::io) fn most_common(mut values: Vec<usize>) -> Option<(usize, usize)> {
     values.sort_unstable();
     values.chunk_by(|a, b| a == b).max_by_key(|run| run.len()).map(|run| (run[0], run.len()))
 }

@@ -3,6 +3,5 @@
 pub(super) mod cells;
 pub(super) mod cloud;
 mod number;
-pub(super) mod poses;
 pub(super) mod rows;
 pub(super) mod table;

@@ -8,15 +8,7 @@ use crate::io::source::Source;
 /// How many lines above the first row are kept, to look for column names in.
 const HEADING_LINES: usize = 64;
 
-/// Whether a text is mostly rows of three or more numbers, and those are not poses.
-pub(in crate::io) fn holds_points(source: &mut Source) -> Result<bool> {
-    let lines = cells::sample(source)?.len();
-    let table = Table::open(source, 3)?;
-    let is_rows = table.sample.len() > lines / 2 || table.sample.len() >= 10;
-    Ok(is_rows && !super::poses::are_poses(&table.sample))
-}
-
-pub(super) struct Table {
+pub(in crate::io) struct Table {
     /// The current row.
     pub cells: Cells,
     /// The first rows.

@@ -1,6 +1,7 @@
 //! The `ndt-match` command, which is the only part of the crate that prints. Not a stable API.
 //!
-//! It uses the library as any other program does: `tests/architecture` compiles it outside the crate.
+//! It uses the library as any other program does: `tests/architecture` compiles it outside the
+//! crate.
 #![allow(clippy::field_reassign_with_default)] // Outside the crate there is no other way.
 
 mod answer;

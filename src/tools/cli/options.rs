@@ -51,7 +51,8 @@ impl MatcherArgs {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Alignment", about = None)]
 pub(super) struct AlignArgs {
-    /// Downsample the scan to one point in each cube of this edge; 0 keeps all [default: resolution / 4]
+    /// Downsample the scan to one point in each cube of this edge; 0 keeps all [default: resolution
+    /// / 4]
     #[arg(long, value_name = "M", allow_negative_numbers = true)]
     scan_leaf: Option<f64>,
     /// The most Newton iterations from one starting pose; 0 only judges the guess

@@ -6,7 +6,7 @@ use std::path::Path;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Result};
 
-use super::{Channel, Step, Storage};
+use super::{Channel, ReadStep, Storage};
 
 pub(super) const MAGIC: &[u8] = b"SQLite format 3\0";
 
@@ -64,7 +64,7 @@ impl Storage for Db3 {
         (channels, is_whole)
     }
 
-    fn next_message(&mut self, wanted: &[u32]) -> Step {
+    fn next_message(&mut self, wanted: &[u32]) -> ReadStep {
         let ids = wanted.iter().map(u32::to_string).collect::<Vec<_>>().join(",");
         let next = format!(
             "SELECT rowid, topic_id FROM messages NOT INDEXED \
@@ -74,16 +74,16 @@ impl Storage for Db3 {
             self.connection.query_row(&next, [self.last_row], |r| Ok((r.get(0)?, r.get(1)?)));
         let (row, channel): (i64, u32) = match found.optional() {
             Ok(Some(found)) if found.0 > self.last_row => found,
-            Ok(Some(_)) => return Step::Broken("its rows are out of order".into()),
-            Ok(None) => return Step::End,
-            Err(error) => return Step::Broken(error.to_string()),
+            Ok(Some(_)) => return ReadStep::Broken("its rows are out of order".into()),
+            Ok(None) => return ReadStep::End,
+            Err(error) => return ReadStep::Broken(error.to_string()),
         };
         self.last_row = row;
         // Fetched apart, so that a damaged message does not hide where the next one is.
         let data = "SELECT data FROM messages WHERE rowid = ?1";
         match self.connection.query_row(data, [row], |row| row.get(0)) {
-            Ok(bytes) => Step::Message(channel, bytes),
-            Err(error) => Step::Lost(format!("its row is damaged ({error})")),
+            Ok(bytes) => ReadStep::Message(channel, bytes),
+            Err(error) => ReadStep::Lost(format!("its row is damaged ({error})")),
         }
     }
 }

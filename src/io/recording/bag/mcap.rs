@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 
 use super::Channel;
-use super::records::{Chunk, Head, Layout, RecordCodec, Records};
+use super::records::{BagChunk, FileLayout, Head, RecordCodec, Records};
 use super::wire::{Wire, damaged};
 
 pub(super) const MAGIC: &[u8] = b"\x89MCAP0\r\n";
@@ -24,7 +24,7 @@ const INDEX_ENTRY_BYTES: u64 = 16;
 
 pub(super) fn open(mut file: File) -> io::Result<Records> {
     let tail = summary_range(&mut file).ok();
-    let layout = Layout {
+    let layout = FileLayout {
         first_record: MAGIC.len() as u64,
         is_closed: tail.is_some(),
         summary: tail.filter(|range| range.start > 0).map(|range| (range, 0)),
@@ -73,7 +73,7 @@ impl RecordCodec for Mcap {
                 let _times: [u8; 16] = body.array()?;
                 let (unpacked_bytes, crc, compression) = (body.u64()?, body.u32()?, body.text()?);
                 let packed_bytes = body.u64()?.min(body.limit());
-                Head::Chunk(Chunk { compression, packed_bytes, unpacked_bytes, crc })
+                Head::BagChunk(BagChunk { compression, packed_bytes, unpacked_bytes, crc })
             }
             MESSAGE_INDEX => {
                 let (channel, listed_bytes) = (body.u16()?.into(), u64::from(body.u32()?));

@@ -25,7 +25,7 @@ struct Channel {
     messages: u64,
 }
 
-enum Step {
+enum ReadStep {
     Message(u32, Vec<u8>),
     /// Why one message cannot be read. Others may follow.
     Lost(String),
@@ -39,10 +39,10 @@ trait Storage: Send {
     /// The channels by their number, and whether the file is whole. Asked before any message.
     fn channels(&mut self) -> (BTreeMap<u32, Channel>, bool);
 
-    fn next_message(&mut self, wanted: &[u32]) -> Step;
+    fn next_message(&mut self, wanted: &[u32]) -> ReadStep;
 }
 
-struct Part {
+struct BagPart {
     path: PathBuf,
     channels: BTreeMap<u32, Channel>,
     is_whole: bool,
@@ -50,14 +50,14 @@ struct Part {
     storage: Option<Box<dyn Storage>>,
 }
 
-impl Part {
+impl BagPart {
     /// A warning if the part, having given so many scans, ended too soon.
-    fn loss(&self, end: Step, gave: u64) -> Option<String> {
+    fn loss(&self, end: ReadStep, gave: u64) -> Option<String> {
         let listed = self.channels.values().fold(0, |sum, c| c.messages.saturating_add(sum));
         let why = match end {
             // It has had its warning.
             _ if !self.is_whole => return None,
-            Step::Broken(why) => why,
+            ReadStep::Broken(why) => why,
             _ if gave < listed => "its index lists more than it holds".into(),
             _ => return None,
         };
@@ -68,7 +68,7 @@ impl Part {
 
 struct Bag {
     /// Those that are not done yet, with only the topic's channels.
-    parts: VecDeque<Part>,
+    parts: VecDeque<BagPart>,
     topic: Topic,
     taken: u64,
     /// Scans of the parts that are done.
@@ -96,7 +96,7 @@ pub(super) fn open(
 }
 
 /// Reads every part's channels. A part that cannot be opened is left out, unless all are so.
-fn survey(path: &Path, warnings: &mut Vec<String>) -> Result<VecDeque<Part>> {
+fn survey(path: &Path, warnings: &mut Vec<String>) -> Result<VecDeque<BagPart>> {
     let (mut parts, mut errors) = (VecDeque::new(), Vec::new());
     for path in parts::list(path, warnings)? {
         match parts::open(&path) {
@@ -109,7 +109,7 @@ fn survey(path: &Path, warnings: &mut Vec<String>) -> Result<VecDeque<Part>> {
                     ));
                 }
                 let storage = parts.is_empty().then_some(storage);
-                parts.push_back(Part { path, channels, is_whole, storage });
+                parts.push_back(BagPart { path, channels, is_whole, storage });
             }
             Err(error) => errors.push(error),
         }
@@ -121,7 +121,7 @@ fn survey(path: &Path, warnings: &mut Vec<String>) -> Result<VecDeque<Part>> {
     Ok(parts)
 }
 
-fn topics_of(parts: &VecDeque<Part>) -> Vec<Topic> {
+fn topics_of(parts: &VecDeque<BagPart>) -> Vec<Topic> {
     let mut counts = BTreeMap::<_, u64>::new();
     for channel in parts.iter().flat_map(|part| part.channels.values()) {
         let count = counts.entry((&channel.topic, &channel.type_name)).or_default();
@@ -215,15 +215,15 @@ impl ScanSource for Bag {
             let wanted: Vec<_> = part.channels.keys().copied().collect();
             let step = match part.storage.take().map_or_else(|| parts::open(&part.path), Ok) {
                 Ok(storage) => part.storage.insert(storage).next_message(&wanted),
-                Err(error) => Step::Broken(error.to_string()),
+                Err(error) => ReadStep::Broken(error.to_string()),
             };
             let decoded = match step {
-                Step::Message(id, bytes) => {
+                ReadStep::Message(id, bytes) => {
                     let encoding = part.channels.get(&id).map_or("", |channel| &channel.encoding);
                     decode(encoding, &bytes).map_err(|error| error.to_string())
                 }
-                Step::Lost(why) => Err(why),
-                Step::Broken(_) | Step::End => {
+                ReadStep::Lost(why) => Err(why),
+                ReadStep::Broken(_) | ReadStep::End => {
                     let gave = self.taken - self.taken_before_part;
                     warnings.extend(part.loss(step, gave));
                     self.taken_before_part = self.taken;

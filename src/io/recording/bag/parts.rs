@@ -10,7 +10,7 @@ use tempfile::TempPath;
 use yaml_rust2::parser::{Event, Parser};
 
 use super::wire::damaged;
-use super::{Channel, Step, Storage, db3, mcap, ros1};
+use super::{Channel, ReadStep, Storage, db3, mcap, ros1};
 use crate::base::error::{Error, Result};
 use crate::io::recording::folder::name;
 
@@ -158,7 +158,7 @@ impl Storage for Unpacked {
         (channels, is_whole && self.is_whole)
     }
 
-    fn next_message(&mut self, wanted: &[u32]) -> Step {
+    fn next_message(&mut self, wanted: &[u32]) -> ReadStep {
         self.storage.next_message(wanted)
     }
 }

@@ -1,4 +1,4 @@
-//! Walks ROS 1 bags and MCAP files, which differ only in how a record is spelled: both hold
+//! Walks ROS 1 bags and MCAP files, which differ only in how a record is encoded: both hold
 //! messages in compressed chunks, an index after each chunk, and a summary at the end.
 //!
 //! The `mcap` and `rosbag` crates are not used: they size buffers by the lengths that a file
@@ -9,7 +9,7 @@ use std::fs::File;
 use std::io::{self, BufReader, Cursor, ErrorKind, Read, Seek, SeekFrom};
 
 use super::wire::{MAX_BYTES, Wire, damaged};
-use super::{Channel, Step, Storage};
+use super::{Channel, ReadStep, Storage};
 
 /// What the start of a record says.
 pub(super) enum Head {
@@ -18,7 +18,7 @@ pub(super) enum Head {
         channel: u32,
     },
     /// The body holds more records.
-    Chunk(Chunk),
+    BagChunk(BagChunk),
     /// The body lists a channel's messages in the chunk before it.
     Index {
         channel: u32,
@@ -32,7 +32,7 @@ pub(super) enum Head {
     Other,
 }
 
-pub(super) struct Chunk {
+pub(super) struct BagChunk {
     pub compression: String,
     pub packed_bytes: u64,
     pub unpacked_bytes: u64,
@@ -40,14 +40,14 @@ pub(super) struct Chunk {
     pub crc: u32,
 }
 
-/// How one format spells its records.
+/// How one format encodes its records.
 pub(super) trait RecordCodec: Send {
     /// Reads the start of a record, and gives the number of bytes that are left of it.
     fn head(&mut self, input: &mut dyn Read) -> io::Result<(Head, u64)>;
 }
 
 /// Where a file's parts lie.
-pub(super) struct Layout {
+pub(super) struct FileLayout {
     pub first_record: u64,
     /// The summary's bytes, and how many channel and count records it must hold.
     pub summary: Option<(std::ops::Range<u64>, usize)>,
@@ -59,7 +59,7 @@ pub(super) struct Records {
     file: BufReader<File>,
     file_bytes: u64,
     codec: Box<dyn RecordCodec>,
-    layout: Layout,
+    layout: FileLayout,
     /// Where the next record outside a chunk begins; `None` once the walk is over.
     next: Option<u64>,
     chunk: Cursor<Vec<u8>>,
@@ -78,7 +78,7 @@ enum Found {
 }
 
 impl Records {
-    pub fn new(file: File, codec: Box<dyn RecordCodec>, layout: Layout) -> io::Result<Self> {
+    pub fn new(file: File, codec: Box<dyn RecordCodec>, layout: FileLayout) -> io::Result<Self> {
         Ok(Self {
             file_bytes: file.metadata()?.len(),
             file: BufReader::new(file),
@@ -142,7 +142,7 @@ impl Records {
     }
 
     /// Unpacks the chunk whose body the file is at, unless its index lists nothing that is wanted.
-    fn enter(&mut self, chunk: &Chunk, end: u64, wanted: Option<&[u32]>) -> io::Result<()> {
+    fn enter(&mut self, chunk: &BagChunk, end: u64, wanted: Option<&[u32]>) -> io::Result<()> {
         let body = self.file.stream_position()?;
         let listed = wanted.and_then(|wanted| self.indexed(end, wanted));
         if listed == Some(0) {
@@ -208,7 +208,7 @@ impl Records {
             let (head, body_bytes, end) = self.head_at(position)?;
             let found = match head {
                 Head::End => return Ok(Found::End),
-                Head::Chunk(chunk) => self.enter(&chunk, end, wanted).map(|()| None)?,
+                Head::BagChunk(chunk) => self.enter(&chunk, end, wanted).map(|()| None)?,
                 _ if end > self.file_bytes => return Err(ErrorKind::UnexpectedEof.into()),
                 head => found(head, &mut self.file, body_bytes, wanted)?,
             };
@@ -240,7 +240,7 @@ fn found(
 }
 
 /// Leaves in `out` whatever could be unpacked, even when it fails.
-fn unpack(chunk: &Chunk, file: &mut BufReader<File>, out: &mut Vec<u8>) -> io::Result<()> {
+fn unpack(chunk: &BagChunk, file: &mut BufReader<File>, out: &mut Vec<u8>) -> io::Result<()> {
     let packed = file.take(chunk.packed_bytes);
     let reader: Box<dyn Read> = match chunk.compression.as_str() {
         "" | "none" => Box::new(packed),
@@ -281,12 +281,12 @@ impl Storage for Records {
         (channels, is_whole)
     }
 
-    fn next_message(&mut self, wanted: &[u32]) -> Step {
+    fn next_message(&mut self, wanted: &[u32]) -> ReadStep {
         match self.walk(Some(wanted)) {
-            Ok(Found::Message(channel, bytes)) => Step::Message(channel, bytes),
-            Ok(Found::Lost(why)) => Step::Lost(why),
-            Ok(Found::End | Found::Channel(..)) => Step::End,
-            Err(error) => Step::Broken(error.to_string()),
+            Ok(Found::Message(channel, bytes)) => ReadStep::Message(channel, bytes),
+            Ok(Found::Lost(why)) => ReadStep::Lost(why),
+            Ok(Found::End | Found::Channel(..)) => ReadStep::End,
+            Err(error) => ReadStep::Broken(error.to_string()),
         }
     }
 }

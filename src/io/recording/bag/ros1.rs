@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek};
 
 use super::Channel;
-use super::records::{Chunk, Head, Layout, RecordCodec, Records};
+use super::records::{BagChunk, FileLayout, Head, RecordCodec, Records};
 use super::wire::{Wire, damaged};
 
 pub(super) const MAGIC: &[u8] = b"#ROSBAG V2.0\n";
@@ -26,7 +26,7 @@ pub(super) fn open(mut file: File) -> io::Result<Records> {
     let (index, file_bytes) = (header.get("index_pos")?.u64()?, file.metadata()?.len());
     let promised =
         header.get("conn_count")?.u32()?.saturating_add(header.get("chunk_count")?.u32()?);
-    let layout = Layout {
+    let layout = FileLayout {
         first_record: u64::from(file.u32()?) + file.stream_position()?,
         summary: (index > 0).then_some((index..file_bytes, promised as usize)),
         // A closed bag's index is read instead of the chunks, unless there are none.
@@ -90,7 +90,12 @@ impl RecordCodec for Ros1 {
                 if body_bytes == 0 && compression != "none" {
                     (body_bytes, unpacked_bytes) = (u64::MAX, u64::MAX);
                 }
-                Head::Chunk(Chunk { compression, packed_bytes: body_bytes, unpacked_bytes, crc: 0 })
+                Head::BagChunk(BagChunk {
+                    compression,
+                    packed_bytes: body_bytes,
+                    unpacked_bytes,
+                    crc: 0,
+                })
             }
             BAG_HEADER => Head::Other,
             _ => return Err(damaged(format!("a record is of the unknown kind {op}"))),

@@ -4,12 +4,12 @@ use std::path::Path;
 
 use nalgebra::{Isometry3, Matrix3, Quaternion, Rotation3, UnitQuaternion};
 
-use super::cells::{Cells, Separator};
-use super::table::Table;
+use super::fields::plain_name;
+use super::source::Source;
+use super::text::cells::{self, Cells, Separator};
+use super::text::table::Table;
+use super::{detect, quoted};
 use crate::base::error::{Error, Result};
-use crate::io::fields::plain_name;
-use crate::io::source::Source;
-use crate::io::{detect, quoted};
 
 const FORMS: &str = "give \"x y z roll pitch yaw\" in metres and radians, \"x y z qx qy qz qw\", \
                      or the 12 or 16 numbers of a matrix, row by row";
@@ -85,7 +85,7 @@ pub fn read_poses(path: impl AsRef<Path>) -> Result<Vec<Isometry3<f64>>> {
 pub fn read_times(path: impl AsRef<Path>) -> Result<Vec<f64>> {
     let mut source = open_text(path.as_ref())?;
     let mut times = Vec::new();
-    if super::cells::sample(&mut source)?.last().is_some_and(|line| date_s(line).is_some()) {
+    if cells::sample(&mut source)?.last().is_some_and(|line| date_s(line).is_some()) {
         let mut cells = Cells::default();
         while cells.read_row(&mut source)? {
             match date_s(cells.line()) {
