@@ -82,9 +82,9 @@ typedef struct ndtm_align_options {
   double scan_leaf_m;
   // No further round of restarts begins after this long. By default there is no limit.
   double time_limit_s;
-  // The most Newton iterations from one seed, or starting pose: 100 by default.
+  // The most Newton iterations of one registration: 100 by default.
   uint32_t max_iterations;
-  // The most further seeds when the initial guess does not clearly fit: 1000 by default.
+  // The most further starting poses when the initial guess does not clearly fit: 1000 by default.
   uint32_t max_restarts;
   // Not zero: the last stage uses every point, whatever `scan_leaf_m` is.
   uint32_t keep_every_point;

@@ -19,8 +19,7 @@
 //! [The algorithm](ndt) has the maths and the NDT iteration. [`Tracker`] follows a moving sensor,
 //! and [`io`] and [`recording`] read files and bags.
 
-// The layers, lowest first. Each imports only from those before it; `tests/architecture` checks
-// that.
+// The layers, lowest first: each imports only from those before it. See docs/architecture.md.
 mod base;
 
 pub mod io;

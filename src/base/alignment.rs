@@ -121,7 +121,8 @@ pub struct Alignment {
     pub scores: Option<Scores>,
     /// Whether the Newton iteration converged. It does so at wrong poses too: go by `status`.
     pub converged: bool,
-    /// The Newton iterations from the seed that led to this pose.
+    /// The Newton iterations from the seed that led to this pose. After a restart they span several
+    /// registrations, and so can exceed `max_iterations`.
     pub iterations: u32,
     /// How many seeds, or starting poses, were tried besides the initial guess.
     pub restarts: u32,

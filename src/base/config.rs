@@ -128,7 +128,7 @@ pub struct AlignOptions {
     /// 0 keeps every point for the last stage. By default a quarter of the resolution.
     #[doc(alias("downsample", "VoxelGrid"))]
     pub scan_leaf_m: Option<f64>,
-    /// The most Newton iterations from one seed: 100 by default. With 0 the initial guess is
+    /// The most Newton iterations of one registration: 100 by default. With 0 the initial guess is
     /// judged, and not moved.
     pub max_iterations: u32,
     /// The most further seeds, or starting poses, when the initial guess does not clearly fit: 1000

@@ -115,7 +115,7 @@ impl Fit {
     }
 
     /// Good enough to be right, if no rival is as good. The lower the inlier ratio, the fewer
-    /// free-space violations are in_favour.
+    /// free-space violations are allowed.
     pub(super) fn is_plausible(&self) -> bool {
         let Measures { inlier_share, weakest_share, agreement, weakest_support, .. } =
             self.measures;

@@ -56,7 +56,7 @@ impl Task<'_> {
 }
 
 impl Matcher {
-    /// LocalScan-to-map [NDT registration](crate::ndt) from an initial guess at `map_from_scan`,
+    /// Scan-to-map [NDT registration](crate::ndt) from an initial guess at `map_from_scan`,
     /// with default options.
     ///
     /// A poor match is no error: see the result's [`status`](Alignment::status).

@@ -35,7 +35,7 @@ pub struct MatcherInfo {
     pub threads: usize,
     /// The CPU's vector instructions that are used, such as `AVX2`.
     pub cpu_vectors: &'static str,
-    /// PendingEngines the driver, the kernels and the fixed buffers, which overlaps `read`.
+    /// Starting the driver, the kernels and the fixed buffers, which overlaps `read`.
     pub start: Duration,
     /// Reading the map's files.
     pub read: Duration,

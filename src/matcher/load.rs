@@ -204,7 +204,7 @@ impl<'a> Loader<'a> {
         Ok(TiledMap { resolution_m, tiles: by_id })
     }
 
-    /// The caller's resolution, or else one engine in a pass that is the progress's first half.
+    /// The caller's resolution, or else one chosen in a pass that is the progress's first half.
     fn resolution_m(&mut self, sources: &[PointSource<'_>]) -> Result<f64> {
         if let Some(resolution_m) = self.config.resolution_m {
             return Ok(resolution_m);

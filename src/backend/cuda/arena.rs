@@ -9,7 +9,7 @@ use crate::base::error::{Error, Result};
 use crate::base::threads::lock;
 
 /// Freed allocations are kept for reuse up to this many bytes: the driver's own free stalls every
-/// stream, and so would delay an align while another thread swaps strips.
+/// stream, and so would delay an align while another thread swaps tiles.
 const MAX_SPARE_BYTES: u64 = 48 << 20;
 
 #[derive(Clone, Copy)]

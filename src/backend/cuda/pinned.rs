@@ -10,7 +10,7 @@ use super::driver::call;
 use crate::base::error::Result;
 
 /// Its owner touches a value only while no queued work does, which it knows from an event or a
-/// sequence; `peek` alone is for memory that the device may be writing.
+/// sequence number; `peek` alone is for memory that the device may be writing.
 pub(super) struct Pinned<T> {
     context: Arc<Context>,
     host: *mut T,

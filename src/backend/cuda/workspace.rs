@@ -22,7 +22,7 @@ pub(super) const MAX_PARTS: usize = MAX_EVIDENCE_SEEDS * EVIDENCE_PARTS;
 /// The rows that a new workspace has room for.
 pub(super) const INITIAL_ROWS: usize = 32_768;
 
-/// Where things are in a workspace's scratch buffer, in bytes. All before `rows` states as zeros.
+/// Where things are in a workspace's scratch buffer, in bytes. All before `rows` starts as zeros.
 pub(super) struct ScratchLayout {
     pub downsampled_count: usize,
     pub kept_counts: usize,

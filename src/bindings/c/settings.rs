@@ -52,9 +52,9 @@ pub struct ndtm_align_options {
     pub scan_leaf_m: f64,
     /// No further round of restarts begins after this long. By default there is no limit.
     pub time_limit_s: f64,
-    /// The most Newton iterations from one seed, or starting pose: 100 by default.
+    /// The most Newton iterations of one registration: 100 by default.
     pub max_iterations: u32,
-    /// The most further seeds when the initial guess does not clearly fit: 1000 by default.
+    /// The most further starting poses when the initial guess does not clearly fit: 1000 by default.
     pub max_restarts: u32,
     /// Not zero: the last stage uses every point, whatever `scan_leaf_m` is.
     pub keep_every_point: u32,

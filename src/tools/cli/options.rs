@@ -51,11 +51,11 @@ impl MatcherArgs {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Alignment", about = None)]
 pub(super) struct AlignArgs {
-    /// Downsample the scan to one point in each cube of this edge; 0 keeps all [default: resolution
-    /// / 4]
+    /// Downsample the scan to one point in each cube of this edge; 0 keeps all
+    /// [default: resolution / 4]
     #[arg(long, value_name = "M", allow_negative_numbers = true)]
     scan_leaf: Option<f64>,
-    /// The most Newton iterations from one starting pose; 0 only judges the guess
+    /// The most Newton iterations of one registration; 0 only judges the guess
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     #[arg(default_value_t = AlignOptions::default().max_iterations)]
     max_iterations: u32,
