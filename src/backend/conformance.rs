@@ -187,7 +187,7 @@ fn whole_plans_follow_the_reference(subject: &Subject<'_>) {
         (Plan::new([Stage { max_iterations: 0, ..full }, Stage { level: 0, ..sampled }], 100), 1),
         (Plan::new([short_steps], 100), 1),
         (Plan::new([short_steps], 3), 0),
-        (Plan::new([sampled, Stage { max_iterations: 2, ..short_steps }], 100), 0),
+        (Plan::new([Stage { max_iterations: 2, ..short_steps }; 2], 100), 0),
     ] {
         let expected = subject.reference(&plan, &subject.example.scan_m);
         assert_eq!(expected.converged, converged, "{plan:?}");

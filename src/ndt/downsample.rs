@@ -52,13 +52,18 @@ fn downsample_inline(scan: &LocalScan<'_>) -> Downsampled {
         for (leaf, &point_m) in leaves.iter_mut().zip(&*batch) {
             *leaf = leaf_of(point_m, leaves_per_m);
         }
+        let mut are_all_usable = true;
         for (&leaf, &point_m) in leaves.iter().zip(&*batch) {
-            if is_usable(point_m) && insert(&mut seen, leaf) {
+            if !is_usable(point_m) {
+                are_all_usable = false;
+            } else if insert(&mut seen, leaf) {
                 kept.push(point_m);
             }
         }
-        if let Some(every_m) = &mut every_m {
-            every_m.extend(batch.iter().copied().filter(|&point_m| is_usable(point_m)));
+        match &mut every_m {
+            Some(every_m) if are_all_usable => every_m.extend_from_slice(batch),
+            Some(every_m) => every_m.extend(batch.iter().filter(|&&point_m| is_usable(point_m))),
+            None => {}
         }
     }
     Downsampled { points_m: kept, every_m }
