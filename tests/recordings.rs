@@ -295,11 +295,13 @@ mod bags {
             "bag:\n  relative_file_paths: # two\n  - a_0.mcap\n\n  - 'a_1.mcap'\n  b: [c]\n";
         let flow = "bag: {\"relative_file_paths\": [a_0.mcap, a_1.mcap], b: [c]}";
         let windows = "\u{feff}relative_file_paths:\r\n- a_0.mcap\r\n- a_1.mcap\r\n";
+        let tabs = "bag:\n\trelative_file_paths:\n\t\t- a_0.mcap\n\t\t- a_1.mcap\n";
         let wide: Vec<_> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
         // 2⁶⁴ entries, if aliases were expanded.
         let doubling = (0..64).map(|i| format!("k{i}: &a{} [*a{i}, *a{i}]\n", i + 1));
         let bomb = format!("k: &a0 x\n{}{block}", String::from_iter(doubling));
-        for metadata in [block, flow, windows, &bomb].map(str::as_bytes).into_iter().chain([&*wide])
+        for metadata in
+            [block, flow, windows, tabs, &bomb].map(str::as_bytes).into_iter().chain([&*wide])
         {
             let warnings = warnings_with(metadata);
             assert!(warnings.len() == 1 && warnings[0].contains("lists 2 files"), "{warnings:?}");

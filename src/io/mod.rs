@@ -18,6 +18,7 @@ mod source;
 mod text;
 mod tiles;
 mod write;
+mod yaml;
 
 pub use atomic::AtomicFile;
 pub(crate) use detect::SAVED_MAP_MAGIC;

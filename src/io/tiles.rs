@@ -7,8 +7,7 @@ use yaml_rust2::parser::{Event, Parser};
 
 use super::folder::{clouds_in, file_name, list_clouds, sort_naturally};
 use super::source::Source;
-use super::text::cells::trim;
-use super::{detect, quoted};
+use super::{detect, quoted, yaml};
 use crate::base::error::{Error, Result};
 
 const INDEX_NAME: &str = "pointcloud_map_metadata.yaml";
@@ -111,12 +110,7 @@ fn find_index(folder: &Path) -> Result<Option<(PathBuf, Index)>> {
 fn read_index(path: &Path) -> Result<Index> {
     let mut source = Source::open(path)?;
     detect::require_text(&mut source)?;
-    let (mut text, mut line) = (String::new(), String::new());
-    while source.read_line(&mut line)? {
-        // YAML forbids tabs that editors put in all the same.
-        let indent = line.len() - line.trim_start_matches([' ', '\t']).len();
-        text.extend([&" ".repeat(indent), &trim(&line).replace('\t', " "), "\n"]);
-    }
+    let text = yaml::read_text(&mut source, u64::MAX)?;
     let fail =
         |problem: String| source.error(format!("{problem}; correct the index, or remove it"));
     let mut entries = entries(&text).map_err(fail)?;

@@ -5,7 +5,6 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
-use encoding_rs_io::DecodeReaderBytes;
 use tempfile::TempPath;
 use yaml_rust2::parser::{Event, Parser};
 
@@ -13,6 +12,8 @@ use super::wire::damaged;
 use super::{Channel, ReadStep, Storage, db3, mcap, ros1};
 use crate::base::error::{Error, Result};
 use crate::io::recording::folder::name;
+use crate::io::source::Source;
+use crate::io::yaml;
 
 pub(super) const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
 const METADATA: &str = "metadata.yaml";
@@ -66,8 +67,8 @@ pub(super) fn list(path: &Path, warnings: &mut Vec<String>) -> Result<Vec<PathBu
 /// expand no alias.
 fn listed_parts(metadata: &Path) -> Option<usize> {
     // Opening a pipe would block.
-    let file = metadata.is_file().then(|| File::open(metadata))?.ok()?;
-    let text = io::read_to_string(DecodeReaderBytes::new(file.take(MAX_METADATA_BYTES))).ok()?;
+    let mut source = metadata.is_file().then(|| Source::open(metadata))?.ok()?;
+    let text = yaml::read_text(&mut source, MAX_METADATA_BYTES).ok()?;
     let mut parser = Parser::new_from_str(&text);
     let mut events = std::iter::from_fn(|| Some(parser.next_token().ok()?.0))
         .take_while(|event| *event != Event::StreamEnd);
