@@ -45,3 +45,20 @@ impl Twist {
         self.linear_m_s.norm() + range_m * self.angular_rad_s.norm()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_steady_turn_is_a_circle_and_can_be_read_back() {
+        let twist = Twist { linear_m_s: Vector3::x() * 10.0, angular_rad_s: Vector3::z() * 0.5 };
+        let quarter = twist.exp(std::f64::consts::PI);
+        assert!((quarter.translation.vector - Vector3::new(20.0, 20.0, 0.0)).norm() < 1e-9);
+        for step_s in [1e-3, 0.1, -0.1, 5.0] {
+            let read = Twist::log(&quarter, &(quarter * twist.exp(step_s)), step_s).unwrap();
+            assert!(read.plus(-1.0, &twist).speed_at_m_s(1.0) < 1e-6, "{step_s}: {read:?}");
+        }
+        assert_eq!(Twist::log(&quarter, &quarter, 0.0), None);
+    }
+}
