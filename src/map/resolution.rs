@@ -129,7 +129,7 @@ pub(crate) fn working_resolution_m<'a>(
 }
 
 /// A coarser resolution at which the map has at most `most_cells`, if all of it is in memory.
-pub(crate) fn fitting_resolution_m(map: &TiledMap, most_cells: u64) -> Option<f64> {
+pub(super) fn fitting_resolution_m(map: &TiledMap, most_cells: u64) -> Option<f64> {
     let groups =
         map.tiles.values().map(|tile| tile.in_memory()).collect::<Option<Vec<_>>>()?.concat();
     let mut coarsenings = doublings(groups.iter().flat_map(|cells| cells.iter()), map.resolution_m);

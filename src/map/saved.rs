@@ -171,11 +171,11 @@ impl SavedMap {
         Ok(Self { resolution_m, cell_count, no_returns, ..map })
     }
 
-    pub(crate) fn occupied(&self) -> impl ExactSizeIterator<Item = Block> {
+    pub(super) fn occupied(&self) -> impl ExactSizeIterator<Item = Block> {
         self.directory.keys().copied()
     }
 
-    pub(crate) fn read(&self, window: Window, threads: &Threads) -> Result<Blocks> {
+    pub(super) fn read(&self, window: Window, threads: &Threads) -> Result<Blocks> {
         let read = |(block, place)| Ok((block, Arc::new(self.cells(place)?)));
         threads.map(window.select(&self.directory), read).into_iter().collect()
     }

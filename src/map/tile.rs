@@ -76,7 +76,7 @@ impl Tile {
     }
 
     /// None for a file that has not been read.
-    pub(crate) fn cell_count(&self) -> Option<u64> {
+    pub(super) fn cell_count(&self) -> Option<u64> {
         match &self.content {
             Content::Saved(map) => Some(map.cell_count),
             _ => Some(self.in_memory()?.iter().map(|cells| cells.len() as u64).sum()),
@@ -84,12 +84,12 @@ impl Tile {
     }
 
     /// How many blocks a saved map has; none for any other tile.
-    pub(crate) fn saved_blocks(&self) -> usize {
+    pub(super) fn saved_blocks(&self) -> usize {
         if let Content::Saved(map) = &self.content { map.occupied().len() } else { 0 }
     }
 
     /// The blocks that may have cells.
-    pub(crate) fn occupied(&self) -> Vec<Block> {
+    pub(super) fn occupied(&self) -> Vec<Block> {
         match &self.content {
             Content::Unsorted(groups, blocks) => sorted(groups, blocks).keys().copied().collect(),
             Content::Sorted(blocks) => blocks.keys().copied().collect(),
@@ -99,7 +99,7 @@ impl Tile {
     }
 
     /// At least the blocks inside `window`. Holding the result keeps a tile from being read again.
-    pub(crate) fn blocks(
+    pub(super) fn blocks(
         &self,
         window: Window,
         resolution_m: f64,

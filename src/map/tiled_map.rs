@@ -50,7 +50,7 @@ impl TiledMap {
         saved::write(file, path, &blocks, self.resolution_m, self.no_returns(), threads)
     }
 
-    pub(crate) fn no_returns(&self) -> u64 {
+    pub(super) fn no_returns(&self) -> u64 {
         let counts = self.tiles.values().map(|tile| tile.score_inputs.no_returns.load(Relaxed));
         counts.fold(0, u64::saturating_add)
     }

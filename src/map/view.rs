@@ -34,7 +34,7 @@ const REACH_M: f64 = 150.0;
 /// The part of the memory budget that a build has. A view shrinks to fit only when it has all, so
 /// that its extent does not depend on what else happened to be held.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Budget {
+pub(super) enum Budget {
     Shared,
     All,
 }
@@ -52,7 +52,7 @@ pub(crate) struct View {
 
 impl View {
     /// The whole map, unless that is too large.
-    pub(crate) fn whole(
+    pub(super) fn whole(
         map: &Arc<TiledMap>,
         budget: Budget,
         engine: &dyn Engine,
@@ -74,7 +74,7 @@ impl View {
     }
 
     /// The widest window about `centre` that fits.
-    pub(crate) fn window(
+    pub(super) fn window(
         map: &Arc<TiledMap>,
         centre: Block,
         budget: Budget,
@@ -126,7 +126,7 @@ impl View {
         })
     }
 
-    pub(crate) fn is_on(&self, engine: &dyn Engine) -> bool {
+    pub(super) fn is_on(&self, engine: &dyn Engine) -> bool {
         self.engine_name == engine.name()
     }
 

@@ -136,7 +136,7 @@ fn pivot_m(points: Points<'_>) -> Option<Vector3<f64>> {
     let mut sample: Vec<_> =
         spread_rows(CENTRE_ROWS, points.len()).map(|row| points.at(row)).filter(returns).collect();
     if sample.len() < CENTRE_ROWS / 8 {
-        sample = points.iter().filter(returns).collect();
+        sample = points.returns().collect();
     }
     let centre_m = Vector3::new(
         median(sample.iter().map(|point_m| point_m[0]))?,

@@ -55,7 +55,7 @@ fn the_iteration_limits_its_steps_backtracks_and_stops() {
 #[test]
 fn each_parent_is_the_cell_built_directly_at_its_size() {
     let (example, threads) = (Example::new(), Threads::new(Some(2)).unwrap());
-    let quantum_m = 1.0 / FixedPoint::quanta_per_m(Example::RESOLUTION_M);
+    let quantum_m = FixedPoint::quantum_m(Example::RESOLUTION_M);
     let mut cells = example.cells();
     for level in 0..LEVELS {
         let direct = example.grid(level).cells;

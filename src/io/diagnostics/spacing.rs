@@ -56,13 +56,13 @@ pub(super) fn neighbour_distance_m(
     blocks: &[CountsAndBounds],
     row: usize,
 ) -> Option<f64> {
-    let probe = Some(points.at(row)).filter(|&point| is_return(point))?;
+    let query = Some(points.at(row)).filter(|&point| is_return(point))?;
     let squared =
-        |point: [f64; 3]| (0..3).map(|axis| (point[axis] - probe[axis]).powi(2)).sum::<f64>();
+        |point: [f64; 3]| (0..3).map(|axis| (point[axis] - query[axis]).powi(2)).sum::<f64>();
     let mut least = f64::INFINITY;
     for index in std::iter::once(row / BLOCK_ROWS).chain(0..blocks.len()) {
         let CountsAndBounds { min, max, .. } = blocks[index];
-        if squared([0, 1, 2].map(|axis| probe[axis].max(min[axis]).min(max[axis]))) < least {
+        if squared([0, 1, 2].map(|axis| query[axis].max(min[axis]).min(max[axis]))) < least {
             for point in block(points, index).iter() {
                 let distance = squared(point);
                 if distance < least && distance > 0.0 && is_return(point) {

@@ -10,7 +10,7 @@ use crate::base::points::{Points, is_return};
 /// The sample stands for at most this many equal runs of rows, and at least half as many.
 const MAX_SAMPLE: u64 = 1024;
 /// How many points of a chunk have their nearest neighbour found.
-const PROBES: usize = 128;
+const QUERIES: usize = 128;
 const MAX_SPACINGS: usize = 1 << 14;
 /// Fewer points have no shape to judge.
 pub(super) const MIN_SAMPLE: usize = 30;
@@ -81,12 +81,12 @@ impl Summary {
     pub fn add(&mut self, points: Points) {
         let blocks = CountsAndBounds::of_blocks(points);
         self.counts = blocks.iter().fold(self.counts, CountsAndBounds::merged);
-        let run = points.len().div_ceil(PROBES).max(1);
-        let probes = (0..points.len() / run).into_par_iter().filter_map(|index| {
+        let run = points.len().div_ceil(QUERIES).max(1);
+        let distances_m = (0..points.len() / run).into_par_iter().filter_map(|index| {
             let row = index * run + (scramble(index as u64) % run as u64) as usize;
             Some((neighbour_distance_m(points, &blocks, row)?, run as f64))
         });
-        self.spacings_m.par_extend(probes);
+        self.spacings_m.par_extend(distances_m);
         self.extend_sample(points);
     }
 

@@ -67,13 +67,13 @@ impl Frame {
 
 /// Places the map's x and y on a panel, at one scale for both, with y up.
 #[derive(Clone, Copy)]
-pub(super) struct View {
+pub(super) struct Viewport {
     centre: [f64; 2],
     px_per_m: f64,
     size: Pixel,
 }
 
-impl View {
+impl Viewport {
     pub fn new(frame: Frame, size: Pixel) -> Self {
         let fit = |axis: usize| f64::from(size[axis]) / frame.size_m[axis];
         Self { centre: frame.centre, px_per_m: fit(0).min(fit(1)), size }
@@ -115,7 +115,7 @@ impl View {
 
 /// The points in a view, as pixels.
 pub(super) struct Panel {
-    view: View,
+    view: Viewport,
     pixels: Vec<RGBColor>,
 }
 
@@ -135,7 +135,7 @@ impl Panel {
 }
 
 /// Panels of one size side by side, each with its axes.
-pub(super) struct Layout {
+pub(super) struct PanelRow {
     /// A panel's, in pixels.
     pub size: Pixel,
     /// Of the widest tick label, in subpixels.
@@ -144,7 +144,7 @@ pub(super) struct Layout {
     pitch: i32,
 }
 
-impl Layout {
+impl PanelRow {
     /// A panel for each frame, in the first one's shape as far as `heights` in pixels allow.
     pub fn new(frames: &[Frame], heights: [f32; 2]) -> Self {
         let side_m = frames[0].longer_side_m();
@@ -169,7 +169,7 @@ impl Layout {
 
     /// Draws a panel and its axes in `column`, and gives the area that it covers.
     pub fn draw<'a>(&self, body: &Area<'a>, column: i32, panel: &Panel) -> Drawn<Area<'a>> {
-        let View { centre, px_per_m, size } = panel.view;
+        let Viewport { centre, px_per_m, size } = panel.view;
         let [xs_m, ys_m] = [0, 1].map(|axis| {
             let half_m = f64::from(size[axis]) / px_per_m / 2.0;
             centre[axis] - half_m..centre[axis] + half_m
@@ -220,7 +220,7 @@ pub(super) struct Columns {
 impl Columns {
     pub const UPRIGHT: u8 = 4;
 
-    pub fn new(view: &View, points: &[[f64; 3]], voxel_m: f64) -> Self {
+    pub fn new(view: &Viewport, points: &[[f64; 3]], voxel_m: f64) -> Self {
         let fine_m = (3.0 / view.px_per_m).max(0.15);
         // Voxels' columns must not be split, nor merged unevenly.
         let cell_m =

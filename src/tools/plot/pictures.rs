@@ -6,7 +6,7 @@ use nalgebra::{Isometry3, Vector3};
 use plotters::prelude::{Color, Polygon, RGBColor, WHITE};
 
 use super::above::{
-    Columns, Frame, Layout, MAP_UPRIGHT, MapPoints, Panel, Pixel, View, mix, subpixel,
+    Columns, Frame, MAP_UPRIGHT, MapPoints, Panel, PanelRow, Pixel, Viewport, mix, subpixel,
 };
 use super::canvas::{
     AMBER, Area, BLUE, Drawn, Heading, INK, Key, Mark, VERMILION, bold, segment, tag,
@@ -73,15 +73,15 @@ impl MatchPicture<'_> {
             (scan, Frame { centre, ..frame })
         });
         let layout = match before {
-            Some((_, own)) => Layout::new(&[frame, own], [520.0, 900.0]),
-            None => Layout::new(&[frame], [640.0, 1100.0]),
+            Some((_, own)) => PanelRow::new(&[frame, own], [520.0, 900.0]),
+            None => PanelRow::new(&[frame], [640.0, 1100.0]),
         };
         let (_, colour, name) = look(self.status);
         let (badge, legend) = (Some((name, colour)), &self.legend());
         let heading = Heading { title: self.title, subtitle: self.subtitle, badge, legend };
         heading.png(layout.height(), |_, body| {
             let draw = |column, scan, frame, colour_of: &dyn Fn(usize) -> RGBColor| -> Drawn<_> {
-                let view = View::new(frame, layout.size);
+                let view = Viewport::new(frame, layout.size);
                 let area =
                     layout.draw(body, column, &scan_panel(view, self.map, &scan, colour_of))?;
                 draw_sensor(&area, view, &scan)?;
@@ -132,7 +132,7 @@ fn scan_frame(scan: &PlacedScan) -> Option<Frame> {
 }
 
 fn scan_panel(
-    view: View,
+    view: Viewport,
     map: MapPoints,
     scan: &PlacedScan,
     colour_of: impl Fn(usize) -> RGBColor,
@@ -161,7 +161,7 @@ fn scan_panel(
     panel
 }
 
-fn draw_sensor(area: &Area, view: View, scan: &PlacedScan) -> Drawn {
+fn draw_sensor(area: &Area, view: Viewport, scan: &PlacedScan) -> Drawn {
     if let Some(pose) = scan.map_from_scan
         && let Some([x, y]) = view.visible(pose.translation.vector.into())
     {
@@ -195,8 +195,8 @@ impl TrackPicture<'_> {
     /// The picture as a PNG.
     pub fn png(&self) -> io::Result<Vec<u8>> {
         let frame = self.frame();
-        let layout = Layout::new(&[frame], [520.0, 1100.0]);
-        let view = View::new(frame, layout.size);
+        let layout = PanelRow::new(&[frame], [520.0, 1100.0]);
+        let view = Viewport::new(frame, layout.size);
         let legend = &self.legend();
         let heading = Heading { title: self.title, subtitle: self.subtitle, badge: None, legend };
         heading.png(layout.height(), |_, body| {
@@ -204,7 +204,7 @@ impl TrackPicture<'_> {
         })
     }
 
-    fn draw_path(&self, area: &Area, view: View) -> Drawn {
+    fn draw_path(&self, area: &Area, view: Viewport) -> Drawn {
         let placed =
             self.path.iter().filter(|(position, _)| position.iter().all(|v| v.is_finite()));
         let stops: Vec<_> = placed

@@ -73,7 +73,7 @@ impl RecordCodec for Mcap {
                 let _times: [u8; 16] = body.array()?;
                 let (unpacked_bytes, crc, compression) = (body.u64()?, body.u32()?, body.text()?);
                 let packed_bytes = body.u64()?.min(body.limit());
-                Head::BagChunk(BagChunk { compression, packed_bytes, unpacked_bytes, crc })
+                Head::Chunk(BagChunk { compression, packed_bytes, unpacked_bytes, crc })
             }
             MESSAGE_INDEX => {
                 let (channel, listed_bytes) = (body.u16()?.into(), u64::from(body.u32()?));

@@ -18,7 +18,7 @@ pub(super) enum Head {
         channel: u32,
     },
     /// The body holds more records.
-    BagChunk(BagChunk),
+    Chunk(BagChunk),
     /// The body lists a channel's messages in the chunk before it.
     Index {
         channel: u32,
@@ -208,7 +208,7 @@ impl Records {
             let (head, body_bytes, end) = self.head_at(position)?;
             let found = match head {
                 Head::End => return Ok(Found::End),
-                Head::BagChunk(chunk) => self.enter(&chunk, end, wanted).map(|()| None)?,
+                Head::Chunk(chunk) => self.enter(&chunk, end, wanted).map(|()| None)?,
                 _ if end > self.file_bytes => return Err(ErrorKind::UnexpectedEof.into()),
                 head => found(head, &mut self.file, body_bytes, wanted)?,
             };

@@ -90,7 +90,7 @@ impl RecordCodec for Ros1 {
                 if body_bytes == 0 && compression != "none" {
                     (body_bytes, unpacked_bytes) = (u64::MAX, u64::MAX);
                 }
-                Head::BagChunk(BagChunk {
+                Head::Chunk(BagChunk {
                     compression,
                     packed_bytes: body_bytes,
                     unpacked_bytes,
