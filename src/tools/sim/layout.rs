@@ -18,9 +18,9 @@ impl Scene {
     /// parked cars.
     pub fn street(seed: u64) -> Self {
         let route = Route::new(&[(60.0, 0.0), (90.0, 12.0)]);
-        let mut builder = Builder { solids: Vec::new(), rng: Rng::new(seed) };
+        let mut builder = Builder::new(Vec::new(), seed);
         builder.street(&route, -MARGIN_M..route.length_m() + MARGIN_M, &[(80.0, 1.0)]);
-        Self::outdoors(route, builder.solids, 20.0)
+        Self::outdoors(route, [builder.solids, builder.cars].concat(), 20.0)
     }
 
     /// A route of 100 m along x, in a featureless tunnel that is mapped far beyond a sensor's range.
@@ -53,8 +53,7 @@ impl Scene {
             (120.0, 0.0),
         ]);
         let tunnel_m = 810.0..1060.0;
-        let mut builder =
-            Builder { solids: tunnel(&route, &tunnel_m).to_vec(), rng: Rng::new(seed) };
+        let mut builder = Builder::new(tunnel(&route, &tunnel_m).to_vec(), seed);
         for stretch_m in [-MARGIN_M..tunnel_m.start, tunnel_m.end..route.length_m() + MARGIN_M] {
             let junctions: Vec<_> = (builder.spots(&stretch_m, 90.0, 220.0).into_iter())
                 .filter(|&at_m| at_m > stretch_m.start + 30.0 && at_m < stretch_m.end - 30.0)
@@ -62,7 +61,10 @@ impl Scene {
                 .collect();
             builder.street(&route, stretch_m, &junctions);
         }
-        Self { tunnel_m: Some(tunnel_m), ..Self::outdoors(route, builder.solids, 20.0) }
+        Self {
+            tunnel_m: Some(tunnel_m),
+            ..Self::outdoors(route, [builder.solids, builder.cars].concat(), 20.0)
+        }
     }
 
     /// A furnished L-shaped room of 15 x 11 m, with a route of 12 m that turns back on itself.
@@ -128,14 +130,21 @@ fn tunnel(route: &Route, stretch_m: &Range<f64>) -> [Solid; 3] {
     ]
 }
 
-struct Builder {
-    solids: Vec<Solid>,
+/// Lays out streets.
+pub(super) struct Builder {
+    /// All but the parked cars.
+    pub solids: Vec<Solid>,
+    cars: Vec<Solid>,
     rng: Rng,
 }
 
 impl Builder {
+    pub fn new(solids: Vec<Solid>, seed: u64) -> Self {
+        Self { solids, cars: Vec::new(), rng: Rng::new(seed) }
+    }
+
     /// Lines both sides of a stretch. A junction is a distance and a side: 1 left, -1 right.
-    fn street(&mut self, route: &Route, stretch_m: Range<f64>, junctions: &[(f64, f64)]) {
+    pub fn street(&mut self, route: &Route, stretch_m: Range<f64>, junctions: &[(f64, f64)]) {
         for side in [1.0, -1.0] {
             let mut start_m = stretch_m.start;
             for &(at_m, _) in junctions.iter().filter(|junction| junction.1 == side) {
@@ -184,7 +193,7 @@ impl Builder {
         for at_m in self.spots(&stretch_m, 6.0, 32.0) {
             let place =
                 beside(at_m, self.rng.uniform(5.9, 6.4)).turned(self.rng.uniform(-0.05, 0.05));
-            self.solids.extend(Solid::car(place, self.rng.uniform(0.85, 1.3)));
+            self.cars.extend(Solid::car(place, self.rng.uniform(0.85, 1.3)));
         }
     }
 

@@ -15,6 +15,11 @@ pub(super) struct Place {
 }
 
 impl Place {
+    /// Heading along x.
+    pub fn at(x: f64, y: f64) -> Self {
+        Self { x, y, yaw: 0.0 }
+    }
+
     pub fn moved(self, ahead_m: f64, left_m: f64) -> Self {
         let (sin, cos) = libm::sincos(self.yaw);
         let x = self.x + cos * ahead_m - sin * left_m;
@@ -69,14 +74,16 @@ impl Route {
         let place = self.place_at(distance_m);
         let sway =
             |amplitude: f64, period_m: f64| amplitude * libm::sin(TAU * distance_m / period_m);
-        let about = |axis: usize, angle: f64| {
-            let (sin, cos) = libm::sincos(angle / 2.0);
-            let mut quaternion = Quaternion::new(cos, 0.0, 0.0, 0.0);
-            quaternion.coords[axis] = sin;
-            UnitQuaternion::new_unchecked(quaternion)
-        };
         let rotation =
             about(2, place.yaw) * about(1, sway(0.006, 43.0)) * about(0, sway(0.01, 61.0));
         Isometry3::from_parts(Translation3::new(place.x, place.y, sway(0.03, 37.0)), rotation)
     }
+}
+
+/// A rotation about x (0), y (1) or z (2).
+pub(super) fn about(axis: usize, angle: f64) -> UnitQuaternion<f64> {
+    let (sin, cos) = libm::sincos(angle / 2.0);
+    let mut quaternion = Quaternion::new(cos, 0.0, 0.0, 0.0);
+    quaternion.coords[axis] = sin;
+    UnitQuaternion::new_unchecked(quaternion)
 }

@@ -15,7 +15,6 @@ use super::solid::{Ray, Solid};
 
 /// The lateral distance between the route and the lanes on either side of it.
 pub(super) const LANE_M: f64 = 3.3;
-const MEAN_FOLIAGE_DEPTH_M: f64 = 1.5;
 /// Bounds a ray's walk, whatever range is asked for.
 const MAX_RANGE_M: f64 = 2000.0;
 
@@ -150,13 +149,7 @@ impl Scene {
             let mut rng = Rng::stream(seed, column as u64);
             for (point, &(rise, run)) in points.iter_mut().zip(&elevations) {
                 let along = |axis: usize| run * outward[axis] + rise * up[axis];
-                let foliage_depth_m = rng.uniform(0.0, 3f64.sqrt());
-                let ray = Ray {
-                    origin,
-                    direction: [along(0), along(1), along(2)],
-                    // The square makes shallow hits the most common.
-                    foliage_depth_m: MEAN_FOLIAGE_DEPTH_M * foliage_depth_m * foliage_depth_m,
-                };
+                let ray = Ray::new(origin, [along(0), along(1), along(2)], &mut rng);
                 let nearest_m = others.iter().fold(limit_m, |m, solid| m.min(solid.hit(&ray)));
                 let range_m = self.grid.cast(&ray, nearest_m);
                 if range_m < limit_m {

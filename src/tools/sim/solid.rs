@@ -1,6 +1,9 @@
 //! The shapes that scenes are made of. Heights here are measured from the ground.
 
+use super::rng::Rng;
 use super::route::Place;
+
+const MEAN_FOLIAGE_DEPTH_M: f64 = 1.5;
 
 pub(super) struct Ray {
     pub origin: [f64; 3],
@@ -8,6 +11,15 @@ pub(super) struct Ray {
     pub direction: [f64; 3],
     /// How far this ray gets into foliage before it meets a leaf.
     pub foliage_depth_m: f64,
+}
+
+impl Ray {
+    /// Draws the depth in foliage.
+    pub fn new(origin: [f64; 3], direction: [f64; 3], rng: &mut Rng) -> Self {
+        // The square makes shallow hits the most common.
+        let root = rng.uniform(0.0, 3f64.sqrt());
+        Self { origin, direction, foliage_depth_m: MEAN_FOLIAGE_DEPTH_M * root * root }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -43,6 +55,12 @@ impl Solid {
         Self::new(Shape::Block, place, size, span)
     }
 
+    /// A block along the axes, between two bounds on each, in either order.
+    pub fn between(x_m: [f64; 2], y_m: [f64; 2], span: [f64; 2]) -> Self {
+        let middle = Place::at((x_m[0] + x_m[1]) / 2.0, (y_m[0] + y_m[1]) / 2.0);
+        Self::block(middle, [x_m, y_m].map(|[from, to]| (to - from).abs()), span)
+    }
+
     pub fn column(place: Place, diameter_m: f64, top_m: f64) -> Self {
         Self::new(Shape::Column, place, [diameter_m; 2], [0.0, top_m])
     }
@@ -54,6 +72,10 @@ impl Solid {
             Self::block(place, [4.4 * scale, 1.8], [0.2, waist_m]),
             Self::block(place.moved(-0.3, 0.0), [2.4 * scale, 1.6], [waist_m, 1.45 * scale]),
         ]
+    }
+
+    pub fn bottom_m(&self) -> f64 {
+        self.centre[2] - self.half_size[2]
     }
 
     pub fn top_m(&self) -> f64 {

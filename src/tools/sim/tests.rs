@@ -1,4 +1,6 @@
-use nalgebra::{Isometry3, Point3};
+use std::collections::HashSet;
+
+use nalgebra::{Isometry3, Point3, Vector3};
 
 use super::solid::Ray;
 use super::*;
@@ -13,7 +15,7 @@ fn in_map(pose: &Isometry3<f64>, point: &[f32]) -> Point3<f64> {
 fn the_grid_finds_what_trying_every_solid_finds() {
     let (scene, mut rng, mut hits) = (Scene::street(1), Rng::new(2), 0);
     for _ in 0..3000 {
-        let direction = nalgebra::Vector3::new(rng.normal(), rng.normal(), 0.2 * rng.normal());
+        let direction = Vector3::new(rng.normal(), rng.normal(), 0.2 * rng.normal());
         let origin = [rng.uniform(-80.0, 200.0), rng.uniform(-40.0, 40.0), rng.uniform(1.0, 9.0)];
         let ray = Ray { origin, direction: direction.normalize().into(), foliage_depth_m: 0.5 };
         let ground_m = Some(-origin[2] / ray.direction[2]).filter(|&m| m > 0.0 && m < 100.0);
@@ -100,4 +102,52 @@ fn the_platform_changes_no_bit() {
         sweep.points.iter().flatten().flat_map(|value| value.to_le_bytes()).collect();
     // Recorded on x86-64 Linux. It changes with the scenes, and must not with anything else.
     assert_eq!(crc32fast::hash(&bytes), 0x1a9b611d);
+}
+
+/// The share of a scan's points that are in or next to a voxel of the map.
+fn share_on_map(map: &[[f32; 3]], voxel_m: f64, scan: &[[f32; 3]], pose: &Isometry3<f64>) -> f64 {
+    let voxel = |point: Point3<f64>| point.map(|value| (value / voxel_m).floor() as i32);
+    let taken: HashSet<_> = map.iter().map(|&point| voxel(Point3::from(point).cast())).collect();
+    let is_near = |point: &&[f32; 3]| {
+        let middle = voxel(in_map(pose, *point));
+        (0..27).any(|i| {
+            taken.contains(&(middle + Vector3::new(i % 3, i / 3 % 3, i / 9).add_scalar(-1)))
+        })
+    };
+    scan.iter().filter(is_near).count() as f64 / scan.len() as f64
+}
+
+#[test]
+fn ideal_scans_lie_on_the_map_in_every_family() {
+    for family in Family::ALL {
+        let site = Site::new(family, 1, Conditions::IDEAL);
+        let voxel_m = if family.is_indoors() { 0.15 } else { 0.3 };
+        for (sensor, map) in [(Sensor::Rings32, site.map()), (Sensor::Laser2d, site.planar_map())] {
+            let (scan, pose) = site.scan(sensor, 2);
+            let share = share_on_map(&map, voxel_m, &scan, &pose);
+            assert!(share > 0.93, "{family:?} {sensor:?} {share}");
+        }
+    }
+}
+
+#[test]
+fn change_traffic_and_rain_move_scans_off_the_map_and_leave_the_map_alone() {
+    let site = |conditions| Site::new(Family::CarPark, 3, conditions);
+    let map = site(Conditions::IDEAL).planar_map();
+    for conditions in [
+        Conditions { changed_share: 1.0, ..Conditions::IDEAL },
+        Conditions { has_traffic: true, ..Conditions::IDEAL },
+        Conditions { rain_share: 0.3, ..Conditions::IDEAL },
+    ] {
+        let (scan, pose) = site(conditions).scan(Sensor::Laser2d, 4);
+        assert!(share_on_map(&map, 0.1, &scan, &pose) < 0.97, "{conditions:?}");
+        assert!(site(conditions).planar_map() == map);
+    }
+}
+
+#[test]
+fn a_site_gives_the_same_bits_for_the_same_seeds() {
+    let conditions = Conditions { has_traffic: true, rain_share: 0.1, ..Conditions::IDEAL };
+    let scan = |seed| Site::new(Family::Office, seed, conditions).scan(Sensor::View70, 6);
+    assert!(scan(5) == scan(5) && scan(5) != scan(6));
 }
