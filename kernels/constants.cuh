@@ -50,10 +50,10 @@ constexpr float DAMPING = 1e-5f;
 constexpr float MIN_EXPONENT = -20.794f;
 
 // evidence
-constexpr u32 EVIDENCE_POINTS = 1024u;
+constexpr u32 PROBES = 1024u;
 constexpr u32 NORMAL_POINTS = 8192u;
-constexpr u32 PATCH_BITS = 8u;
-constexpr u32 PATCH_INDEX_BITS = 10u;
+constexpr u32 SCAN_CELL_BITS = 8u;
+constexpr u32 SCAN_INDEX_BITS = 10u;
 constexpr float MIN_SCAN_PLANARITY = 0.06f;
 constexpr float MIN_MAP_PLANARITY = 0.04f;
 constexpr float THIN_IN_SCAN = 0.08f;
@@ -73,9 +73,9 @@ constexpr float POINT_CLEARANCE_CELLS = 0.3f;
 // kernels
 constexpr u32 STRIP = 256u;
 constexpr u32 TEAM = 8u;
-constexpr u32 EVIDENCE_PARTS = 32u;
-constexpr u32 PATCH_SLOTS = 16384u;
-constexpr u32 PATCH_BYTES = 48u;
+constexpr u32 PROBE_PARTS = 32u;
+constexpr u32 SCAN_CELL_SLOTS = 16384u;
+constexpr u32 SCAN_CELL_BYTES = 48u;
 constexpr u32 SEED_STATE_BYTES = 140u;
 constexpr u32 BUCKET_SLOTS = 4u;
 constexpr u32 NUMBER_BITS = 24u;

@@ -18,6 +18,7 @@ typedef unsigned long long u64;
 #define DEVICE static __device__ __forceinline__
 #define SHARED __shared__
 #define UNROLL _Pragma("unroll")
+#define UNROLL_BY_4 _Pragma("unroll 4")
 
 // All 32 lanes of a warp must reach these together.
 DEVICE float warp_exchange(float value, u32 lane_xor) {
@@ -26,6 +27,7 @@ DEVICE float warp_exchange(float value, u32 lane_xor) {
 DEVICE u32 warp_exchange(u32 value, u32 lane_xor) { return __shfl_xor_sync(~0u, value, lane_xor); }
 DEVICE u32 warp_ballot(bool vote) { return __ballot_sync(~0u, vote); }
 
+DEVICE u32 float_bits(float x) { return __float_as_uint(x); }
 DEVICE float fast_exp(float x) { return __expf(x); }
 DEVICE float fast_rsqrt(float x) { return rsqrtf(x); }
 DEVICE float fast_reciprocal(float x) { return __fdividef(1.0f, x); }

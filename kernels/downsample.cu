@@ -15,7 +15,6 @@ struct Downsample {
     u32 first_strip;
     u32 end_strip;
     float leaves_per_m;
-    float size_m;
 };
 
 // Says whether the row is its leaf's first so far.
@@ -63,26 +62,10 @@ KERNEL(STRIP) downsample_insert(Downsample job) {
     }
 }
 
-DEVICE void add_to_patch(Patch* patches, PatchPlace place) {
-    u32 packed_key = pack_key(place.key), slot = slot_of(hash(place.key), PATCH_SLOTS);
-    for (u32 probe = 0; probe < PATCH_SLOTS; ++probe, slot = next_slot(slot, PATCH_SLOTS)) {
-        u32 held = atomicCAS(&patches[slot].packed_key, 0u, packed_key);
-        if (held != 0 && held != packed_key) continue;
-        u32 *moments = patches[slot].moments, *local = place.local.at;
-        atomicAdd(moments, 1u);
-        EACH (axis, 3) atomicAdd(moments + 1 + axis, local[axis]);
-        EACH (entry, 6)
-            atomicAdd(moments + 4 + entry, local[row_of(entry)] * local[column_of(entry)]);
-        return;
-    }
-}
-
-// Stream compaction of the kept rows. It also sums the patches, for normal estimation.
+// Stream compaction of the kept rows.
 KERNEL(STRIP) downsample_compact(Downsample job) {
     u32 strips = strips_of(job.scan.row_count);
-    u32 total = sum_of(job.kept_counts, 0, strips);
-    if (blockIdx.x == 0 && threadIdx.x == 0) *job.scan.downsampled_count = total;
-    u32 stride = (total + NORMAL_POINTS - 1) / NORMAL_POINTS, before = 0, counted = 0;
+    u32 before = 0, counted = 0;
     for (u32 strip = blockIdx.x; strip < strips; counted = strip, strip += gridDim.x) {
         u32 index = strip * STRIP + threadIdx.x;
         Row row = {{}, UNUSABLE};
@@ -90,11 +73,9 @@ KERNEL(STRIP) downsample_compact(Downsample job) {
         bool is_kept = row.leaf_slot != UNUSABLE &&
                        (job.leaves[row.leaf_slot] & ((1u << ROW_BITS) - 1)) == index;
         before += sum_of(job.kept_counts, counted, strip);
-        u32 number = before + rank_among(is_kept).before;
-        if (is_kept) {
-            job.scan.downsampled[number] = row;
-            if (number % stride == 0)
-                add_to_patch(job.scan.patches, patch_of(row.point_m, job.size_m));
-        }
+        Rank rank = rank_among(is_kept);
+        if (is_kept) job.scan.downsampled[before + rank.before] = row;
+        if (strip + 1 == strips && threadIdx.x == 0)
+            *job.scan.downsampled_count = before + rank.total;
     }
 }

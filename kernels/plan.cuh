@@ -15,7 +15,7 @@ struct Plan {
     Stage stages[MAX_STAGES];
     u32 stage_count;
     u32 max_iterations;
-    u32 wants_evidence;
+    u32 probes;
     Sym6 prior_information;
 };
 

@@ -1,13 +1,14 @@
-// NDT registration from each seed, as src/ndt/register.rs states it, and the evidence where it
-// ends.
+// NDT registration from each seed, as src/ndt/register.rs states it, and the correspondences
+// where it ends.
 //
 // `register_sampled` takes a seed through all of its sampled stages inside one thread block. A
 // stage on all points needs many blocks, so each of its iterations is a launch of `register_full`,
-// and so is the evidence. The host queues a few of those ahead; a launch with nothing left to do
+// and so are the correspondences. The host queues a few of those ahead; a launch with nothing left to do
 // returns at once.
 #include "evaluate.cuh"
-#include "evidence.cuh"
 #include "newton.cuh"
+#include "patch.cuh"
+#include "scan.cuh"
 
 struct SeedState {
     NewtonState newton;
@@ -19,7 +20,6 @@ static_assert(sizeof(SeedState) == SEED_STATE_BYTES, "the host allocates them");
 
 struct SeedResult {
     Estimate estimate;
-    Evidence evidence;
     // Written last: the batch's `sequence` when the queued launches have run out, or one more
     // when the seed is finished.
     u32 sequence;
@@ -27,19 +27,22 @@ struct SeedResult {
 
 struct Batch {
     DeviceLevel levels[LEVELS];
+    DeviceSurfaces surfaces;
     DeviceScan scan;
     // In host memory. The first seed comes with the launch instead, which is sooner.
     const LocalPose* seeds;
-    // In host memory: where `register_sampled` leaves its results if no evidence is wanted.
+    // In host memory: where `register_sampled` leaves its results if no correspondences are wanted.
     Estimate* estimates;
     SeedResult* results;
+    // In host memory: FIELDS floats for each probe of each seed.
+    float* correspondences;
     SeedState* states;
-    // EVIDENCE floats for each part of each seed.
+    // DERIVATIVES floats for each part of each seed.
     float* partials;
     LocalPose first_seed;
     Plan plan;
     u32 seed_count;
-    // How many blocks' worth of work `register_full` makes of one seed: at least EVIDENCE_PARTS.
+    // How many blocks' worth of work `register_full` makes of one seed: enough for its probes.
     u32 parts;
     // Zero but for the last launch of those queued.
     u32 is_last;
@@ -96,8 +99,8 @@ KERNEL(MAX_STAGE_POINTS) register_sampled(Batch batch) {
             if (warp == 0) iterate(state, max_step_ratio, derivatives, batch.plan, stage);
             __syncthreads();
         }
-        if (threadIdx.x == 0 && batch.plan.wants_evidence) batch.states[seed] = {state, 0, 0};
-        if (threadIdx.x == 0 && !batch.plan.wants_evidence) batch.estimates[seed] = state.estimate;
+        if (threadIdx.x == 0 && batch.plan.probes != 0) batch.states[seed] = {state, 0, 0};
+        if (threadIdx.x == 0 && batch.plan.probes == 0) batch.estimates[seed] = state.estimate;
         __syncthreads();
     }
 }
@@ -117,26 +120,28 @@ DEVICE float evaluate_part(const Batch& batch, u32 part, u32 count, const LocalP
     return column_total(warp_sums);
 }
 
-// For a whole block: one part's evidence, for the threads below EVIDENCE.
-DEVICE float evidence_part(const Batch& batch, u32 part, u32 available, const LocalPose& pose) {
-    SHARED float terms[STRIP / TEAM][EVIDENCE];
-    u32 team = threadIdx.x / TEAM, index = part * (STRIP / TEAM) + team;
-    bool has_sample = index < available;
+// For a whole block: writes one part's correspondences to the host, field by field as it holds them.
+DEVICE void correspond_part(const Batch& batch, u32 part, u32 available, const LocalPose& pose,
+                            float* out) {
+    SHARED Correspondence found[PART_PROBES];
+    u32 team = threadIdx.x / TEAM, index = part * PART_PROBES + team;
+    bool has_probe = index < least(batch.plan.probes, available);
     Vec3 point_m = {};
-    if (has_sample)
-        point_m = batch.scan.downsampled[sample_index(index, EVIDENCE_POINTS, available)].point_m;
-    for (u32 entry = member(); entry < EVIDENCE; entry += TEAM) terms[team][entry] = 0.0f;
-    SamplePoint sample = estimate_normal(point_m, batch.scan.patches, batch.levels[0].size_m);
+    if (has_probe) point_m = batch.scan.downsampled[sample_index(index, batch.plan.probes, available)].point_m;
+    Correspondence own = correspond(has_probe, point_m, pose, batch.surfaces, batch.levels[0].size_m);
+    if (member() == 0) found[team] = own;
     __syncthreads();
-    classify(has_sample, sample, pose, batch.levels[0], *(Evidence*)terms[team]);
-    return column_total(terms);
+    constexpr u32 WORDS = PART_PROBES * FIELDS;
+    for (u32 word = threadIdx.x; word < WORDS; word += STRIP) {
+        u32 probe = word / (FIELDS * LANES) * LANES + word % LANES;
+        out[part * WORDS + word] = ((const float*)&found[probe])[word / LANES % FIELDS];
+    }
 }
 
 // For a whole block: the total of the first `parts` rows of `partials`, for the threads below
-// COLUMNS. Other blocks wrote them, so they are read past the cache.
-template <u32 COLUMNS>
+// DERIVATIVES. Other blocks wrote them, so they are read past the cache.
 DEVICE float partials_total(const volatile float* partials, u32 parts) {
-    constexpr u32 GROUPS = STRIP / COLUMNS, READS = 16;
+    constexpr u32 COLUMNS = DERIVATIVES, GROUPS = STRIP / COLUMNS, READS = 16;
     SHARED float group_totals[GROUPS][COLUMNS];
     u32 group = threadIdx.x / COLUMNS, column = threadIdx.x % COLUMNS;
     if (group < GROUPS) {
@@ -146,7 +151,7 @@ DEVICE float partials_total(const volatile float* partials, u32 parts) {
             float values[READS];
             EACH (i, int(READS))
                 values[i] = first + i * GROUPS < parts
-                                ? partials[(first + i * GROUPS) * EVIDENCE + column]
+                                ? partials[(first + i * GROUPS) * DERIVATIVES + column]
                                 : 0.0f;
             EACH (i, int(READS)) total += values[i];
         }
@@ -169,6 +174,7 @@ KERNEL(STRIP) register_full(Batch batch) {
     SHARED Derivatives derivatives;
     SHARED u32 ticket;
     u32 available = *batch.scan.downsampled_count;
+    u32 probe_parts = (batch.plan.probes + PART_PROBES - 1) / PART_PROBES;
     u32 count = batch.scan.keep_all ? batch.scan.row_count : available;
     for (u32 item = blockIdx.x; item < batch.seed_count * batch.parts; item += gridDim.x) {
         u32 index = item / batch.parts, part = item % batch.parts;
@@ -179,12 +185,15 @@ KERNEL(STRIP) register_full(Batch batch) {
         if (state.is_reported) continue;
         bool is_finished = stage_index >= batch.plan.stage_count;
         Stage stage = batch.plan.stages[is_finished ? 0 : stage_index];
-        u32 busy_parts = is_finished ? EVIDENCE_PARTS : least(batch.parts, strips_of(count));
-        float* partials = batch.partials + index * batch.parts * EVIDENCE;
-        if (part < busy_parts) {
-            float total = is_finished ? evidence_part(batch, part, available, estimate.pose)
-                                      : evaluate_part(batch, part, count, estimate.pose, stage);
-            if (threadIdx.x < EVIDENCE) partials[part * EVIDENCE + threadIdx.x] = total;
+        u32 busy_parts = is_finished ? probe_parts : least(batch.parts, strips_of(count));
+        float* partials = batch.partials + index * batch.parts * DERIVATIVES;
+        if (part < busy_parts && is_finished) {
+            correspond_part(batch, part, available, estimate.pose,
+                            batch.correspondences + index * probe_parts * PART_PROBES * FIELDS);
+            __threadfence_system();
+        } else if (part < busy_parts) {
+            float total = evaluate_part(batch, part, count, estimate.pose, stage);
+            if (threadIdx.x < DERIVATIVES) partials[part * DERIVATIVES + threadIdx.x] = total;
             __threadfence();
         }
         __syncthreads();
@@ -198,12 +207,10 @@ KERNEL(STRIP) register_full(Batch batch) {
         SeedResult& result = batch.results[index];
         if (threadIdx.x == 0) state.tickets = 0, state.is_reported = is_finished;
         if (is_finished) {
-            float total = partials_total<EVIDENCE>(partials, busy_parts);
-            if (threadIdx.x < EVIDENCE) ((float*)&result.evidence)[threadIdx.x] = total;
             if (threadIdx.x == STRIP - 1) result.estimate = estimate;
             publish(result, batch.sequence + 1);
         } else {
-            float total = partials_total<DERIVATIVES>(partials, busy_parts);
+            float total = partials_total(partials, busy_parts);
             if (threadIdx.x < DERIVATIVES) ((float*)&derivatives)[threadIdx.x] = total;
             __syncthreads();
             if (threadIdx.x < 32)

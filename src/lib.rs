@@ -41,7 +41,7 @@ mod tools;
 mod bindings;
 
 pub use backend::{device_count, devices};
-pub use base::alignment::{Alignment, Direction, Measures, Scores, Status};
+pub use base::alignment::{Alignment, Direction, Measures, ReasonCode, Scores, Status};
 pub use base::cloud::{Cloud, Unit};
 pub use base::config::{AlignOptions, Backend, Config, SearchOptions};
 pub use base::device::{Confinement, Device};
@@ -50,6 +50,9 @@ pub use base::points::{Points, Scalar};
 pub use base::progress::OnProgress;
 pub use base::threads::default_threads;
 pub use io::diagnostics::{Summary, Warning, lost_hints, pair_warnings};
+#[cfg(feature = "sim")]
+#[doc(hidden)]
+pub use matcher::calibration;
 pub use matcher::{Matcher, MatcherInfo};
 pub use nalgebra;
 pub use ndt::scan::scan_pivot;

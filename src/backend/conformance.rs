@@ -12,7 +12,7 @@ use crate::common::emulator::Emulator;
 use crate::ndt::cell::{FixedPoint, LEVELS};
 use crate::ndt::downsample::downsample;
 use crate::ndt::engine::{Engine, Provider, Pyramid, Registrations};
-use crate::ndt::evidence::{Classifier, EVIDENCE_POINTS};
+use crate::ndt::evidence::{Classifier, PROBES};
 use crate::ndt::plan::{ALL_POINTS, Estimate, MAX_STAGE_POINTS, Plan, Stage};
 use crate::ndt::pose::LocalPose;
 use crate::ndt::reference::{Example, distance};
@@ -230,13 +230,13 @@ fn an_estimate_depends_on_its_seed_alone(subject: &Subject<'_>) {
     let mut session = subject.pyramid.session(&scan).unwrap();
     for points in [64, ALL_POINTS] {
         let plan = Plan::new([converging(0, points)], 2);
-        let together = session.register(&plan.with_evidence(), &seeds).unwrap();
+        let together = session.register(&plan.with_correspondences(), &seeds).unwrap();
         assert_eq!((together.estimates.len(), together.evidence.len()), (35, 35));
         assert!(together.estimates.windows(2).all(|pair| pair[0] != pair[1]));
         let without = session.register(&plan, &seeds).unwrap();
         assert_eq!((&without.estimates, without.evidence.len()), (&together.estimates, 0));
         for index in [0, 17, 34] {
-            let alone = subject.register(&plan.with_evidence(), &[seeds[index]]);
+            let alone = subject.register(&plan.with_correspondences(), &[seeds[index]]);
             assert_eq!(alone.estimates, [together.estimates[index]]);
             assert_eq!(alone.evidence, [together.evidence[index]]);
         }
@@ -249,10 +249,13 @@ fn a_seed_stays_without_iterations_or_a_map(subject: &Subject<'_>) {
     let stayed = |pose, iterations| [Estimate { pose, score: 0.0, iterations, converged: 0 }];
     for plan in [Plan::new(stages, 0), Plan::new([], 100)] {
         assert_eq!(subject.register(&plan, &[seed]).estimates, stayed(seed, 0));
-        assert_eq!(subject.register(&plan.with_evidence(), &[seed]).estimates, stayed(seed, 0));
+        assert_eq!(
+            subject.register(&plan.with_correspondences(), &[seed]).estimates,
+            stayed(seed, 0)
+        );
     }
     // Each stage evaluates once, and finds nothing.
-    let plan = Plan::new(stages, 100).with_evidence();
+    let plan = Plan::new(stages, 100).with_correspondences();
     let far = LocalPose::new(&Isometry3::translation(1e300, 0.0, -1e9), RESOLUTION_M);
     let empty = subject.engine.pyramid(&[], RESOLUTION_M).unwrap();
     for (pyramid, seed) in [(subject.pyramid, far), (&*empty, seed)] {
@@ -276,10 +279,10 @@ fn the_prior_keeps_its_direction(subject: &Subject<'_>) {
 /// The matrices have no `f64` reference, so they are held to the CPU's.
 fn the_evidence_counts_the_hosts_inliers(subject: &Subject<'_>) {
     let (example, voxels) = (subject.example, subject.pyramid.voxels(0).unwrap());
-    assert!(example.scan_m.len() < EVIDENCE_POINTS as usize);
+    assert!(example.scan_m.len() < PROBES as usize);
     let beside = boxplus(&example.map_from_scan, &Vector6::new(2.5, 1.5, 0.0, 0.0, 0.0, 0.2));
     let seeds = [subject.seed(), LocalPose::new(&beside, RESOLUTION_M)];
-    let plan = Plan::new([], 0).with_evidence();
+    let plan = Plan::new([], 0).with_correspondences();
     let found = subject.register(&plan, &seeds).evidence;
 
     let cpu = BACKENDS[BACKENDS.len() - 1].start(&Config::default(), threads()).unwrap();

@@ -11,7 +11,7 @@ pub(crate) mod selection;
 
 use crate::base::device::Device;
 use crate::base::error::Result;
-use crate::ndt::engine::Provider;
+use crate::ndt::engine::{MapSize, Provider};
 
 /// In order of preference. The last is the CPU, which all others fall back to.
 const BACKENDS: &[&dyn Provider] = &[&cuda::Cuda, &cpu::Cpu];
@@ -27,9 +27,9 @@ pub fn device_count() -> Result<usize> {
     from_all(|provider| Ok(vec![(); provider.device_count()?])).map(|units| units.len())
 }
 
-/// A memory budget that holds an ordinary map of `cells`, and one scan, on any GPU.
-pub(crate) fn sufficient_bytes(cells: u64) -> u64 {
-    BACKENDS.iter().map(|provider| provider.sufficient_bytes(cells)).max().unwrap_or(0)
+/// A memory budget that holds an ordinary map of this size, and one scan, on any GPU.
+pub(crate) fn sufficient_bytes(size: MapSize) -> u64 {
+    BACKENDS.iter().map(|provider| provider.sufficient_bytes(size)).max().unwrap_or(0)
 }
 
 /// What all the back ends list. If that is nothing, the first error.

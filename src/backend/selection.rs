@@ -8,7 +8,7 @@ use super::{BACKENDS, sufficient_bytes};
 use crate::base::config::{Backend, Config};
 use crate::base::error::{Error, Result};
 use crate::base::threads::Threads;
-use crate::ndt::engine::Engine;
+use crate::ndt::engine::{Engine, MapSize};
 
 /// A matcher's engines.
 pub(crate) struct Engines {
@@ -118,11 +118,11 @@ impl PendingEngines {
 
     /// The engines, and how long they were waited for. Call it even if loading has failed: a
     /// process must not exit while its driver is starting.
-    pub(crate) fn finish(mut self, map_cells: u64) -> Result<(Engines, Duration)> {
+    pub(crate) fn finish(mut self, map_size: MapSize) -> Result<(Engines, Duration)> {
         self.wait()?;
         if let Some(allowed_bytes) = self.too_few_bytes {
             self.fall_back(Error::GpuMemory {
-                needed_bytes: sufficient_bytes(map_cells),
+                needed_bytes: sufficient_bytes(map_size),
                 allowed_bytes,
                 fitting_resolution_m: None,
             })?;

@@ -40,6 +40,63 @@ impl fmt::Display for Status {
     }
 }
 
+/// Why a pose is not `Localized`, for programs. More may be added.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ReasonCode {
+    /// Lost: no point of the scan lies on the map.
+    NoOverlap,
+    /// Lost: the scan fits no better than a wrong pose might.
+    PoorFit,
+    /// Lost: it fits only where the guess's covariance, or the search radius, rules it out.
+    OutsidePrior,
+    /// Lost: `max_iterations` stopped the pose short of where the scan fits.
+    NotConverged,
+    /// Lost: `max_restarts` or the time limit ended the look for rivals.
+    CutShort,
+    /// Degenerate: see [`Alignment::unconstrained`].
+    Unconstrained,
+    /// Degenerate: see [`Alignment::rival`].
+    Rival,
+    /// From a tracker, lost: the motion so far does not allow the pose.
+    ImplausibleMotion,
+    /// From a tracker, degenerate: the speed during the sweep is not known yet.
+    UnknownSpeed,
+    /// From a tracker, lost: a search goes on in the background.
+    Searching,
+}
+
+impl ReasonCode {
+    /// The name in snake case, such as `poor_fit`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::NoOverlap => "no_overlap",
+            Self::PoorFit => "poor_fit",
+            Self::OutsidePrior => "outside_prior",
+            Self::NotConverged => "not_converged",
+            Self::CutShort => "cut_short",
+            Self::Unconstrained => "unconstrained",
+            Self::Rival => "rival",
+            Self::ImplausibleMotion => "implausible_motion",
+            Self::UnknownSpeed => "unknown_speed",
+            Self::Searching => "searching",
+        }
+    }
+
+    pub(crate) fn status(self) -> Status {
+        match self {
+            Self::Unconstrained | Self::Rival | Self::UnknownSpeed => Status::Degenerate,
+            _ => Status::Lost,
+        }
+    }
+}
+
+impl fmt::Display for ReasonCode {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.pad(self.as_str())
+    }
+}
+
 /// A degenerate direction: a motion that the scan does not constrain. It displays as `along x` or
 /// `about z`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -107,6 +164,8 @@ pub struct Alignment {
     pub status: Status,
     /// Why not, and what to do, unless the status is `Localized`.
     pub reason: Option<String>,
+    /// The same for programs. It is present whenever `reason` is.
+    pub reason_code: Option<ReasonCode>,
     /// The pose, in SE(3): it takes the scan's coordinates to the map's.
     pub map_from_scan: Isometry3<f64>,
     /// Of x, y, z and rotation about the map's axes, as ROS orders them, in m² and rad².
@@ -138,6 +197,7 @@ impl Alignment {
         Self {
             status: Status::Lost,
             reason: None,
+            reason_code: None,
             map_from_scan,
             covariance: unknown_covariance(),
             unconstrained: Vec::new(),
@@ -150,6 +210,11 @@ impl Alignment {
             backend,
             elapsed: Duration::ZERO,
         }
+    }
+
+    /// Sets the reason, and the status that goes with it.
+    pub(crate) fn refuse(&mut self, code: ReasonCode, reason: String) {
+        (self.status, self.reason_code, self.reason) = (code.status(), Some(code), Some(reason));
     }
 
     /// Whether the status is `Localized`.

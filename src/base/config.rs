@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use nalgebra::Isometry3;
+use nalgebra::{Isometry3, Matrix6, Vector3};
 
 use crate::base::error::{Error, Result};
 
@@ -131,14 +131,22 @@ pub struct AlignOptions {
     /// The most Newton iterations of one registration: 100 by default. With 0 the initial guess is
     /// judged, and not moved.
     pub max_iterations: u32,
-    /// The most further seeds, or starting poses, when the initial guess does not clearly fit: 1000
-    /// by default. With 0 the time is least, but a fit that needs an ambiguity check is not
-    /// trusted.
+    /// The most further seeds, or starting poses, that are tried where a rival could
+    /// matter: 1000 by default. With 0 the time is least, but a fit that needs them is not trusted.
     pub max_restarts: u32,
     /// No further round of restarts begins after this long. Results then depend on the clock.
     pub time_limit: Option<Duration>,
     /// Whether to compute [`Scores`](crate::Scores).
     pub scores: bool,
+    /// The initial guess's covariance, ordered as [`Alignment::covariance`](crate::Alignment). No
+    /// pose that it rules out is trusted. If unstated, the guess is taken to be within about 1 m
+    /// and 10°, but with heavy tails: a scan that is decisive overrules it. A search ignores it.
+    #[doc(alias("prior", "guess sigma"))]
+    pub guess_covariance: Option<Matrix6<f64>>,
+    /// The vehicle moves on a plane: z, roll and pitch stay the guess's, and need no support.
+    pub planar: bool,
+    /// Where the sensor is in the scan's frame. By default see [`scan_pivot`](crate::scan_pivot).
+    pub viewpoint_m: Option<Vector3<f64>>,
 }
 
 impl Default for AlignOptions {
@@ -149,6 +157,9 @@ impl Default for AlignOptions {
             max_restarts: 1000,
             time_limit: None,
             scores: false,
+            guess_covariance: None,
+            planar: false,
+            viewpoint_m: None,
         }
     }
 }
@@ -162,6 +173,14 @@ impl AlignOptions {
                 "a scan leaf of {leaf_m} m is outside the limits of 0.001 to 1000 m; use 0 to \
                  keep every point"
             )
+        })?;
+        require(self.guess_covariance.as_ref().is_none_or(is_covariance), || {
+            "the guess's covariance is not one: it must be finite, symmetric and positive \
+             semi-definite; check its order and its signs"
+                .into()
+        })?;
+        require(self.viewpoint_m.is_none_or(|at_m| at_m.iter().all(|x| x.abs() < 1e9)), || {
+            "the viewpoint is not a position; give the sensor's place in the scan's frame".into()
         })
     }
 }
@@ -171,7 +190,8 @@ impl AlignOptions {
 #[non_exhaustive]
 pub struct SearchOptions {
     /// A pose whose tilt is right and whose heading is unknown, and the metres within which its
-    /// position is right. By default the whole map is searched, for a sensor within 10° of level.
+    /// position is right across the map, at any height. By default the whole map is searched, for a
+    /// sensor within 10° of level, upright or upside down.
     pub around: Option<(Isometry3<f64>, f64)>,
     /// How the best hypotheses are refined. Its time limit bounds the whole search, and a search
     /// that the limit cuts short is never `localized`.
@@ -192,6 +212,15 @@ impl SearchOptions {
         }
         self.align.check()
     }
+}
+
+/// To within the rounding of a filter that works in `f32`.
+fn is_covariance(matrix: &Matrix6<f64>) -> bool {
+    let scales = matrix.diagonal().map(|variance| 1.0 / variance.max(1e-30).sqrt());
+    let correlation = matrix.component_mul(&(scales * scales.transpose()));
+    matrix.iter().all(|value| value.is_finite())
+        && (correlation - correlation.transpose()).amax() < 1e-3
+        && (correlation + Matrix6::<f64>::identity() * 1e-3).cholesky().is_some()
 }
 
 pub(crate) fn check_guess(guess: &Isometry3<f64>) -> Result<()> {

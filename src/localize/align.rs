@@ -1,266 +1,318 @@
-//! Multi-start registration: from the initial guess, and from more seeds unless that fit is clear.
+//! Multi-start registration: from the initial guess, and from more seeds wherever the prior leaves
+//! room for a pose that could change the verdict.
 
 use std::time::Instant;
 
 use nalgebra::{Isometry3, Vector3};
 
 use super::beam_search::BeamSearch;
-use super::degeneracy::Degeneracy;
-use super::hypothesis::{Hypothesis, are_distinct, hypotheses};
+use super::degeneracy::{Freedom, MIN_SUPPORT};
+use super::fit::PROBES;
+use super::hypothesis::{Hypothesis, Registrar, are_distinct};
+use super::parameters::Parameters;
+use super::prior::Prior;
 use super::schedule::Schedule;
 use super::seeds;
-use super::verdict::{HypothesisSet, Incomplete, listed};
-use crate::base::alignment::{Alignment, Status};
-use crate::base::config::{AlignOptions, Backend};
+use super::verdict::Trial;
+use crate::base::config::AlignOptions;
 use crate::base::error::{Error, Result};
 use crate::base::progress::is_past;
+use crate::ndt::correspondence::MAX_PROBES;
 use crate::ndt::engine::Session;
 use crate::ndt::plan::Plan;
-use crate::ndt::pose::LocalPose;
 use crate::ndt::scan::LocalScan;
 
-/// How often a rival that fits better may take over, and have its own ambiguity checked.
-const AMBIGUITY_ROUNDS: usize = 3;
-/// The hypotheses that a beam search around the initial guess puts forward.
-const BEAM_HYPOTHESES: usize = 16;
-/// What dead reckoning asks of the fit in the other directions.
-const DEAD_RECKONING_INLIER_SHARE: f64 = 0.8;
-const DEAD_RECKONING_SEE_THROUGH_SHARE: f64 = 0.01;
+pub(crate) use seeds::grid_reach_m;
+
+type Pose = Isometry3<f64>;
+
+const PARAMETERS: &Parameters = &Parameters::FITTED;
+/// How often a rival may take over, and have its own look-alikes sought.
+const RIVAL_ROUNDS: usize = 3;
+/// The optima of one round of seeds that become hypotheses.
+const PROMOTED: usize = 12;
+/// An optimum with less than this share of the best one's NDT score is not worth probing.
+const PROMOTED_SHARE: f32 = 0.5;
+/// The contenders that are probed again with every probe, unless the fit is clear.
+const FINALISTS: usize = 4;
+/// A pose within this squared Mahalanobis distance of the default guess has stayed where it was put.
+const STAYED: f64 = 1.5;
+/// A seed can end this share of the way nearer to the guess, so it is judged from there.
+const PULL: f64 = 0.3;
 
 /// Aligns one scan, within a restart budget and a deadline.
 pub(crate) struct Aligner<'a> {
-    session: &'a mut dyn Session,
-    schedule: Schedule,
+    pub(super) registrar: Registrar<'a>,
+    pub(super) schedule: Schedule,
     max_restarts: u32,
     deadline: Option<Instant>,
+    is_judging: bool,
+    lacks_height: bool,
 }
+
+/// Where one initial guess led.
+pub(crate) struct First(Hypothesis);
 
 impl<'a> Aligner<'a> {
     pub(crate) fn new(
         session: &'a mut dyn Session,
+        scan: &LocalScan<'_>,
         resolution_m: f64,
         options: &AlignOptions,
         deadline: Option<Instant>,
     ) -> Self {
-        let schedule = Schedule { resolution_m, max_iterations: options.max_iterations };
-        Self { session, schedule, max_restarts: options.max_restarts, deadline }
+        let freedom =
+            Freedom { is_planar: options.planar || scan.is_flat, min_support: MIN_SUPPORT };
+        Self {
+            registrar: Registrar { session, resolution_m, freedom },
+            schedule: Schedule::new(resolution_m, options),
+            max_restarts: options.max_restarts,
+            deadline,
+            is_judging: options.max_iterations == 0,
+            lacks_height: scan.is_flat && !options.planar,
+        }
+    }
+
+    /// Asks this many times the usual support of a direction, before it counts as constrained.
+    pub(crate) fn wary(mut self, factor: f64) -> Self {
+        self.registrar.freedom.min_support *= factor;
+        self
+    }
+
+    /// Registers from many initial guesses at once.
+    pub(crate) fn register_each(&mut self, guesses: &[Pose]) -> Result<Vec<First>> {
+        let plan = self.schedule.coarse_to_fine().with_probes(PROBES);
+        Ok(self.registrar.hypotheses(plan, guesses)?.into_iter().map(First).collect())
     }
 
     /// `hints` are the caller's other guesses, which are the first seeds to be tried.
-    pub(crate) fn align(
-        &mut self,
-        initial_guess: &Isometry3<f64>,
-        hints: &[Isometry3<f64>],
-    ) -> Result<HypothesisSet> {
-        let first = self.register(self.schedule.coarse_to_fine(), initial_guess)?;
-        self.continue_from(initial_guess, first, hints)
-    }
-
-    /// The first registration of [`Self::align`], from many initial guesses at once.
-    pub(crate) fn register_each(&mut self, guesses: &[Isometry3<f64>]) -> Result<Vec<Hypothesis>> {
-        self.hypotheses(self.schedule.coarse_to_fine(), guesses)
+    pub(crate) fn align(&mut self, prior: Prior, hints: &[Pose]) -> Result<Trial> {
+        let first = self.register_each(&[prior.centre])?.pop();
+        let first =
+            first.ok_or_else(|| Error::Gpu("the device gave no result; use the CPU".into()));
+        self.continue_from(prior, first?, hints)
     }
 
     /// The rest of [`Self::align`], given the `first` registration.
     pub(crate) fn continue_from(
         &mut self,
-        initial_guess: &Isometry3<f64>,
-        first: Hypothesis,
-        hints: &[Isometry3<f64>],
-    ) -> Result<HypothesisSet> {
-        let may_move = self.schedule.max_iterations > 0;
-        let map_from_pivot = if may_move { first.map_from_pivot } else { *initial_guess };
-        let mut set = HypothesisSet::new(Hypothesis { map_from_pivot, ..first }, initial_guess);
-        if !set.best.fit.is_conclusive() && (may_move || set.best.fit.is_plausible()) {
-            self.widen(hints, &mut set)?;
-            self.check_ambiguity(&mut set)?;
-            set.revert_if_degenerate(self.schedule.resolution_m);
+        prior: Prior,
+        first: First,
+        hints: &[Pose],
+    ) -> Result<Trial> {
+        let (guess, resolution_m) = (prior.centre, self.schedule.resolution_m);
+        let mut trial = self.trial(prior, vec![first.0]);
+        if self.is_judging {
+            trial.judged = self.registrar.round(probing(PROBES), &[guess], false)?.pop();
         }
-        if set.best.fit.is_plausible() || set.best.fit.is_degenerate_match() {
-            if may_move && !set.best.fit.is_constrained() {
-                let remapped = self.remap_solution(&set.best, initial_guess)?;
-                // The fit stays that of the free optimum: the remapped pose was imposed, not found.
-                if remapped.fit.is_plausible() || remapped.fit.is_degenerate_match() {
-                    set.best = Hypothesis { fit: set.best.fit, ..remapped };
+        let has_stayed = trial.prior.steps_squared(&trial.hypotheses[0].map_from_pivot) < STAYED;
+        if is_clear(&trial) && has_stayed && trial.prior.is_narrow() {
+            // Only the place turned round can be near, and its prior is too low to matter unless
+            // it fits far better.
+            let Hypothesis { map_from_pivot, outline, .. } = &trial.hypotheses[0];
+            if outline.is_symmetric {
+                let turns = seeds::turns(map_from_pivot, &outline.centre_m).into();
+                self.restart(1, turns, f64::INFINITY, &mut trial)?;
+            }
+            if trial.hypotheses.len() == 1 {
+                return Ok(trial);
+            }
+        } else {
+            let near = seeds::ring(&guess, 0.8 * trial.prior.unit_m, 9.0).chain([guess]);
+            self.restart(
+                0,
+                hints.iter().copied().chain(near).collect(),
+                f64::INFINITY,
+                &mut trial,
+            )?;
+            let radius_m = (3.0 * resolution_m).min(3.0).max(1.5 * resolution_m);
+            let tilts = seeds::tilts(&guess).filter(|_| !self.registrar.freedom.is_planar);
+            let wider = [
+                (2, vec![guess]),
+                (3, vec![guess]),
+                (1, seeds::headings(guess).chain(tilts).collect()),
+                (1, seeds::ring(&guess, radius_m, 25.0).collect()),
+            ];
+            let needs_more = |trial: &Trial| !is_clear(trial) || !trial.prior.is_narrow();
+            for (top_level, seeds) in wider {
+                if needs_more(&trial) {
+                    self.restart(top_level, seeds, f64::INFINITY, &mut trial)?;
                 }
             }
-            if !set.best.converged {
-                set.optimum = Some(self.optimum_near(&set.best)?);
+            if needs_more(&trial) && trial.prior.reach_m().is_none_or(|reach_m| reach_m > radius_m)
+            {
+                self.search_grid(&mut trial)?;
             }
+            self.seek_look_alikes(&mut trial)?;
         }
-        Ok(set)
+        self.finish(trial)
     }
 
-    /// Dead reckoning, for a tracker in a tunnel: keeps the initial guess along the least
-    /// constrained translation, and registers in the other directions. None if that translation is
-    /// well constrained, or the scan does not fit.
-    ///
-    /// Along a tunnel a few passing cars outweigh all the map's structure, so the verdict cannot
-    /// tell a right pose from a wrong one. This result is `Degenerate`, and claims nothing that
-    /// way.
-    pub(crate) fn dead_reckon(
-        &mut self,
-        scan: &LocalScan<'_>,
-        initial_guess: &Isometry3<f64>,
-        backend: Backend,
-    ) -> Result<Option<Alignment>> {
-        let mut free = self.register(self.schedule.coarse_to_fine(), initial_guess)?;
-        let measures = free.fit.measures;
-        if !free.fit.zero_weakest_translation() {
-            return Ok(None);
+    pub(super) fn trial(&self, prior: Prior, hypotheses: Vec<Hypothesis>) -> Trial {
+        let (resolution_m, lacks_height) = (self.schedule.resolution_m, self.lacks_height);
+        Trial {
+            prior,
+            resolution_m,
+            hypotheses,
+            judged: None,
+            is_cut_short: false,
+            lacks_height,
+            restarts: 0,
         }
-        let remapped = self.remap_solution(&free, initial_guess)?;
-        if !remapped.fit.explains(DEAD_RECKONING_INLIER_SHARE, DEAD_RECKONING_SEE_THROUGH_SHARE) {
-            return Ok(None);
-        }
-        let degeneracy = Degeneracy::new(&free.fit);
-        let covariance = degeneracy.covariance(&free.fit, self.schedule.resolution_m);
-        let alignment = remapped.with_uncertainty(scan, backend, &degeneracy, &covariance);
-        let reason = format!(
-            "too little in the scan holds the pose {}, so the prediction is kept there; rely on \
-             odometry until more comes into view",
-            listed(&alignment.unconstrained)
-        );
-        let (status, reason) = (Status::Degenerate, Some(reason));
-        Ok(Some(Alignment { status, reason, measures, ..alignment }))
     }
 
-    /// Ever wider rounds of seeds about the initial guess, until one gives a consistent fit.
-    fn widen(&mut self, hints: &[Isometry3<f64>], set: &mut HypothesisSet) -> Result<()> {
-        let (guess, resolution_m) = (set.initial_guess, self.schedule.resolution_m);
-        let rounds = [
-            (1, hints.to_vec()),
-            (2, vec![guess]),
-            (3, vec![guess]),
-            (1, seeds::rotation_seeds(&guess)),
-            (1, seeds::translation_seeds(&guess, resolution_m)),
-        ];
-        for (top_level, seeds) in rounds {
-            if set.best.fit.is_clear() || (set.best.fit.is_consistent() && !set.is_turned()) {
-                return Ok(());
+    fn search_grid(&mut self, trial: &mut Trial) -> Result<()> {
+        let seeds = seeds::grid(&trial.prior.centre, self.schedule.resolution_m);
+        let seeds = self.affordable(seeds, f64::INFINITY, trial);
+        let is_allowed = |pose: &Pose| is_within(trial, pose, f64::INFINITY);
+        let mut beam = BeamSearch::new(self.schedule, &is_allowed);
+        beam.run(&mut self.registrar, &seeds)?;
+        let poses = beam.best_poses(2 * PROMOTED);
+        self.promote(0, &poses, trial)
+    }
+
+    /// Tries the places where a scene repeats, about the best pose, as far as the prior lets them be
+    /// rivals. A fit that is not clear could be outdone from anywhere.
+    pub(super) fn seek_look_alikes(&mut self, trial: &mut Trial) -> Result<()> {
+        for _ in 0..RIVAL_ROUNDS {
+            let Hypothesis { map_from_pivot: best, fit, outline, .. } =
+                trial.best(PARAMETERS).clone();
+            if fit.measures.inlier_share == 0.0 {
+                break;
             }
-            self.restart(top_level, seeds, set)?;
-        }
-        // A beam search ranks by the NDT score, which misleads where the overlap is partial.
-        let fit = &set.best.fit;
-        if !fit.is_clear()
-            && (set.is_turned() || !(fit.is_consistent() || fit.is_partial_overlap()))
-        {
-            let mut beam = BeamSearch::new(self.schedule, &|_| true);
-            let seeds = self.within_budget(seeds::grid_seeds(&guess, resolution_m), set);
-            beam.run(self.session, seeds.into_iter())?;
-            let poses = beam.best_poses(BEAM_HYPOTHESES);
-            set.others.extend(self.hypotheses(self.schedule.coarse(0), &poses)?);
-            self.refine_best(set)?;
+            let depth = match is_clear(trial) {
+                true => trial.prior.surprise(&best, PARAMETERS) + PARAMETERS.rival_margin,
+                false => f64::INFINITY,
+            };
+            let axes = [fit.wall_axis, Vector3::z().cross(&fit.wall_axis), Vector3::z()];
+            let axes = &axes[..if self.registrar.freedom.is_planar { 2 } else { 3 }];
+            self.restart(0, seeds::rows(&best, axes, trial.prior.unit_m), depth, trial)?;
+            let mut turned = seeds::turns(&best, &outline.centre_m).to_vec();
+            turned.extend(seeds::turns(&best, &Vector3::zeros()));
+            if trial.prior.allows_upside_down() && axes.len() == 3 {
+                turned.extend(seeds::flips(&best, &outline.centre_m, &axes[..2]));
+            }
+            self.restart(
+                1,
+                turned,
+                if outline.is_symmetric { f64::INFINITY } else { depth },
+                trial,
+            )?;
+            if !trial.best(PARAMETERS).excludes(&best, self.schedule.resolution_m) {
+                break;
+            }
         }
         Ok(())
     }
 
-    /// Looks for rivals to a fit that is not clear.
-    fn check_ambiguity(&mut self, set: &mut HypothesisSet) -> Result<()> {
-        for _ in 0..AMBIGUITY_ROUNDS {
-            let best = &set.best;
-            if best.fit.is_clear() || best.fit.measures.inlier_share == 0.0 {
-                return Ok(());
-            }
-            // The principal axes of the information's x-y block.
-            let xy = &best.fit.information;
-            let strongest_rad = 0.5 * (2.0 * xy[(0, 1)]).atan2(xy[(0, 0)] - xy[(1, 1)]);
-            let weakest = Vector3::new(-strongest_rad.sin(), strongest_rad.cos(), 0.0);
-            // A room is much like itself turned round, so the guess's own heading is tried too.
-            let centres = std::iter::once(&best.map_from_pivot)
-                .chain(set.is_turned().then_some(&set.initial_guess));
-            let seeds = centres.flat_map(|centre| {
-                seeds::rival_seeds(centre, &weakest, self.schedule.resolution_m)
-            });
-            if !self.restart(1, seeds.collect(), set)? {
-                return Ok(());
-            }
-        }
-        set.incomplete = Some(Incomplete::AmbiguityCheck);
-        Ok(())
-    }
-
-    /// As many of `seeds` as the restart budget and the deadline allow.
-    fn within_budget(
-        &self,
-        mut seeds: Vec<Isometry3<f64>>,
-        set: &mut HypothesisSet,
-    ) -> Vec<Isometry3<f64>> {
-        let allowed = if is_past(self.deadline) { 0 } else { self.max_restarts - set.restarts };
-        if seeds.len() > allowed as usize {
-            seeds.truncate(allowed as usize);
-            set.incomplete = Some(Incomplete::AmbiguityCheck);
-        }
-        set.restarts += seeds.len() as u32;
+    /// Those of `seeds` whose surprise may be under `depth`, as far as the limits allow.
+    fn affordable(&self, mut seeds: Vec<Pose>, depth: f64, trial: &mut Trial) -> Vec<Pose> {
+        seeds.retain(|seed| is_within(trial, seed, depth));
+        let allowed = if is_past(self.deadline) {
+            0
+        } else {
+            self.max_restarts.saturating_sub(trial.restarts)
+        };
+        trial.is_cut_short |= seeds.len() > allowed as usize;
+        seeds.truncate(allowed as usize);
+        trial.restarts += seeds.len() as u32;
         seeds
     }
 
-    /// Registers coarsely from `seeds`, and adds the new optima. Says whether the best has moved.
-    fn restart(
+    pub(super) fn restart(
         &mut self,
         top_level: u32,
-        seeds: Vec<Isometry3<f64>>,
-        set: &mut HypothesisSet,
-    ) -> Result<bool> {
-        let (seeds, resolution_m) = (self.within_budget(seeds, set), self.schedule.resolution_m);
-        let seeds: Vec<_> = seeds.iter().map(|seed| LocalPose::new(seed, resolution_m)).collect();
-        let (mut poses, mut iterations) = (Vec::new(), Vec::new());
-        for estimate in self.session.register(&self.schedule.coarse(top_level), &seeds)?.estimates {
-            let pose = estimate.pose.map_from_scan(resolution_m);
-            // A known pose that did not fit may have been left too soon, so it is tried again.
-            let known = set.all().filter(|known| known.fit.is_plausible() && known.converged);
-            let mut known = known.map(|known| &known.map_from_pivot).chain(&poses);
-            if estimate.score > 0.0 && known.all(|known| are_distinct(known, &pose, resolution_m)) {
-                poses.push(pose);
-                iterations.push(estimate.iterations);
+        seeds: Vec<Pose>,
+        depth: f64,
+        trial: &mut Trial,
+    ) -> Result<()> {
+        let seeds = self.affordable(seeds, depth, trial);
+        self.promote(top_level, &seeds, trial)
+    }
+
+    /// Registers from `seeds`, and makes hypotheses of the best optima that are new.
+    pub(super) fn promote(
+        &mut self,
+        top_level: u32,
+        seeds: &[Pose],
+        trial: &mut Trial,
+    ) -> Result<()> {
+        let resolution_m = self.schedule.resolution_m;
+        let mut optima = self.registrar.optima(self.schedule.coarse(top_level), seeds)?;
+        optima.sort_by(|a, b| b.ndt_score.total_cmp(&a.ndt_score));
+        let known = trial.hypotheses.iter().map(|known| known.ndt_score);
+        let least = PROMOTED_SHARE * known.fold(0.0, f32::max);
+        let (mut poses, mut kept) = (Vec::new(), Vec::new());
+        for optimum in optima {
+            let known = trial.hypotheses.iter().map(|known| &known.map_from_pivot);
+            let is_new = known
+                .chain(&poses)
+                .all(|known| are_distinct(known, &optimum.pose, 0.5 * resolution_m));
+            let is_likely = is_within(trial, &optimum.pose, f64::INFINITY);
+            if optimum.ndt_score > least && is_new && is_likely && poses.len() < PROMOTED {
+                poses.push(optimum.pose);
+                kept.push(optimum);
             }
         }
-        let new = self.hypotheses(self.schedule.coarse(0), &poses)?.into_iter().zip(iterations);
-        set.others.extend(
-            new.map(|(new, before)| Hypothesis { iterations: new.iterations + before, ..new }),
-        );
-        self.refine_best(set)
+        let new = self.registrar.hypotheses(probing(PROBES), &poses)?.into_iter().zip(kept);
+        trial.hypotheses.extend(new.map(|(new, optimum)| Hypothesis {
+            iterations: optimum.iterations,
+            ndt_score: optimum.ndt_score,
+            ..new
+        }));
+        Ok(())
     }
 
-    /// Refines the coarse hypothesis that outranks the best, if any. Says whether the best has
-    /// moved.
-    fn refine_best(&mut self, set: &mut HypothesisSet) -> Result<bool> {
-        let challenger = (self.schedule.max_iterations > 0).then(|| set.take_challenger());
-        let Some(coarse) = challenger.flatten() else { return Ok(false) };
-        let mut refined = self.register(self.schedule.fine(), &coarse.map_from_pivot)?;
-        refined.iterations += coarse.iterations;
-        let before = set.best.map_from_pivot;
-        set.insert(refined);
-        Ok(are_distinct(&before, &set.best.map_from_pivot, self.schedule.resolution_m))
+    /// Looks at the contenders again with every probe, each as near to the guess as its degenerate
+    /// directions let it be.
+    pub(super) fn finish(&mut self, mut trial: Trial) -> Result<Trial> {
+        if is_clear(&trial) && trial.decide(PARAMETERS).refusal.is_none() {
+            return Ok(trial);
+        }
+        let weight = |hypothesis: &Hypothesis| {
+            let surprise = trial.prior.surprise(&trial.nearest_pose(hypothesis), PARAMETERS);
+            hypothesis.fit.score(PARAMETERS) - surprise
+        };
+        let mut order: Vec<_> = trial.hypotheses.iter().map(weight).zip(0..).collect();
+        order.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let least = order[0].0 - 1.5 * PARAMETERS.rival_margin;
+        let (mut indices, mut poses, mut repeats) = (Vec::new(), Vec::new(), Vec::new());
+        for (weight, index) in order {
+            let pose = trial.nearest_pose(&trial.hypotheses[index]);
+            if poses.iter().any(|known| !are_distinct(known, &pose, 0.5 * trial.resolution_m)) {
+                repeats.push(index);
+            } else if weight >= least && poses.len() < FINALISTS {
+                indices.push(index);
+                poses.push(pose);
+            }
+        }
+        for (index, new) in
+            indices.into_iter().zip(self.registrar.hypotheses(probing(MAX_PROBES), &poses)?)
+        {
+            let old = &mut trial.hypotheses[index];
+            *old = Hypothesis { iterations: old.iterations, ..new };
+        }
+        let all = std::mem::take(&mut trial.hypotheses).into_iter().enumerate();
+        trial.hypotheses =
+            all.filter(|(index, _)| !repeats.contains(index)).map(|(_, it)| it).collect();
+        Ok(trial)
     }
+}
 
-    /// Solution remapping: puts `free` back at the initial guess in its degenerate directions, and
-    /// registers again with a prior that keeps it there.
-    fn remap_solution(
-        &mut self,
-        free: &Hypothesis,
-        initial_guess: &Isometry3<f64>,
-    ) -> Result<Hypothesis> {
-        let degeneracy = Degeneracy::new(&free.fit);
-        let plan = self.schedule.fine().with_prior(degeneracy.prior_information());
-        let remapped =
-            self.register(plan, &degeneracy.remap(&free.map_from_pivot, initial_guess))?;
-        Ok(Hypothesis { iterations: free.iterations + remapped.iterations, ..remapped })
-    }
+/// No NDT, and this many probes.
+fn probing(probes: u32) -> Plan {
+    Plan::new([], 0).with_probes(probes)
+}
 
-    /// Where a hypothesis that has not converged would have. It can fit well, and still be far off.
-    fn optimum_near(&mut self, stopped: &Hypothesis) -> Result<Isometry3<f64>> {
-        let optimum = self.register(self.schedule.coarse(0), &stopped.map_from_pivot)?;
-        Ok(Degeneracy::new(&stopped.fit).remap(&optimum.map_from_pivot, &stopped.map_from_pivot))
-    }
+pub(super) fn is_clear(trial: &Trial) -> bool {
+    let best = trial.best(PARAMETERS);
+    best.fit.score(PARAMETERS) >= PARAMETERS.clear_score
+        && trial.weight(best, PARAMETERS).is_finite()
+}
 
-    fn register(&mut self, plan: Plan, seed: &Isometry3<f64>) -> Result<Hypothesis> {
-        let hypothesis = self.hypotheses(plan, &[*seed])?.pop();
-        hypothesis.ok_or_else(|| Error::Gpu("the device gave no result; use the CPU".into()))
-    }
-
-    fn hypotheses(&mut self, plan: Plan, seeds: &[Isometry3<f64>]) -> Result<Vec<Hypothesis>> {
-        hypotheses(self.session, plan, seeds, self.schedule.resolution_m)
-    }
+/// Whether registration from `seed` could end where the surprise is under `depth`.
+fn is_within(trial: &Trial, seed: &Pose, depth: f64) -> bool {
+    let centre = &trial.prior.centre;
+    let pulled = seed.try_lerp_slerp(centre, PULL, 1e-9).filter(|_| trial.prior.has_guess());
+    trial.prior.surprise(&pulled.unwrap_or(*seed), PARAMETERS) < depth
 }

@@ -2,12 +2,9 @@
 
 use nalgebra::Isometry3;
 
-use super::hypothesis::are_distinct;
+use super::hypothesis::{Optimum, Registrar, are_distinct};
 use super::schedule::Schedule;
 use crate::base::error::Result;
-use crate::ndt::engine::Session;
-use crate::ndt::plan::Estimate;
-use crate::ndt::pose::LocalPose;
 
 /// Seeds are first registered on this level, and should be one of its cells apart.
 pub(super) const TOP_LEVEL: u32 = 2;
@@ -18,7 +15,7 @@ pub(super) struct BeamSearch<'a> {
     schedule: Schedule,
     /// Whether a pose is still where the answer may be.
     is_allowed: &'a dyn Fn(&Isometry3<f64>) -> bool,
-    survivors: Vec<Estimate>,
+    survivors: Vec<Optimum>,
 }
 
 impl<'a> BeamSearch<'a> {
@@ -28,17 +25,15 @@ impl<'a> BeamSearch<'a> {
 
     pub(super) fn run(
         &mut self,
-        session: &mut dyn Session,
-        seeds: impl Iterator<Item = Isometry3<f64>>,
+        registrar: &mut Registrar<'_>,
+        seeds: &[Isometry3<f64>],
     ) -> Result<()> {
         let schedule = self.schedule;
-        let seeds: Vec<_> =
-            seeds.map(|seed| LocalPose::new(&seed, schedule.resolution_m)).collect();
-        let ended = session.register(&schedule.screening(TOP_LEVEL, 256, 6), &seeds)?.estimates;
+        let ended = registrar.optima(schedule.screening(TOP_LEVEL, 256, 6), seeds)?;
         let seeds: Vec<_> = self.best_first(ended).take(seeds.len() / 6 + 64).collect();
-        let ended = session.register(&schedule.screening(1, 256, 10), &seeds)?.estimates;
+        let ended = registrar.optima(schedule.screening(1, 256, 10), &seeds)?;
         let seeds: Vec<_> = self.best_first(ended).take(seeds.len() / 4 + 32).collect();
-        self.survivors.extend(session.register(&schedule.screening(0, 512, 10), &seeds)?.estimates);
+        self.survivors.extend(registrar.optima(schedule.screening(0, 512, 10), &seeds)?);
         Ok(())
     }
 
@@ -47,7 +42,7 @@ impl<'a> BeamSearch<'a> {
         let (resolution_m, survivors) =
             (self.schedule.resolution_m, std::mem::take(&mut self.survivors));
         let mut poses: Vec<Isometry3<f64>> = Vec::new();
-        for pose in self.best_first(survivors).map(|pose| pose.map_from_scan(resolution_m)) {
+        for pose in self.best_first(survivors) {
             if poses.len() < count
                 && poses.iter().all(|other| are_distinct(&pose, other, resolution_m))
             {
@@ -57,10 +52,9 @@ impl<'a> BeamSearch<'a> {
         poses
     }
 
-    fn best_first(&self, mut ended: Vec<Estimate>) -> impl Iterator<Item = LocalPose> {
-        ended.retain(|estimate| estimate.score > 0.0);
-        ended.sort_by(|a, b| b.score.total_cmp(&a.score));
-        let poses = ended.into_iter().map(|estimate| estimate.pose);
-        poses.filter(|pose| (self.is_allowed)(&pose.map_from_scan(self.schedule.resolution_m)))
+    fn best_first(&self, mut ended: Vec<Optimum>) -> impl Iterator<Item = Isometry3<f64>> {
+        ended.retain(|optimum| optimum.ndt_score > 0.0);
+        ended.sort_by(|a, b| b.ndt_score.total_cmp(&a.ndt_score));
+        ended.into_iter().map(|optimum| optimum.pose).filter(self.is_allowed)
     }
 }

@@ -1,53 +1,110 @@
-//! Degeneracy (localizability) analysis: the directions that a fit leaves unconstrained, and the
-//! covariance. Both come from the eigenvalues of the inliers' point-to-plane information matrix.
+//! Degeneracy (localizability) analysis: the motions that a fit leaves unconstrained.
+//!
+//! The motions that are tested solve G ξ = λ M ξ, where G is the hits' point-to-plane information
+//! and M measures how far a motion moves them. So a narrow view's turn about its own points is a
+//! motion like any other, wherever the sensor is.
 
-use nalgebra::{Isometry3, Matrix3, Matrix6, Vector6};
+use nalgebra::{Isometry3, Matrix3, Matrix6, Vector3, Vector6};
 
-use super::fit::{Fit, MIN_SUPPORT};
 use crate::base::alignment::{Direction, UNKNOWN_M};
 use crate::base::se3::{boxminus, boxplus};
 use crate::ndt::symmetric::{Sym6, pack};
 
-/// Scales the covariance, since the pose comes from several times as many points as the evidence
-/// does. Set on simulated scans.
-const NOISE_SHARE: f64 = 0.3;
-/// The prior information in a degenerate direction, as a multiple of the whole scan's.
-const PRIOR_WEIGHT: f64 = 100.0;
+/// A motion that fewer of 1,024 probes face is degenerate. Edges and corners give 1 or 2.
+pub(crate) const MIN_SUPPORT: f64 = 4.0;
+/// The axes that a planar vehicle keeps: z, and the rotations about x and y.
+const HELD_AXES: std::ops::Range<usize> = 2..5;
+/// Outweighs any scan.
+const HELD_WEIGHT: f64 = 1e6;
 
-/// An information matrix G, split at the eigenvalue [`MIN_SUPPORT`]. Rotations are in metres, as in
-/// [`Fit`].
+/// Which axes registration may move, and the support that each motion needs.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Freedom {
+    pub is_planar: bool,
+    pub min_support: f64,
+}
+
+impl Freedom {
+    fn held(self) -> Vector6<f64> {
+        Vector6::from_fn(|axis, _| f64::from(self.is_planar && HELD_AXES.contains(&axis)))
+    }
+
+    /// With zeros in the rows and columns of the axes that are held.
+    pub(super) fn masked(self, matrix: &Matrix6<f64>) -> Matrix6<f64> {
+        let moves = self.held().map(|held| 1.0 - held);
+        matrix.component_mul(&(moves * moves.transpose()))
+    }
+
+    /// A plan's prior, which keeps those axes at the seed.
+    pub(super) fn prior_information(self) -> Sym6 {
+        pack(&Matrix6::from_diagonal(&(self.held() * HELD_WEIGHT)))
+    }
+
+    /// `pose`, put exactly back at `seed` on those axes.
+    pub(super) fn kept(self, pose: &Isometry3<f64>, seed: &Isometry3<f64>) -> Isometry3<f64> {
+        let moved = boxminus(pose, seed).component_mul(&self.held().map(|held| 1.0 - held));
+        if self.is_planar { boxplus(seed, &moved) } else { *pose }
+    }
+}
+
+#[derive(Clone, Debug)]
 pub(super) struct Degeneracy {
-    /// P: projects an increment onto the null space, which is the degenerate directions.
+    freedom: Freedom,
+    /// P: projects an increment in metres onto the degenerate motions.
     null_projector: Matrix6<f64>,
-    /// G⁺: the inverse of G in the other directions.
-    pseudo_inverse: Matrix6<f64>,
-    /// Scales an increment from metres and radians to metres.
+    /// Scales an increment from metres and radians to metres, by the hits' RMS lever arm.
     to_metres: Vector6<f64>,
+    /// M⁻¹.
+    pub inverse_metric: Matrix6<f64>,
+    pub weakest_support: f64,
 }
 
 impl Degeneracy {
-    pub(super) fn new(fit: &Fit) -> Self {
-        let to_metres = Vector6::from_fn(|axis, _| if axis < 3 { 1.0 } else { fit.lever_arm_m });
-        if let Some(factors) = fit.information.cholesky().filter(|_| fit.is_constrained()) {
-            return Self {
-                null_projector: Matrix6::zeros(),
-                pseudo_inverse: factors.inverse(),
-                to_metres,
-            };
-        }
-        let (mut null_projector, mut pseudo_inverse) = (Matrix6::identity(), Matrix6::zeros());
-        if let Some(eigen) = fit.information.try_symmetric_eigen(1e-12, 200) {
-            let least = eigen.eigenvalues.min();
-            for (&eigenvalue, axis) in
-                eigen.eigenvalues.iter().zip(eigen.eigenvectors.column_iter())
-            {
-                if eigenvalue >= MIN_SUPPORT && eigenvalue > least {
-                    null_projector -= axis * axis.transpose();
-                    pseudo_inverse += axis * axis.transpose() / eigenvalue;
-                }
+    /// `support` counts the hits that face a motion of unit length by the `metric`.
+    pub(super) fn new(
+        hits: &Matrix6<f64>,
+        metric: &Matrix6<f64>,
+        freedom: Freedom,
+        support: impl Fn(&Vector6<f64>) -> f64,
+    ) -> Self {
+        let arm_m = (0.5 * metric.fixed_view::<3, 3>(3, 3).trace()).sqrt();
+        let to_metres = Vector6::from_fn(|axis, _| if axis < 3 { 1.0 } else { arm_m });
+        let held = Matrix6::from_diagonal(&freedom.held());
+        let factors = (freedom.masked(metric) + held).cholesky();
+        let whiten =
+            factors.and_then(|factors| factors.l().solve_lower_triangular(&Matrix6::identity()));
+        let whiten = whiten.unwrap_or_else(Matrix6::identity);
+        let mut found = Self {
+            freedom,
+            null_projector: freedom.masked(&Matrix6::identity()),
+            to_metres,
+            inverse_metric: freedom.masked(&(whiten.transpose() * whiten)),
+            weakest_support: 0.0,
+        };
+        let whitened = whiten * (freedom.masked(hits) + HELD_WEIGHT * held) * whiten.transpose();
+        let Some(eigen) = whitened.try_symmetric_eigen(1e-10, 200) else { return found };
+        (found.null_projector, found.weakest_support) = (Matrix6::zeros(), f64::INFINITY);
+        let weakest = eigen.eigenvalues.min();
+        for (&eigenvalue, axis) in eigen.eigenvalues.iter().zip(eigen.eigenvectors.column_iter()) {
+            // Counting takes a pass over the probes, and noise cannot give an eigenvalue this large.
+            if eigenvalue > weakest.max(20.0 * freedom.min_support) {
+                continue;
+            }
+            let motion = whiten.transpose() * axis;
+            let support = support(&motion);
+            found.weakest_support = found.weakest_support.min(support);
+            if support < freedom.min_support {
+                // Gram-Schmidt.
+                let motion_m = motion.component_mul(&to_metres);
+                let new = (motion_m - found.null_projector * motion_m).normalize();
+                found.null_projector += new * new.transpose();
             }
         }
-        Self { null_projector, pseudo_inverse, to_metres }
+        found
+    }
+
+    pub(super) fn is_degenerate(&self) -> bool {
+        self.null_projector.trace() > 0.5
     }
 
     /// The degenerate directions, each as near to an axis of the map as it can be.
@@ -69,33 +126,40 @@ impl Degeneracy {
         directions
     }
 
-    /// A plan's prior, which keeps the pose at its seed in the degenerate directions.
-    pub(super) fn prior_information(&self) -> Sym6 {
-        pack(
-            &(PRIOR_WEIGHT
-                * self
-                    .null_projector
-                    .component_mul(&(self.to_metres * self.to_metres.transpose()))),
-        )
+    /// A sum of nnᵀ, without the degenerate translations and those that are held.
+    pub(super) fn constrained_part(&self, sum: &Matrix3<f64>) -> Matrix3<f64> {
+        let free = self.directions().into_iter().filter(|direction| !direction.is_rotation);
+        let axes =
+            free.map(|direction| direction.axis).chain(self.freedom.is_planar.then(Vector3::z));
+        let others =
+            axes.fold(Matrix3::identity(), |others, axis| others - axis * axis.transpose());
+        others * sum * others
     }
 
-    /// Null-space projection: `pose` ⊞ P (`guess` ⊟ `pose`).
+    /// Evidence beyond any scan's, along the translation that is held.
+    pub(super) fn given_translations(&self) -> Matrix3<f64> {
+        Matrix3::from_diagonal(&(self.freedom.held().xyz() * HELD_WEIGHT))
+    }
+
+    /// The same with the held axes as degenerate ones.
+    pub(super) fn with_held_axes(&self) -> Self {
+        let held = Matrix6::from_diagonal(&self.freedom.held());
+        Self { null_projector: self.null_projector + held, ..self.clone() }
+    }
+
+    /// Solution remapping: `pose` ⊞ P (`guess` ⊟ `pose`).
     pub(super) fn remap(&self, pose: &Isometry3<f64>, guess: &Isometry3<f64>) -> Isometry3<f64> {
+        if !self.is_degenerate() {
+            return *pose;
+        }
         let increment_m =
             self.null_projector * boxminus(guess, pose).component_mul(&self.to_metres);
         boxplus(pose, &increment_m.component_div(&self.to_metres))
     }
 
-    /// The covariance of the pivot's pose: σ² G⁺ + floor² I + (100 m)² P, with σ² from the
-    /// residuals.
-    ///
-    /// Noise averages out, but the bias of fitting Gaussians to surfaces does not: hence the floor.
-    pub(super) fn covariance(&self, fit: &Fit, resolution_m: f64) -> Matrix6<f64> {
-        let noise_m2 = NOISE_SHARE * fit.residual_m2;
-        let floor_m = (0.001 * resolution_m).max(0.002);
-        let in_metres = noise_m2 * self.pseudo_inverse
-            + floor_m * floor_m * Matrix6::identity()
-            + UNKNOWN_M * UNKNOWN_M * self.null_projector;
+    /// The covariance that the degenerate directions add: (100 m)² P.
+    pub(super) fn covariance(&self) -> Matrix6<f64> {
+        let in_metres = UNKNOWN_M * UNKNOWN_M * self.null_projector;
         in_metres.component_div(&(self.to_metres * self.to_metres.transpose()))
     }
 }

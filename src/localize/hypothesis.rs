@@ -1,73 +1,123 @@
 //! A hypothesis: where registration from one seed ended, and how well the scan fits there.
 
-use nalgebra::{Isometry3, Matrix6};
+use nalgebra::{Isometry3, Vector6};
 
-use super::degeneracy::Degeneracy;
+use super::degeneracy::Freedom;
+use super::evidence::Probes;
 use super::fit::Fit;
-use crate::base::alignment::Alignment;
-use crate::base::config::Backend;
+use super::symmetry::Outline;
 use crate::base::error::Result;
-use crate::base::se3::transform_covariance;
+use crate::base::se3::boxplus;
 use crate::ndt::engine::Session;
 use crate::ndt::plan::Plan;
 use crate::ndt::pose::LocalPose;
-use crate::ndt::scan::LocalScan;
+
+/// Correspondences hold while the steps move the hits by less than this many cells.
+const SETTLED_CELLS: f64 = 0.06;
+/// The most times that they are found for one hypothesis.
+const MAX_ROUNDS: usize = 4;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Hypothesis {
-    pub(super) map_from_pivot: Isometry3<f64>,
-    pub(super) fit: Fit,
-    pub(super) iterations: u32,
-    pub(super) converged: bool,
+pub(super) struct Hypothesis {
+    pub map_from_pivot: Isometry3<f64>,
+    pub fit: Fit,
+    pub outline: Outline,
+    /// Of the NDT registration that led here.
+    pub iterations: u32,
+    pub ndt_score: f32,
+}
+
+/// Turns seeds into hypotheses, for one scan.
+pub(super) struct Registrar<'a> {
+    pub session: &'a mut dyn Session,
+    pub resolution_m: f64,
+    pub freedom: Freedom,
+}
+
+/// Where NDT ended from one seed.
+#[derive(Clone, Copy)]
+pub(super) struct Optimum {
+    pub pose: Isometry3<f64>,
+    pub ndt_score: f32,
+    pub iterations: u32,
+}
+
+impl Registrar<'_> {
+    fn local(&self, seeds: &[Isometry3<f64>]) -> Vec<LocalPose> {
+        seeds.iter().map(|seed| LocalPose::new(seed, self.resolution_m)).collect()
+    }
+
+    /// NDT alone, from each seed.
+    pub(super) fn optima(&mut self, plan: Plan, seeds: &[Isometry3<f64>]) -> Result<Vec<Optimum>> {
+        let plan = plan.with_prior(self.freedom.prior_information());
+        let ended = self.session.register(&plan, &self.local(seeds))?.estimates;
+        let optima = ended.iter().zip(seeds).map(|(estimate, seed)| Optimum {
+            pose: self.freedom.kept(&estimate.pose.map_from_scan(self.resolution_m), seed),
+            ndt_score: estimate.score,
+            iterations: estimate.iterations,
+        });
+        Ok(optima.collect())
+    }
+
+    /// NDT from each seed, and then point-to-plane steps on the plan's probes until they settle.
+    pub(super) fn hypotheses(
+        &mut self,
+        plan: Plan,
+        seeds: &[Isometry3<f64>],
+    ) -> Result<Vec<Hypothesis>> {
+        let mut all = self.round(plan, seeds, true)?;
+        for _ in 1..MAX_ROUNDS {
+            let moving: Vec<_> =
+                all.iter_mut().filter(|it| !it.is_settled(self.resolution_m)).collect();
+            let poses: Vec<_> = moving.iter().map(|it| it.map_from_pivot).collect();
+            let again = self.round(Plan::new([], 0).with_probes(plan.probes()), &poses, true)?;
+            for (old, new) in moving.into_iter().zip(again) {
+                *old = Hypothesis { iterations: old.iterations, ndt_score: old.ndt_score, ..new };
+            }
+        }
+        Ok(all)
+    }
+
+    /// One set of correspondences for each seed.
+    pub(super) fn round(
+        &mut self,
+        plan: Plan,
+        seeds: &[Isometry3<f64>],
+        may_move: bool,
+    ) -> Result<Vec<Hypothesis>> {
+        let plan = plan.with_prior(self.freedom.prior_information());
+        let ended = self.session.register(&plan, &self.local(seeds))?;
+        let all = ended.estimates.iter().zip(&ended.correspondences).zip(seeds);
+        let hypotheses = all.map(|((estimate, vectors), seed)| {
+            let resolution_m = self.resolution_m as f32;
+            let mut probes =
+                Probes { vectors, resolution_m, increment: Vector6::zeros(), variance_scale: 1.0 };
+            let fit = Fit::new(&mut probes, self.freedom, may_move);
+            let pose = estimate.pose.map_from_scan(self.resolution_m);
+            let pose =
+                if estimate.iterations == 0 { *seed } else { self.freedom.kept(&pose, seed) };
+            Hypothesis {
+                map_from_pivot: boxplus(&pose, &probes.increment),
+                fit,
+                outline: Outline::new(vectors),
+                iterations: estimate.iterations,
+                ndt_score: estimate.score,
+            }
+        });
+        Ok(hypotheses.collect())
+    }
 }
 
 impl Hypothesis {
-    /// This pose as a `Lost` result, in the scan's own frame.
-    pub(super) fn unjudged(&self, scan: &LocalScan<'_>, backend: Backend) -> Alignment {
-        Alignment {
-            measures: self.fit.measures,
-            converged: self.converged,
-            iterations: self.iterations,
-            ..Alignment::unknown(scan.map_from_scan(&self.map_from_pivot), backend)
-        }
+    pub(super) fn is_settled(&self, resolution_m: f64) -> bool {
+        self.fit.moved_m < SETTLED_CELLS * resolution_m
     }
 
-    /// The same with its degenerate directions, and with `covariance`, which is the pivot's.
-    pub(super) fn with_uncertainty(
-        &self,
-        scan: &LocalScan<'_>,
-        backend: Backend,
-        degeneracy: &Degeneracy,
-        covariance: &Matrix6<f64>,
-    ) -> Alignment {
-        let alignment = self.unjudged(scan, backend);
-        let offset_m =
-            alignment.map_from_scan.translation.vector - self.map_from_pivot.translation.vector;
-        Alignment {
-            covariance: transform_covariance(covariance, &offset_m),
-            unconstrained: degeneracy.directions(),
-            ..alignment
-        }
+    /// Whether `pose` is another optimum, and not this one moved in a degenerate direction.
+    pub(super) fn excludes(&self, pose: &Isometry3<f64>, resolution_m: f64) -> bool {
+        let remapped = self.fit.degeneracy.remap(pose, &self.map_from_pivot);
+        are_distinct(&remapped, &self.map_from_pivot, resolution_m)
     }
-}
-
-/// Registers from each seed, and gathers the evidence where it ends.
-pub(super) fn hypotheses(
-    session: &mut dyn Session,
-    plan: Plan,
-    seeds: &[Isometry3<f64>],
-    resolution_m: f64,
-) -> Result<Vec<Hypothesis>> {
-    let seeds: Vec<_> = seeds.iter().map(|seed| LocalPose::new(seed, resolution_m)).collect();
-    let ended = session.register(&plan.with_evidence(), &seeds)?;
-    let hypotheses =
-        ended.estimates.iter().zip(&ended.evidence).map(|(estimate, evidence)| Hypothesis {
-            map_from_pivot: estimate.pose.map_from_scan(resolution_m),
-            fit: Fit::new(evidence),
-            iterations: estimate.iterations,
-            converged: estimate.converged != 0,
-        });
-    Ok(hypotheses.collect())
 }
 
 /// Whether two poses are different optima, as against one optimum reached twice.

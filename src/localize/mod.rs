@@ -1,14 +1,22 @@
 //! From a scan to a judged pose: multi-start registration, global search and the verdict.
 //!
 //! A *seed* is a pose that registration starts from, and a *hypothesis* is where it ends, with the
-//! fit there. All poses here are those of the scan's pivot.
+//! fit there. `align` and `search` only find hypotheses; `verdict` alone decides. All poses here are
+//! those of the scan's pivot.
 
 pub(crate) mod align;
 mod beam_search;
 mod degeneracy;
+pub(crate) mod evidence;
 mod fit;
 mod hypothesis;
+pub(crate) mod parameters;
+pub(crate) mod prior;
+pub(crate) mod report;
 mod schedule;
 pub(crate) mod search;
 mod seeds;
+mod symmetry;
+#[cfg(test)]
+mod tests;
 pub(crate) mod verdict;

@@ -1,45 +1,47 @@
 //! The coarse-to-fine plans: which levels, how many points, and when to stop.
 
+use crate::base::config::AlignOptions;
 use crate::ndt::plan::{ALL_POINTS, MAX_STAGE_POINTS, Plan, Stage};
 
 /// The plans for one map.
 #[derive(Clone, Copy)]
 pub(super) struct Schedule {
     pub resolution_m: f64,
-    pub max_iterations: u32,
+    max_iterations: u32,
+    /// Whether the caller has chosen the scan's points, and so gets a stage on all of them.
+    uses_all_points: bool,
 }
 
 impl Schedule {
-    /// From a good initial guess to the final pose. Coarser levels can pull a good guess away.
+    pub(super) fn new(resolution_m: f64, options: &AlignOptions) -> Self {
+        // A guess that is only to be judged is compared with where registration leads.
+        let max_iterations =
+            Some(options.max_iterations).filter(|&most| most > 0).unwrap_or(u32::MAX);
+        Self { resolution_m, max_iterations, uses_all_points: options.scan_leaf_m.is_some() }
+    }
+
+    /// From a good initial guess. Coarser levels can pull a good guess away.
     pub(super) fn coarse_to_fine(&self) -> Plan {
-        // The first two stages may stop early, since the last removes their error.
+        // A stage may stop early, since the next removes its error.
         let loosened = |stage: Stage| Stage { tolerance_m: 2.0 * stage.tolerance_m, ..stage };
-        self.plan([
-            loosened(self.sampled_stage(1)),
-            loosened(self.sampled_stage(0)),
-            self.full_stage(),
-        ])
+        let (coarse, fine) = (loosened(self.sampled_stage(1)), self.sampled_stage(0));
+        match self.uses_all_points {
+            true => Plan::new(
+                [coarse, loosened(fine), Stage { points: ALL_POINTS, ..fine }],
+                self.max_iterations,
+            ),
+            false => Plan::new([coarse, fine], self.max_iterations),
+        }
     }
 
     /// From level `top` down, on a sample alone.
     pub(super) fn coarse(&self, top: u32) -> Plan {
-        // Rivals are registered even when the initial guess is only to be judged.
-        let max_iterations = if self.max_iterations == 0 { u32::MAX } else { self.max_iterations };
-        Plan::new((0..=top).rev().map(|level| self.sampled_stage(level)), max_iterations)
-    }
-
-    /// From a coarse estimate to the final pose.
-    pub(super) fn fine(&self) -> Plan {
-        self.plan([self.full_stage()])
+        Plan::new((0..=top).rev().map(|level| self.sampled_stage(level)), self.max_iterations)
     }
 
     /// A few iterations on one level, to rank the seeds of a beam search.
     pub(super) fn screening(&self, level: u32, points: u32, max_iterations: u32) -> Plan {
         Plan::new([Stage { points, max_iterations, ..self.sampled_stage(level) }], max_iterations)
-    }
-
-    fn plan(&self, stages: impl IntoIterator<Item = Stage>) -> Plan {
-        Plan::new(stages, self.max_iterations)
     }
 
     fn sampled_stage(&self, level: u32) -> Stage {
@@ -58,10 +60,5 @@ impl Schedule {
             max_step_m: 0.5 * size_m,
             d2,
         }
-    }
-
-    fn full_stage(&self) -> Stage {
-        let tolerance_m = 0.005 * self.resolution_m as f32;
-        Stage { points: ALL_POINTS, max_iterations: 30, tolerance_m, ..self.sampled_stage(0) }
     }
 }

@@ -5,18 +5,20 @@ use std::time::Instant;
 
 use nalgebra::{Isometry3, Translation3, UnitQuaternion, Vector2, Vector3};
 
+use super::align::Aligner;
 use super::beam_search::{BeamSearch, HEADINGS, TOP_LEVEL};
-use super::hypothesis::{Hypothesis, hypotheses};
-use super::schedule::Schedule;
+use super::fit::PROBES;
+use super::hypothesis::Hypothesis;
+use super::parameters::Parameters;
+use super::prior::Prior;
 use super::seeds::headings;
-use super::verdict::{HypothesisSet, Incomplete};
-use crate::base::config::AlignOptions;
+use super::verdict::Trial;
 use crate::base::error::Result;
 use crate::base::progress::{OnProgress, is_past, report};
 use crate::base::quantile::quantile;
 use crate::ndt::cell::{Cell, FixedPoint};
-use crate::ndt::engine::Session;
 use crate::ndt::key_table::KeyTable;
+use crate::ndt::plan::Plan;
 use crate::ndt::scan::LocalScan;
 use crate::ndt::voxel::MIN_POINTS;
 
@@ -27,13 +29,14 @@ const FINALISTS: usize = 48;
 
 /// One search: where it looks, and the best hypotheses so far.
 pub(crate) struct Search {
-    schedule: Schedule,
+    pub prior: Prior,
+    resolution_m: f64,
     /// The sensor's attitude, but for its heading.
     tilt: UnitQuaternion<f64>,
     /// The pivot above the floor.
     height_m: f64,
-    /// Where the pivot may be: a centre and a horizontal distance from it.
-    pub area: Option<(Vector3<f64>, f64)>,
+    /// Whether every seed has the centre's own height instead.
+    keeps_height: bool,
     deadline: Option<Instant>,
     hypotheses: Vec<Hypothesis>,
     seed_count: u32,
@@ -43,27 +46,18 @@ pub(crate) struct Search {
 impl Search {
     pub(crate) fn new(
         scan: &LocalScan<'_>,
-        around: Option<(Isometry3<f64>, f64)>,
+        prior: Prior,
+        keeps_height: bool,
         resolution_m: f64,
         deadline: Option<Instant>,
     ) -> Self {
-        let tilt = around.map_or(UnitQuaternion::identity(), |(guess, _)| guess.rotation);
-        // The floor is the 5th percentile of height among the nearer half of the points. An error
-        // of tilt would lower the far ones.
-        let points_m: Vec<_> = scan.sample(2048).map(|point_m| tilt * point_m).collect();
-        let near_m =
-            quantile(points_m.iter().map(|point_m| point_m.xy().norm()), 0.5).unwrap_or(0.0);
-        let near = points_m.iter().filter(|point_m| point_m.xy().norm() <= near_m);
+        let tilt = prior.centre.rotation;
         Self {
-            schedule: Schedule {
-                resolution_m,
-                max_iterations: AlignOptions::default().max_iterations,
-            },
+            prior,
+            resolution_m,
             tilt,
-            height_m: -quantile(near.map(|point_m| point_m.z), 0.05).unwrap_or(0.0),
-            area: around.map(|(guess, radius_m)| {
-                (scan.map_from_pivot(&guess).translation.vector, radius_m)
-            }),
+            height_m: height_m(scan, &tilt),
+            keeps_height,
             deadline,
             hypotheses: Vec::new(),
             seed_count: 0,
@@ -71,19 +65,41 @@ impl Search {
         }
     }
 
+    /// Makes the next seeds those of a sensor that hangs upside down. False if the prior rules that
+    /// out, it has been tried, or there is a clear fit, whose own flips will be tried anyway.
+    pub(crate) fn turn_over(&mut self, scan: &LocalScan<'_>) -> bool {
+        let parameters = &Parameters::FITTED;
+        let is_clear = |best: &Hypothesis| {
+            best.fit.score(parameters) >= parameters.clear_score + parameters.rival_margin
+        };
+        let is_next = self.prior.allows_upside_down()
+            && !scan.is_flat
+            && self.tilt == self.prior.centre.rotation
+            && !self.hypotheses.first().is_some_and(is_clear);
+        self.tilt = UnitQuaternion::from_euler_angles(std::f64::consts::PI, 0.0, 0.0);
+        self.height_m = height_m(scan, &self.tilt);
+        is_next
+    }
+
     fn spacing_m(&self) -> f64 {
-        self.schedule.resolution_m * f64::from(1 << TOP_LEVEL)
+        self.resolution_m * f64::from(1 << TOP_LEVEL)
+    }
+
+    /// Where the pivot may be: a centre and a horizontal distance from it.
+    pub(crate) fn area(&self) -> Option<(Vector3<f64>, f64)> {
+        let reach_m = self.prior.reach_m().filter(|reach_m| reach_m.is_finite());
+        reach_m.map(|reach_m| (self.prior.centre.translation.vector, reach_m))
     }
 
     fn is_in_area(&self, position_m: &Vector3<f64>, slack_m: f64) -> bool {
-        self.area.is_none_or(|(centre_m, radius_m)| {
+        self.area().is_none_or(|(centre_m, radius_m)| {
             (position_m - centre_m).xy().norm() <= radius_m + slack_m
         })
     }
 
     /// Where a sensor could stand among `cells`: above each floor of each column, and beside it.
     pub(crate) fn positions(&self, cells: &[&[Cell]]) -> Vec<Vector3<f64>> {
-        let (resolution_m, spacing_m) = (self.schedule.resolution_m, self.spacing_m());
+        let (resolution_m, spacing_m) = (self.resolution_m, self.spacing_m());
         let centre_m = |column: [i32; 2]| {
             Vector2::from(column).map(|index| (f64::from(index) + 0.5) * spacing_m)
         };
@@ -117,27 +133,31 @@ impl Search {
                     .extend(&floors_m);
             }
         }
-        let mut positions = Vec::from_iter(self.area.map(|(centre_m, _)| centre_m));
+        let mut positions = Vec::from_iter(self.area().map(|(centre_m, _)| centre_m));
         for (column, mut floors_m) in around {
             floors_m.sort_by(f64::total_cmp);
-            let heights_m = spaced(floors_m.into_iter(), 0.75 * spacing_m);
-            let above =
-                heights_m.iter().map(|floor_m| centre_m(column).push(floor_m + self.height_m));
+            let heights_m = match self.keeps_height {
+                true => vec![self.prior.centre.translation.z],
+                false => {
+                    spaced(floors_m.iter().map(|floor_m| floor_m + self.height_m), 0.75 * spacing_m)
+                }
+            };
+            let above = heights_m.iter().map(|&height_m| centre_m(column).push(height_m));
             positions.extend(above.filter(|position_m| self.is_in_area(position_m, spacing_m)));
         }
         positions
     }
 
-    /// Searches from `positions`, which `session`'s map covers.
+    /// Searches from `positions`, which the aligner's map covers.
     pub(crate) fn run(
         &mut self,
-        session: &mut dyn Session,
+        aligner: &mut Aligner<'_>,
         positions: &[Vector3<f64>],
         on_progress: OnProgress<'_>,
     ) -> Result<()> {
         let is_allowed =
             |pose: &Isometry3<f64>| self.is_in_area(&pose.translation.vector, self.spacing_m());
-        let mut beam = BeamSearch::new(self.schedule, &is_allowed);
+        let mut beam = BeamSearch::new(aligner.schedule, &is_allowed);
         let mut visited = 0;
         for positions_m in positions.chunks(BATCH_POSITIONS) {
             report(on_progress, visited as f64 / positions.len() as f64)?;
@@ -147,19 +167,22 @@ impl Search {
             let seeds_at = |&position_m| {
                 headings(Isometry3::from_parts(Translation3::from(position_m), self.tilt))
             };
-            beam.run(session, positions_m.iter().flat_map(seeds_at))?;
+            beam.run(
+                &mut aligner.registrar,
+                &Vec::from_iter(positions_m.iter().flat_map(seeds_at)),
+            )?;
             visited += positions_m.len();
         }
         let finalists = beam.best_poses(FINALISTS);
         self.is_cut_short |= visited < positions.len();
         self.seed_count = self.seed_count.saturating_add((visited * HEADINGS) as u32);
-        self.hypotheses.extend(hypotheses(
-            session,
-            self.schedule.coarse(0),
-            &finalists,
-            self.schedule.resolution_m,
-        )?);
-        self.hypotheses.sort_by(|a, b| b.fit.rank().total_cmp(&a.fit.rank()));
+        let plan = aligner.schedule.coarse(0).with_probes(PROBES);
+        self.hypotheses.extend(aligner.registrar.hypotheses(plan, &finalists)?);
+        let parameters = &Parameters::FITTED;
+        let weight = |it: &Hypothesis| {
+            it.fit.score(parameters) - self.prior.surprise(&it.map_from_pivot, parameters)
+        };
+        self.hypotheses.sort_by(|a, b| weight(b).total_cmp(&weight(a)));
         self.hypotheses.truncate(FINALISTS);
         Ok(())
     }
@@ -170,22 +193,45 @@ impl Search {
         self.is_cut_short
     }
 
-    /// The pivot's pose of the best hypothesis so far.
-    pub(crate) fn best(&self) -> Option<Isometry3<f64>> {
-        self.hypotheses.first().map(|best| best.map_from_pivot)
+    /// The pivot's pose of the best hypothesis so far, or else the prior's centre.
+    pub(crate) fn best(&self) -> Isometry3<f64> {
+        let best = self.hypotheses.first().map(|best| best.map_from_pivot);
+        best.filter(|best| self.prior.surprise(best, &Parameters::FITTED).is_finite())
+            .unwrap_or(self.prior.centre)
     }
 
-    /// Adds the other hypotheses to what an align from [`Self::best`] found.
-    pub(crate) fn merge_into(self, set: &mut HypothesisSet) {
-        let found_m = set.initial_guess.translation.vector;
-        set.searched_m =
-            Some(self.area.map_or(f64::INFINITY, |(centre_m, _)| (found_m - centre_m).xy().norm()));
-        set.others.extend(self.hypotheses);
-        set.restarts = set.restarts.saturating_add(self.seed_count);
-        if self.is_cut_short {
-            set.incomplete = Some(Incomplete::Search);
+    /// Seeks the look-alikes of the best pose, on other floors too. The aligner's map is that
+    /// around [`Self::best`].
+    pub(crate) fn finish(self, aligner: &mut Aligner<'_>) -> Result<Trial> {
+        let (start, has_centre) = (self.best(), self.area().is_some());
+        let plan = aligner.schedule.coarse(0).with_probes(PROBES);
+        let mut hypotheses = aligner.registrar.hypotheses(plan, &[start])?;
+        // The start itself comes first, so that a result stays in the area even if no fit does.
+        hypotheses.splice(
+            0..0,
+            aligner.registrar.round(Plan::new([], 0).with_probes(PROBES), &[start], false)?,
+        );
+        hypotheses.extend(self.hypotheses);
+        let mut trial = aligner.trial(self.prior, hypotheses);
+        // The beam's coarse levels can carry every seed out of a small area.
+        if has_centre {
+            let seeds = headings(trial.prior.centre).collect();
+            aligner.restart(0, seeds, f64::INFINITY, &mut trial)?;
         }
+        aligner.seek_look_alikes(&mut trial)?;
+        trial.restarts = trial.restarts.saturating_add(self.seed_count);
+        trial.is_cut_short |= self.is_cut_short;
+        aligner.finish(trial)
     }
+}
+
+/// The pivot above the floor, which is the 5th percentile of height among the nearer half of the
+/// points. An error of tilt would lower the far ones.
+fn height_m(scan: &LocalScan<'_>, tilt: &UnitQuaternion<f64>) -> f64 {
+    let points_m: Vec<_> = scan.sample(2048).map(|point_m| tilt * point_m).collect();
+    let near_m = quantile(points_m.iter().map(|point_m| point_m.xy().norm()), 0.5).unwrap_or(0.0);
+    let near = points_m.iter().filter(|point_m| point_m.xy().norm() <= near_m);
+    -quantile(near.map(|point_m| point_m.z), 0.05).unwrap_or(0.0)
 }
 
 /// Those of the rising `heights_m` that are at least `gap_m` above the last one kept.

@@ -1,4 +1,4 @@
-//! Seeds: the poses to restart registration from, when the initial guess has not clearly fitted.
+//! Seeds: the poses that registration restarts from, to find the right pose or a rival.
 
 use nalgebra::{Isometry3, Translation3, UnitQuaternion, Vector3};
 
@@ -18,33 +18,34 @@ pub(super) fn headings(pose: Pose) -> impl Iterator<Item = Pose> {
         .map(move |index| rotated(&pose, Vector3::z() * (360.0 * index as f64 / HEADINGS as f64)))
 }
 
-/// For a guess whose heading or tilt is off by more than one registration recovers from.
-pub(super) fn rotation_seeds(guess: &Pose) -> Vec<Pose> {
-    let rotations = [Vector3::x() * 18.0, Vector3::y() * 18.0, Vector3::z() * 11.0];
-    let near = rotations
-        .into_iter()
-        .flat_map(|rotation_deg| [rotated(guess, rotation_deg), rotated(guess, -rotation_deg)]);
-    near.chain(headings(*guess).skip(1)).collect()
+/// Six positions on a circle about `centre`, each at its heading and `turn_deg` to either side.
+pub(super) fn ring(centre: &Pose, radius_m: f64, turn_deg: f64) -> impl Iterator<Item = Pose> {
+    let centre = *centre;
+    let positions = (0..6).map(move |index| {
+        let (sine, cosine) = (60.0 * f64::from(index)).to_radians().sin_cos();
+        Translation3::new(radius_m * cosine, radius_m * sine, 0.0) * centre
+    });
+    positions.flat_map(move |position| {
+        [0.0, turn_deg, -turn_deg].map(|angle| rotated(&position, Vector3::z() * angle))
+    })
 }
 
-/// For a guess that is a few cells off as well, where the coarse levels mislead.
-pub(super) fn translation_seeds(guess: &Pose, resolution_m: f64) -> Vec<Pose> {
-    let radius_m = (3.0 * resolution_m).min(3.0).max(1.5 * resolution_m);
-    let positions = (0..6).map(|index| {
-        let (sine, cosine) = (60.0 * f64::from(index)).to_radians().sin_cos();
-        Translation3::new(radius_m * cosine, radius_m * sine, 0.0) * guess
-    });
-    positions
-        .flat_map(|position| {
-            [0.0, 25.0, -25.0].map(|angle| rotated(&position, Vector3::z() * angle))
-        })
-        .collect()
+/// For a guess whose tilt is off by more than one registration recovers from.
+pub(super) fn tilts(guess: &Pose) -> impl Iterator<Item = Pose> {
+    let axes = [Vector3::x(), -Vector3::x(), Vector3::y(), -Vector3::y()];
+    axes.map(|axis| rotated(guess, axis * 18.0)).into_iter()
+}
+
+/// The distance that [`grid`] covers.
+pub(crate) fn grid_reach_m(resolution_m: f64) -> f64 {
+    let spacing_m = resolution_m * f64::from(1 << TOP_LEVEL);
+    spacing_m * if spacing_m < 6.0 { 3.0 } else { 2.0 }
 }
 
 /// Every heading at every grid position within about 12 m, for a beam search.
-pub(super) fn grid_seeds(guess: &Pose, resolution_m: f64) -> Vec<Pose> {
+pub(super) fn grid(guess: &Pose, resolution_m: f64) -> Vec<Pose> {
     let spacing_m = resolution_m * f64::from(1 << TOP_LEVEL);
-    let reach = if spacing_m < 6.0 { 3 } else { 2 };
+    let reach = (grid_reach_m(resolution_m) / spacing_m).round() as i32;
     let steps = (-reach..=reach).flat_map(|x| (-reach..=reach).map(move |y| Vector3::new(x, y, 0)));
     let offsets_m = steps
         .filter(|step| step.dot(step) <= reach * reach)
@@ -52,17 +53,28 @@ pub(super) fn grid_seeds(guess: &Pose, resolution_m: f64) -> Vec<Pose> {
     offsets_m.flat_map(|offset_m| headings(Translation3::from(offset_m) * guess)).collect()
 }
 
-/// Where a rival to `best` would be: along the `weakest` horizontal direction or across it, where
-/// structure repeats, or rotated by right angles, as rooms and crossings are symmetric.
-pub(super) fn rival_seeds(best: &Pose, weakest: &Vector3<f64>, resolution_m: f64) -> Vec<Pose> {
-    let across = Vector3::z().cross(weakest);
-    let steps_m =
-        [1.0, 2.2, 3.5, 5.0, 6.5, 8.0, 10.0, 12.0].map(|units| units * resolution_m.min(1.0));
-    let offsets_m = steps_m
-        .into_iter()
-        .flat_map(|step_m| [*weakest, -weakest, across, -across].map(|axis| axis * step_m));
-    let translated = offsets_m.map(|offset_m| Translation3::from(offset_m) * best);
-    translated
-        .chain([90.0, 180.0, 270.0].map(|angle| rotated(best, Vector3::z() * angle)))
-        .collect()
+/// Where structure repeats: along each of the `axes`, in both directions.
+pub(super) fn rows(best: &Pose, axes: &[Vector3<f64>], unit_m: f64) -> Vec<Pose> {
+    let steps_m = [0.7, 1.5, 2.4, 3.3, 4.3, 5.4, 6.6, 8.0, 10.0, 12.0].map(|units| units * unit_m);
+    let signed_m = steps_m.into_iter().flat_map(|step_m| [step_m, -step_m]);
+    let offsets_m = signed_m.flat_map(|step_m| axes.iter().map(move |axis| axis * step_m));
+    offsets_m.map(|offset_m| Translation3::from(offset_m) * best).collect()
+}
+
+/// `pose` after a rotation about a point that is `centre_m` from the sensor.
+fn swung(pose: &Pose, centre_m: &Vector3<f64>, rotation: UnitQuaternion<f64>) -> Pose {
+    let position_m = pose.translation.vector + centre_m - rotation * centre_m;
+    Isometry3::from_parts(position_m.into(), rotation * pose.rotation)
+}
+
+/// Rotated by right angles about the scene's centre, as rooms and crossings are symmetric.
+pub(super) fn turns(best: &Pose, centre_m: &Vector3<f64>) -> [Pose; 3] {
+    let turn = |angle_deg: f64| UnitQuaternion::from_euler_angles(0.0, 0.0, angle_deg.to_radians());
+    [180.0, 90.0, 270.0].map(|angle_deg| swung(best, centre_m, turn(angle_deg)))
+}
+
+/// Turned over about each of the horizontal `axes` through the scene's centre.
+pub(super) fn flips(best: &Pose, centre_m: &Vector3<f64>, axes: &[Vector3<f64>]) -> Vec<Pose> {
+    let flip = |axis| UnitQuaternion::from_scaled_axis(axis * std::f64::consts::PI);
+    axes.iter().map(|axis| swung(best, centre_m, flip(axis))).collect()
 }

@@ -1,5 +1,7 @@
 //! Chooses a resolution from how a map's points fill cells.
 
+use std::ops::ControlFlow;
+
 use super::tiled_map::TiledMap;
 use crate::base::config::RESOLUTIONS_M;
 use crate::base::points::Points;
@@ -8,12 +10,14 @@ use crate::ndt::cell::{Cell, FixedPoint, Key, hash};
 use crate::ndt::key_table::KeyTable;
 use crate::ndt::voxel::MIN_POINTS;
 
-/// The histogram counts in cells of 1 m, and chooses among 1, 2, 4 and 8 m.
+/// A histogram counts in cells of one size, at first 1 m, and chooses among that and its doublings.
 const DOUBLINGS: u32 = 3;
 const MAX_CELLS: usize = 65_536;
 const PIECE_POINTS: usize = 16_384;
-/// The finest resolution is chosen whose voxels hold this share of the points that those of 8 m do.
+/// The finest resolution is chosen whose voxels hold this share of the points that the coarsest's do.
 const COVERAGE: f64 = 0.9;
+/// Each doubling needs this much less: a sparse fringe is not worth coarse voxels everywhere.
+const COVERAGE_STEP: f64 = 0.15;
 /// A scene with fewer voxels is small, and gets finer ones if its points can fill them.
 const FEW_VOXELS: u64 = 100;
 
@@ -45,27 +49,31 @@ impl Counts {
     }
 }
 
-/// Points per cell, in a hashed sample of the map's 8 m columns. Which those are depends on the set
+/// Points per cell, in a hashed sample of the map's coarsest columns. Which those are depends on the set
 /// of points alone, not on their order or on how they are chunked.
-#[derive(Default)]
 pub(crate) struct OccupancyHistogram {
+    size_m: f64,
     counts: Counts,
     /// One column in two to this power is counted.
     halvings: u32,
 }
 
 impl OccupancyHistogram {
+    pub(crate) fn new(size_m: f64) -> Self {
+        Self { size_m, counts: Counts::default(), halvings: 0 }
+    }
+
     fn is_counted(key: Key, halvings: u32) -> bool {
         hash([key[0] >> DOUBLINGS, key[1] >> DOUBLINGS, 1]).leading_zeros() >= halvings
     }
 
     pub(crate) fn add(&mut self, points: Points<'_>, threads: &Threads) {
         for batch in points.chunks(4 * threads.count() * PIECE_POINTS) {
-            let halvings = self.halvings;
+            let (halvings, quanta_per_m) = (self.halvings, FixedPoint::quanta_per_m(self.size_m));
             let pieces = threads.map(batch.chunks(PIECE_POINTS), |piece| {
-                let cells = piece.iter().filter_map(|point_m| {
-                    FixedPoint::new(point_m, FixedPoint::quanta_per_m(1.0)).split()
-                });
+                let cells = piece
+                    .iter()
+                    .filter_map(|point_m| FixedPoint::new(point_m, quanta_per_m).split());
                 Counts::from_pairs(
                     cells
                         .filter(|(key, _)| Self::is_counted(*key, halvings))
@@ -88,21 +96,29 @@ impl OccupancyHistogram {
         }
     }
 
-    /// A power of two, so that moving the map by whole cells changes no rounding.
-    pub(crate) fn resolution_m(self) -> f64 {
+    /// A power of two, so that moving the map by whole cells changes no rounding. Or else, if the
+    /// scene is so small that finer cells must be counted, the histogram for that.
+    pub(crate) fn resolution_m(self) -> ControlFlow<f64, Self> {
         let coarsenings = std::iter::successors(Some(self.counts), |counts| Some(counts.coarser()));
         let filled: Vec<_> =
             coarsenings.take(DOUBLINGS as usize + 1).map(|counts| counts.filled()).collect();
-        let wanted = COVERAGE * filled[DOUBLINGS as usize].1 as f64;
-        let doublings = filled.iter().position(|&(_, points)| points as f64 >= wanted).unwrap_or(0);
-        let (mut voxels, points) = filled[doublings];
-        let mut resolution_m = f64::from(1 << doublings);
-        // Halving a surface's cells makes four times as many.
-        while (1..FEW_VOXELS).contains(&voxels) && points >= 4 * voxels * 4 * u64::from(MIN_POINTS)
-        {
-            (voxels, resolution_m) = (4 * voxels, 0.5 * resolution_m);
+        let coverage = |index: usize| filled[index].1 as f64 / filled[DOUBLINGS as usize].1 as f64;
+        let index = if self.size_m == 1.0 {
+            let is_covered =
+                |&index: &usize| coverage(index) >= COVERAGE - COVERAGE_STEP * index as f64;
+            (0..filled.len()).find(is_covered).unwrap_or(0)
+        } else {
+            // A small scene: halve while the voxels are few, and the points fill the halves.
+            let is_final =
+                |&index: &usize| filled[index].0 >= FEW_VOXELS || coverage(index - 1) < COVERAGE;
+            (1..filled.len()).rev().find(is_final).unwrap_or(0)
+        };
+        let finer_m = self.size_m / f64::from(1 << DOUBLINGS);
+        let is_small = index == 0 && self.halvings == 0 && (1..FEW_VOXELS).contains(&filled[0].0);
+        match is_small && RESOLUTIONS_M.contains(&finer_m) {
+            true => ControlFlow::Continue(Self::new(finer_m)),
+            false => ControlFlow::Break(self.size_m * f64::from(1 << index)),
         }
-        resolution_m
     }
 }
 
@@ -132,7 +148,7 @@ pub(crate) fn working_resolution_m<'a>(
 pub(super) fn fitting_resolution_m(map: &TiledMap, most_cells: u64) -> Option<f64> {
     let groups =
         map.tiles.values().map(|tile| tile.in_memory()).collect::<Option<Vec<_>>>()?.concat();
-    let mut coarsenings = doublings(groups.iter().flat_map(|cells| cells.iter()), map.resolution_m);
+    let mut coarsenings = doublings(groups.iter().flat_map(|group| &group.cells), map.resolution_m);
     coarsenings
         .find(|(_, counts)| counts.0.values.len() as u64 <= most_cells)
         .map(|(size_m, _)| size_m)

@@ -10,7 +10,8 @@ use super::saved::SavedMap;
 use crate::base::error::{Error, Result};
 use crate::base::threads::{Threads, lock};
 use crate::io::CloudReader;
-use crate::ndt::cell::Cell;
+use crate::ndt::engine::MapSize;
+use crate::ndt::surface_points::Thinner;
 use crate::ndt::voxelize::HostVoxelizer;
 
 pub(crate) struct Tile {
@@ -29,7 +30,7 @@ pub(crate) struct ScoreInputs {
 
 enum Content {
     /// As a voxelizer left them. Most maps are only ever used whole, and are never sorted.
-    Unsorted(Vec<Group>, OnceLock<Arc<Blocks>>),
+    Unsorted(Vec<Arc<Group>>, OnceLock<Arc<Blocks>>),
     Sorted(Arc<Blocks>),
     /// Lazy: read when a window reaches it, and freed when no window holds it.
     Lazy {
@@ -41,12 +42,12 @@ enum Content {
 }
 
 impl Tile {
-    pub(crate) fn unsorted(cells: Vec<Vec<Cell>>) -> Self {
-        Self::new(Content::Unsorted(cells.into_iter().map(Arc::new).collect(), OnceLock::new()))
+    pub(crate) fn unsorted(groups: Vec<Arc<Group>>) -> Self {
+        Self::new(Content::Unsorted(groups, OnceLock::new()))
     }
 
-    pub(crate) fn sorted(cells: &[Vec<Cell>]) -> Self {
-        Self::new(Content::Sorted(Arc::new(into_blocks(cells.iter().flatten()))))
+    pub(crate) fn sorted(groups: &[Arc<Group>]) -> Self {
+        Self::new(Content::Sorted(Arc::new(into_blocks(groups))))
     }
 
     pub(crate) fn lazy(path: PathBuf, bounds: Window) -> Self {
@@ -67,7 +68,7 @@ impl Tile {
     }
 
     /// The cells that are in memory, in any grouping.
-    pub(crate) fn in_memory(&self) -> Option<Vec<Group>> {
+    pub(crate) fn in_memory(&self) -> Option<Vec<Arc<Group>>> {
         match &self.content {
             Content::Unsorted(groups, _) => Some(groups.clone()),
             Content::Sorted(blocks) => Some(blocks.values().cloned().collect()),
@@ -76,10 +77,10 @@ impl Tile {
     }
 
     /// None for a file that has not been read.
-    pub(super) fn cell_count(&self) -> Option<u64> {
+    pub(super) fn size(&self) -> Option<MapSize> {
         match &self.content {
-            Content::Saved(map) => Some(map.cell_count),
-            _ => Some(self.in_memory()?.iter().map(|cells| cells.len() as u64).sum()),
+            Content::Saved(map) => Some(map.size),
+            _ => Some(self.in_memory()?.iter().map(|group| group.size()).sum()),
         }
     }
 
@@ -117,12 +118,14 @@ impl Tile {
                 }
                 let mut reader = CloudReader::open(path)?;
                 let mut voxelizer = HostVoxelizer::boxed(resolution_m, threads);
-                let mut no_returns = 0;
+                let (mut thinner, mut no_returns) = (Thinner::new(resolution_m, threads), 0);
                 while let Some(points) = reader.next_chunk()? {
                     no_returns += voxelizer.add(points)?.no_returns;
+                    thinner.add(points);
                 }
                 self.score_inputs.no_returns.store(no_returns, Relaxed);
-                let blocks = Arc::new(into_blocks(voxelizer.finish()?.iter().flatten()));
+                let groups = Group::unsorted(voxelizer.finish()?, thinner.finish());
+                let blocks = Arc::new(into_blocks(&groups));
                 if !blocks.is_empty() && bounds.select(&blocks).next().is_none() {
                     let problem = "the tile is not where the folder's index says; correct the \
                                    index, or remove it";
@@ -135,6 +138,6 @@ impl Tile {
     }
 }
 
-fn sorted<'a>(groups: &[Group], blocks: &'a OnceLock<Arc<Blocks>>) -> &'a Arc<Blocks> {
-    blocks.get_or_init(|| Arc::new(into_blocks(groups.iter().flat_map(|cells| cells.iter()))))
+fn sorted<'a>(groups: &[Arc<Group>], blocks: &'a OnceLock<Arc<Blocks>>) -> &'a Arc<Blocks> {
+    blocks.get_or_init(|| Arc::new(into_blocks(groups)))
 }

@@ -12,7 +12,9 @@ use crate::base::error::Result;
 use crate::base::threads::Threads;
 use crate::io::AtomicFile;
 use crate::ndt::cell::Cell;
+use crate::ndt::engine::MapSize;
 use crate::ndt::key_table::KeyTable;
+use crate::ndt::surface_points::CellPoints;
 
 #[derive(Clone)]
 pub(crate) struct TiledMap {
@@ -22,25 +24,29 @@ pub(crate) struct TiledMap {
 
 /// The cells of a map, or of a window of it, each key once.
 pub(crate) struct Submap {
-    pub groups: Vec<Group>,
+    pub groups: Vec<Arc<Group>>,
     /// Keeps the tiles that were read for it in memory, for the next window.
     _sources: Vec<Arc<Blocks>>,
 }
 
 impl Submap {
     pub(crate) fn slices(&self) -> Vec<&[Cell]> {
-        self.groups.iter().map(|cells| cells.as_slice()).collect()
+        self.groups.iter().map(|group| group.cells.as_slice()).collect()
+    }
+
+    pub(crate) fn surfaces(&self) -> Vec<&[CellPoints]> {
+        self.groups.iter().map(|group| group.surfaces.as_slice()).collect()
     }
 
     pub(crate) fn cells(&self) -> impl Iterator<Item = &Cell> {
-        self.groups.iter().flat_map(|cells| cells.iter())
+        self.groups.iter().flat_map(|group| &group.cells)
     }
 }
 
 impl TiledMap {
     /// A cell that tiles share counts for each. None while some tile has not been read.
-    pub(crate) fn cell_count(&self) -> Option<u64> {
-        self.tiles.values().map(|tile| tile.cell_count()).sum()
+    pub(crate) fn size(&self) -> Option<MapSize> {
+        self.tiles.values().map(|tile| tile.size()).sum()
     }
 
     pub(crate) fn save(&self, path: &Path, threads: &Threads) -> Result<()> {
@@ -79,7 +85,7 @@ impl TiledMap {
 
 /// A cell that a tile's edge cuts is exactly the sum of that cell in each tile.
 fn merged(sources: &[Arc<Blocks>], window: Window, threads: &Threads) -> Blocks {
-    let mut groups = BTreeMap::<Block, Vec<&Group>>::new();
+    let mut groups = BTreeMap::<Block, Vec<&Arc<Group>>>::new();
     for (block, cells) in sources.iter().flat_map(|blocks| window.select(blocks)) {
         groups.entry(block).or_default().push(cells);
     }
@@ -87,11 +93,19 @@ fn merged(sources: &[Arc<Blocks>], window: Window, threads: &Threads) -> Blocks 
         if let [only] = groups[..] {
             return (block, only.clone());
         }
-        let mut table = KeyTable::with_capacity(groups.iter().map(|cells| cells.len()).sum());
-        for cell in groups.iter().flat_map(|cells| cells.iter()) {
+        let mut table = KeyTable::with_capacity(groups.iter().map(|group| group.cells.len()).sum());
+        for cell in groups.iter().flat_map(|group| &group.cells) {
             table.entry(cell.key, || Cell::empty(cell.key)).add(cell);
         }
-        (block, Arc::new(table.values))
+        let mut surfaces = KeyTable::with_capacity(table.values.len());
+        for surface in groups.iter().flat_map(|group| &group.surfaces) {
+            let known = surfaces.values.len();
+            let index = surfaces.index(surface.key, || surface.clone());
+            if index < known {
+                surfaces.values[index].add(surface);
+            }
+        }
+        (block, Arc::new(Group { cells: table.values, surfaces: surfaces.values }))
     });
     blocks.into_iter().collect()
 }

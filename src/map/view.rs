@@ -13,13 +13,12 @@ use crate::base::alignment::Scores;
 use crate::base::config::Backend;
 use crate::base::error::{Error, Result};
 use crate::base::threads::Threads;
-use crate::ndt::cell::FixedPoint;
+use crate::ndt::correspondence::Correspondences;
 use crate::ndt::engine::{Capacity, Engine, Pyramid};
-use crate::ndt::evidence::Classifier;
-use crate::ndt::key_table::KeyTable;
+use crate::ndt::patch::Patches;
 use crate::ndt::pose::LocalPose;
-use crate::ndt::scan::is_usable;
-use crate::ndt::voxel::Voxel;
+use crate::ndt::scan::{LocalScan, is_usable};
+use crate::ndt::surface_table::SurfaceTable;
 
 /// A map with more cells than this is windowed, whatever the budget.
 const MAX_WHOLE_CELLS: u64 = 2_000_000;
@@ -64,7 +63,7 @@ impl View {
         let Capacity { max_cells, quick_cells, .. } = engine.capacity();
         let most_cells =
             MAX_WHOLE_CELLS.min(max_cells).min(if is_wide { quick_cells } else { u64::MAX });
-        if map.cell_count().is_none_or(|cells| cells > most_cells) {
+        if map.size().is_none_or(|size| size.cells > most_cells) {
             return Ok(None);
         }
         match Self::new(map, None, Window::ALL, engine, threads) {
@@ -114,7 +113,7 @@ impl View {
         threads: &Threads,
     ) -> Result<Self> {
         let submap = map.submap(window, threads)?;
-        let pyramid = engine.pyramid(&submap.slices(), map.resolution_m)?;
+        let pyramid = engine.pyramid(&submap.slices(), &submap.surfaces(), map.resolution_m)?;
         Ok(Self {
             map: map.clone(),
             engine_name: engine.name(),
@@ -135,31 +134,27 @@ impl View {
         self.centre.is_none_or(|centre| Window::around(centre, slack).contains(block))
     }
 
-    /// Whether each point is an inlier, by the rule of the evidence.
-    pub(crate) fn inliers(
+    /// Of every row of a scan, found on the host. A row that is no measurement is no probe.
+    pub(crate) fn correspond(
         &self,
-        points_m: &[[f32; 3]],
-        map_from_points: &Isometry3<f64>,
-    ) -> Vec<bool> {
+        scan: &LocalScan<'_>,
+        map_from_pivot: &Isometry3<f64>,
+    ) -> Vec<Correspondences> {
+        let probe =
+            |row| Some(scan.local(row)).filter(|&point_m| is_usable(point_m)).unwrap_or_default();
+        let probes: Vec<_> = (0..scan.rows()).map(probe).collect();
         let resolution_m = self.map.resolution_m;
-        let usable_m = points_m.iter().filter(|&&point_m| is_usable(point_m));
         let range_m =
-            usable_m.map(|&point_m| Point3::from(point_m).coords.norm()).fold(0.0, f32::max);
+            probes.iter().map(|&point_m| Point3::from(point_m).coords.norm()).fold(0.0, f32::max);
         let reach_m = f64::from(range_m) + 2.0 * resolution_m;
         let near =
-            Window::near(map_from_points.translation.vector.xy().into(), reach_m, resolution_m);
-        let (size_m, mut voxels) = (resolution_m as f32, KeyTable::default());
-        for cell in self.submap.cells().filter(|cell| near.contains(block_of(cell.key))) {
-            if let Some(voxel) = Voxel::new(cell, FixedPoint::quantum_m(resolution_m), size_m) {
-                voxels.entry(voxel.key, || voxel);
-            }
-        }
-        let pose = LocalPose::new(map_from_points, resolution_m);
-        let classifier = Classifier::new(&pose, size_m, |key| voxels.get(key));
-        points_m
-            .iter()
-            .map(|&point_m| is_usable(point_m) && classifier.is_inlier(point_m))
-            .collect()
+            Window::near(map_from_pivot.translation.vector.xy().into(), reach_m, resolution_m);
+        let surfaces = self.submap.surfaces().into_iter().flatten();
+        let surfaces: Vec<_> =
+            surfaces.filter(|cell| near.contains(block_of(cell.key))).cloned().collect();
+        let table = &SurfaceTable::new(&[&surfaces]);
+        Patches { table, resolution_m: resolution_m as f32, is_flat: scan.is_flat }
+            .correspond(&probes, &LocalPose::new(map_from_pivot, resolution_m))
     }
 
     pub(crate) fn scores(&self, points_m: &[[f32; 3]], map_from_points: &Isometry3<f64>) -> Scores {

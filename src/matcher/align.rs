@@ -2,34 +2,41 @@
 //! works.
 
 use std::collections::BTreeSet;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use nalgebra::Isometry3;
+use nalgebra::{Isometry3, Vector6};
 
 use super::Matcher;
-use crate::base::alignment::Alignment;
+use crate::base::alignment::{Alignment, ReasonCode};
 use crate::base::config::{AlignOptions, SearchOptions, check_guess};
 use crate::base::error::Result;
 use crate::base::points::Points;
 use crate::base::progress::{OnProgress, ignore_progress, report};
 use crate::base::threads::lock;
-use crate::localize::align::Aligner;
+use crate::localize::align::{Aligner, grid_reach_m};
+use crate::localize::evidence::Probes;
+use crate::localize::parameters::Parameters;
+use crate::localize::prior::Prior;
+use crate::localize::report::Context;
 use crate::localize::search::Search;
-use crate::localize::verdict::HypothesisSet;
-use crate::map::block::{Block, Window};
+use crate::localize::verdict::Trial;
+use crate::map::block::{Block, Window, block_size_m};
 use crate::map::view::{SLACK_BLOCKS, View};
 use crate::ndt::downsample::downsample;
-use crate::ndt::engine::Engine;
+use crate::ndt::engine::{Engine, Session};
 use crate::ndt::scan::LocalScan;
 
 /// The most scans of a batch that are aligned at once.
 const MAX_BATCH_WORKERS: usize = 16;
+/// Dead reckoning asks this many times the usual support of a direction.
+const DEAD_RECKONING_WARINESS: f64 = 3.0;
 
 /// One scan, and how it is to be aligned.
-struct Task<'a> {
+pub(super) struct Task<'a> {
     scan: LocalScan<'a>,
     options: &'a AlignOptions,
+    resolution_m: f64,
     began: Instant,
 }
 
@@ -38,14 +45,30 @@ impl Task<'_> {
         self.began.checked_add(self.options.time_limit?)
     }
 
-    fn judge(&self, hypotheses: HypothesisSet, view: &View) -> Alignment {
-        self.scored(
-            hypotheses.into_alignment(&self.scan, view.map.resolution_m, view.backend),
-            view,
-        )
+    fn aligner<'s>(&self, session: &'s mut dyn Session) -> Aligner<'s> {
+        Aligner::new(session, &self.scan, self.resolution_m, self.options, self.deadline())
     }
 
-    fn scored(&self, mut alignment: Alignment, view: &View) -> Alignment {
+    pub(super) fn prior(&self, guess: &Isometry3<f64>) -> Prior {
+        let (covariance, offset_m) =
+            (self.options.guess_covariance.as_ref(), guess.rotation * self.scan.pivot_m);
+        Prior::guess(self.scan.map_from_pivot(guess), covariance, &offset_m, self.resolution_m)
+    }
+
+    /// Whether a prior is too wide for the seeds around a guess, and takes a search.
+    fn needs_search(&self, prior: &Prior) -> bool {
+        let is_wide =
+            prior.reach_m().is_some_and(|reach_m| reach_m > grid_reach_m(self.resolution_m));
+        !prior.has_guess() || (is_wide && self.options.max_iterations > 0)
+    }
+
+    pub(super) fn context(&self, view: &View) -> Context {
+        let max_iterations = self.options.max_iterations;
+        Context { pivot_m: self.scan.pivot_m, backend: view.backend, max_iterations }
+    }
+
+    fn judge(&self, trial: &Trial, view: &View) -> Alignment {
+        let mut alignment = trial.alignment(self.context(view), &Parameters::FITTED);
         if self.options.scores {
             let map_from_pivot = self.scan.map_from_pivot(&alignment.map_from_scan);
             alignment.scores =
@@ -88,28 +111,29 @@ impl Matcher {
         options: &AlignOptions,
     ) -> Result<Alignment> {
         let task = self.task(scan, std::iter::once(guess).chain(hints), options)?;
-        let guess = task.scan.map_from_pivot(guess);
         let hints: Vec<_> = hints.iter().map(|hint| task.scan.map_from_pivot(hint)).collect();
-        self.engines.with_fallback(|engine| self.align_pivot(&task, &guess, &hints, engine, |_| {}))
+        let (trial, view) = self.trial(&task, &task.prior(guess), &hints, &mut ignore_progress)?;
+        Ok(task.judge(&trial, &view))
     }
 
-    /// See [`Aligner::dead_reckon`].
+    /// Dead reckoning, for a tracker in a tunnel: keeps the guess in the directions that are weakly
+    /// constrained, and registers in the others. None if there is none, or the scan does not fit.
     pub(crate) fn dead_reckon(
         &self,
         scan: Points<'_>,
         guess: &Isometry3<f64>,
         options: &AlignOptions,
     ) -> Result<Option<Alignment>> {
-        let task = self.task(scan, [guess], options)?;
-        let guess = task.scan.map_from_pivot(guess);
-        let block = self.map.block_at(&guess.translation.vector);
-        self.engines.with_fallback(|engine| {
-            let view = self.map.view(block, SLACK_BLOCKS, engine)?;
+        let options = AlignOptions { max_restarts: 0, ..options.clone() };
+        let task = self.task(scan, [guess], &options)?;
+        let prior = task.prior(guess);
+        let found = self.engines.with_fallback(|engine| {
+            let view = self.view_at(&prior.centre, engine)?;
             let mut session = view.pyramid.session(&task.scan)?;
-            let mut aligner = Aligner::new(&mut *session, self.resolution_m(), options, None);
-            let alignment = aligner.dead_reckon(&task.scan, &guess, view.backend)?;
-            Ok(alignment.map(|alignment| task.scored(alignment, &view)))
-        })
+            let mut aligner = task.aligner(&mut *session).wary(DEAD_RECKONING_WARINESS);
+            Ok(task.judge(&aligner.align(prior.clone(), &[])?, &view))
+        })?;
+        Ok((found.reason_code == Some(ReasonCode::Unconstrained)).then_some(found))
     }
 
     /// Aligns one scan from each of many guesses, sooner than a loop would. The results are in
@@ -121,7 +145,15 @@ impl Matcher {
         options: &AlignOptions,
     ) -> Result<Vec<Alignment>> {
         let task = self.task(scan.into(), guesses, options)?;
-        let guesses: Vec<_> = guesses.iter().map(|guess| task.scan.map_from_pivot(guess)).collect();
+        let priors: Vec<_> = guesses.iter().map(|guess| task.prior(guess)).collect();
+        if priors.iter().any(|prior| task.needs_search(prior)) {
+            let trials =
+                priors.iter().map(|prior| self.trial(&task, prior, &[], &mut ignore_progress));
+            return trials
+                .map(|tried| tried.map(|(trial, view)| task.judge(&trial, &view)))
+                .collect();
+        }
+        let guesses: Vec<_> = priors.iter().map(|prior| prior.centre).collect();
         let block = |guess: &Isometry3<f64>| self.map.block_at(&guess.translation.vector);
         self.engines.with_fallback(|engine| {
             let mut alignments = Vec::with_capacity(guesses.len());
@@ -132,10 +164,10 @@ impl Matcher {
                     .take_while(|guess| view.serves(block(guess), SLACK_BLOCKS))
                     .count()];
                 let mut session = view.pyramid.session(&task.scan)?;
-                let mut aligner =
-                    Aligner::new(&mut *session, self.resolution_m(), options, task.deadline());
-                for (guess, first) in served.iter().zip(aligner.register_each(served)?) {
-                    alignments.push(task.judge(aligner.continue_from(guess, first, &[])?, &view));
+                let mut aligner = task.aligner(&mut *session);
+                for first in aligner.register_each(served)? {
+                    let prior = priors[alignments.len()].clone();
+                    alignments.push(task.judge(&aligner.continue_from(prior, first, &[])?, &view));
                 }
             }
             Ok(alignments)
@@ -190,13 +222,85 @@ impl Matcher {
         on_progress: OnProgress<'_>,
     ) -> Result<Alignment> {
         options.check()?;
-        let task = self.task(scan.into(), [], &options.align)?;
+        // With no guess, only a flat scan has a height to keep, which is its map's.
+        let align = AlignOptions { guess_covariance: None, ..options.align.clone() };
+        let mut task = self.task(scan.into(), [], &align)?;
+        let unheld = AlignOptions { planar: false, ..align.clone() };
+        if options.around.is_none() && !task.scan.is_flat {
+            task.options = &unheld;
+        }
+        let prior = self.search_prior(&task, options.around);
+        let (trial, view) = self.trial(&task, &prior, &[], on_progress)?;
+        Ok(task.judge(&trial, &view))
+    }
+
+    pub(super) fn search_prior(
+        &self,
+        task: &Task<'_>,
+        around: Option<(Isometry3<f64>, f64)>,
+    ) -> Prior {
+        let resolution_m = self.resolution_m();
+        if let Some((guess, radius_m)) = around {
+            return Prior::disc(task.scan.map_from_pivot(&guess), radius_m, resolution_m);
+        }
+        // Each cell is at most its own square of floor.
+        let map = self.map.tiled_map();
+        let by_blocks = || map.occupied().len() as f64 * block_size_m(resolution_m).powi(2);
+        let area_m2 =
+            map.size().map_or_else(by_blocks, |size| size.cells as f64 * resolution_m.powi(2));
+        Prior::anywhere((area_m2 / std::f64::consts::PI).sqrt(), resolution_m)
+    }
+
+    /// The hypotheses under any prior, and the view that the best was found in.
+    pub(super) fn trial(
+        &self,
+        task: &Task<'_>,
+        prior: &Prior,
+        hints: &[Isometry3<f64>],
+        on_progress: OnProgress<'_>,
+    ) -> Result<(Trial, Arc<View>)> {
         self.engines.with_fallback(|engine| {
-            let mut search =
-                Search::new(&task.scan, options.around, self.resolution_m(), task.deadline());
-            let whole = self.map.whole(engine)?;
-            let centres = if whole.is_some() { vec![[0; 2]] } else { self.window_centres(&search) };
-            for (index, &centre) in centres.iter().enumerate() {
+            let search = task
+                .needs_search(prior)
+                .then(|| self.sweep(task, prior, engine, on_progress))
+                .transpose()?;
+            let view = self.view_at(&search.as_ref().map_or(prior.centre, Search::best), engine)?;
+            let mut session = view.pyramid.session(&task.scan)?;
+            let mut aligner = task.aligner(&mut *session);
+            let trial = match search {
+                Some(search) => search.finish(&mut aligner)?,
+                None => aligner.align(prior.clone(), hints)?,
+            };
+            drop(session);
+            Ok((trial, view))
+        })
+    }
+
+    /// Takes a search through every window of its area.
+    fn sweep(
+        &self,
+        task: &Task<'_>,
+        prior: &Prior,
+        engine: &dyn Engine,
+        on_progress: OnProgress<'_>,
+    ) -> Result<Search> {
+        let keeps_height =
+            (task.options.planar || task.scan.is_flat) && !prior.allows_upside_down();
+        let mut search = Search::new(
+            &task.scan,
+            prior.clone(),
+            keeps_height,
+            self.resolution_m(),
+            task.deadline(),
+        );
+        let whole = self.map.whole(engine)?;
+        let centres = if whole.is_some() { vec![[0; 2]] } else { self.window_centres(&search) };
+        let passes = if prior.allows_upside_down() { 2 } else { 1 };
+        for pass in 0..passes {
+            if pass > 0 && !search.turn_over(&task.scan) {
+                break;
+            }
+            for (index, &centre) in (pass * centres.len()..).zip(&centres) {
                 if search.is_out_of_time() {
                     break;
                 }
@@ -204,15 +308,19 @@ impl Matcher {
                 let mut positions = search.positions(&view.submap.slices());
                 positions
                     .retain(|position_m| view.serves(self.map.block_at(position_m), SLACK_BLOCKS));
-                let mut on_share =
-                    |done: f64| on_progress((index as f64 + done) / centres.len() as f64);
-                search.run(&mut *view.pyramid.session(&task.scan)?, &positions, &mut on_share)?;
+                let mut on_share = |done: f64| {
+                    on_progress((index as f64 + done) / (passes * centres.len()) as f64)
+                };
+                let mut session = view.pyramid.session(&task.scan)?;
+                search.run(&mut task.aligner(&mut *session), &positions, &mut on_share)?;
             }
-            report(on_progress, 1.0)?;
-            let fallback = options.around.map_or(Isometry3::identity(), |(guess, _)| guess);
-            let best = search.best().unwrap_or_else(|| task.scan.map_from_pivot(&fallback));
-            self.align_pivot(&task, &best, &[], engine, |hypotheses| search.merge_into(hypotheses))
-        })
+        }
+        report(on_progress, 1.0)?;
+        Ok(search)
+    }
+
+    fn view_at(&self, pose: &Isometry3<f64>, engine: &dyn Engine) -> Result<Arc<View>> {
+        self.map.view(self.map.block_at(&pose.translation.vector), SLACK_BLOCKS, engine)
     }
 
     /// Whether each row of a scan lies on the map at a pose, by the rule that
@@ -224,14 +332,13 @@ impl Matcher {
         map_from_scan: &Isometry3<f64>,
     ) -> Result<Vec<bool>> {
         check_guess(map_from_scan)?;
-        let scan = LocalScan::new(scan.into(), None, self.resolution_m())?;
+        let scan = LocalScan::new(scan.into(), &AlignOptions::default(), self.resolution_m())?;
         let pose = scan.map_from_pivot(map_from_scan);
-        let block = self.map.block_at(&pose.translation.vector);
-        let view =
-            self.engines.with_fallback(|engine| self.map.view(block, SLACK_BLOCKS, engine))?;
-        let mut points_m = vec![[0.0; 3]; scan.rows()];
-        scan.copy_rows(0, &mut points_m);
-        Ok(view.inliers(&points_m, &pose))
+        let view = self.engines.with_fallback(|engine| self.view_at(&pose, engine))?;
+        let (vectors, resolution_m) = (&view.correspond(&scan, &pose), self.resolution_m() as f32);
+        let probes =
+            Probes { vectors, resolution_m, increment: Vector6::zeros(), variance_scale: 1.0 };
+        Ok(probes.hits().into_iter().take(scan.rows()).collect())
     }
 
     /// The centres of windows that together serve every block to be searched.
@@ -239,7 +346,7 @@ impl Matcher {
         let near = |(centre_m, radius_m): (nalgebra::Vector3<f64>, f64)| {
             Window::near(centre_m.xy().into(), radius_m, self.resolution_m())
         };
-        let area = search.area.map_or(Window::ALL, near);
+        let area = search.area().map_or(Window::ALL, near);
         let pitch = 2 * SLACK_BLOCKS + 1;
         let blocks =
             self.map.tiled_map().occupied().into_iter().filter(|&block| area.contains(block));
@@ -249,7 +356,7 @@ impl Matcher {
         centres.collect::<BTreeSet<_>>().into_iter().collect()
     }
 
-    fn task<'a, 'g>(
+    pub(super) fn task<'a, 'g>(
         &self,
         scan: Points<'a>,
         guesses: impl IntoIterator<Item = &'g Isometry3<f64>>,
@@ -259,28 +366,10 @@ impl Matcher {
         options.check()?;
         guesses.into_iter().try_for_each(check_guess)?;
         Ok(Task {
-            scan: LocalScan::new(scan, options.scan_leaf_m, self.resolution_m())?,
+            scan: LocalScan::new(scan, options, self.resolution_m())?,
             options,
+            resolution_m: self.resolution_m(),
             began,
         })
-    }
-
-    fn align_pivot(
-        &self,
-        task: &Task<'_>,
-        guess: &Isometry3<f64>,
-        hints: &[Isometry3<f64>],
-        engine: &dyn Engine,
-        amend: impl FnOnce(&mut HypothesisSet),
-    ) -> Result<Alignment> {
-        let view =
-            self.map.view(self.map.block_at(&guess.translation.vector), SLACK_BLOCKS, engine)?;
-        let mut session = view.pyramid.session(&task.scan)?;
-        let mut hypotheses =
-            Aligner::new(&mut *session, self.resolution_m(), task.options, task.deadline())
-                .align(guess, hints)?;
-        drop(session);
-        amend(&mut hypotheses);
-        Ok(task.judge(hypotheses, &view))
     }
 }

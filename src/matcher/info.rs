@@ -46,7 +46,7 @@ pub struct MatcherInfo {
 impl Matcher {
     /// The map, the back end and what they have cost so far.
     pub fn info(&self) -> MatcherInfo {
-        let (engine, cells) = (self.engines.current(), self.map.tiled_map().cell_count());
+        let (engine, size) = (self.engines.current(), self.map.tiled_map().size());
         // After a fallback, the GPU's memory still counts.
         let ever_used = self.engines.gpu.as_ref().and_then(|gpu| gpu.device_usage());
         let (held_bytes, peak_bytes) =
@@ -54,7 +54,7 @@ impl Matcher {
         let in_use = ever_used.filter(|_| engine.backend() == Backend::Gpu);
         MatcherInfo {
             resolution_m: self.resolution_m(),
-            cells,
+            cells: size.map(|size| size.cells),
             is_windowed: self.is_windowed(),
             backend: engine.backend(),
             confinement: in_use.as_ref().and_then(|usage| usage.confinement),
@@ -62,7 +62,7 @@ impl Matcher {
             fallback: self.engines.fallback.get().cloned(),
             peak_gpu_memory_bytes: peak_bytes,
             gpu_memory_bytes: held_bytes,
-            whole_map_gpu_memory_bytes: cells.map(backend::sufficient_bytes),
+            whole_map_gpu_memory_bytes: size.map(backend::sufficient_bytes),
             threads: self.threads().count(),
             cpu_vectors: vector_name(),
             start: self.engines.start,

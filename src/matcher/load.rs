@@ -1,6 +1,7 @@
 //! From points, a cloud, a folder of tiles or a saved map to a [`TiledMap`].
 
 use std::collections::BTreeMap;
+use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -14,13 +15,14 @@ use crate::base::progress::{self, OnProgress};
 use crate::base::threads::Threads;
 use crate::io::diagnostics::{Summary, Warning};
 use crate::io::{CloudReader, FileKind, TileFile, kind_of, list_tiles};
-use crate::map::block::{Window, block_at};
+use crate::map::block::{Group, Window, block_at};
 use crate::map::fitness::KeptPoints;
 use crate::map::resolution::{OccupancyHistogram, working_resolution_m};
 use crate::map::saved::SavedMap;
 use crate::map::tile::{ScoreInputs, Tile};
 use crate::map::tiled_map::TiledMap;
 use crate::ndt::cell::{Cell, FixedPoint, KEY_LIMIT};
+use crate::ndt::surface_points::Thinner;
 use crate::ndt::voxel::{MIN_POINTS, Voxel};
 use crate::ndt::voxelize::{Dropped, HostVoxelizer, Voxelizer};
 
@@ -101,9 +103,9 @@ impl<'a> Loader<'a> {
     /// One tile, on the CPU, so that building it takes nothing from aligns on a GPU.
     pub(super) fn tile(&mut self, points: Points<'_>, resolution_m: f64) -> Result<Tile> {
         let source = PointSource::InMemory(vec![points]);
-        let (cells, score_inputs) =
-            self.voxelize(&source, HostVoxelizer::boxed(resolution_m, self.threads))?;
-        Ok(Tile::sorted(&cells).with(score_inputs))
+        let (groups, score_inputs) =
+            self.voxelize(&source, resolution_m, HostVoxelizer::boxed(resolution_m, self.threads))?;
+        Ok(Tile::sorted(&groups).with(score_inputs))
     }
 
     fn saved(&mut self, path: &Path) -> Result<TiledMap> {
@@ -149,11 +151,11 @@ impl<'a> Loader<'a> {
     ) -> Result<TiledMap> {
         let resolution_m = self.resolution_m(std::slice::from_ref(source))?;
         self.span[1] = 1.0;
-        let (cells, score_inputs) = engines
-            .wait()?
-            .with_fallback(|engine| self.voxelize(source, engine.voxelizer(resolution_m, rows)?))?;
-        self.require_voxel(cells.iter().flatten(), resolution_m)?;
-        Ok(whole(resolution_m, Tile::unsorted(cells).with(score_inputs)))
+        let (groups, score_inputs) = engines.wait()?.with_fallback(|engine| {
+            self.voxelize(source, resolution_m, engine.voxelizer(resolution_m, rows)?)
+        })?;
+        self.require_voxel(groups.iter().flat_map(|group| &group.cells), resolution_m)?;
+        Ok(whole(resolution_m, Tile::unsorted(groups).with(score_inputs)))
     }
 
     fn folder(&mut self, tiles: &[TileFile]) -> Result<TiledMap> {
@@ -167,7 +169,7 @@ impl<'a> Loader<'a> {
             tiles.iter().step_by(step).map(|tile| PointSource::File(&tile.path)).collect();
         let resolution_m = self.resolution_m(&counted)?;
 
-        // Cells take about a fifth of their points' bytes.
+        // A map takes a part of its points' bytes.
         let held_bytes = self
             .config
             .gpu_memory_bytes
@@ -184,11 +186,12 @@ impl<'a> Loader<'a> {
             let loaded = match bounds.filter(|bounds| is_lazy && bounds.area() <= MAX_TILE_BLOCKS) {
                 Some(bounds) => Tile::lazy(tile.path.clone(), bounds),
                 None => {
-                    let (cells, score_inputs) = self.voxelize(
+                    let (groups, score_inputs) = self.voxelize(
                         &PointSource::File(&tile.path),
+                        resolution_m,
                         HostVoxelizer::boxed(resolution_m, self.threads),
                     )?;
-                    Tile::sorted(&cells).with(score_inputs)
+                    Tile::sorted(&groups).with(score_inputs)
                 }
             };
             by_id.insert(tile.id.clone(), Arc::new(loaded));
@@ -197,7 +200,7 @@ impl<'a> Loader<'a> {
             by_id.values().map(|tile| tile.in_memory()).collect::<Option<Vec<_>>>()
         {
             self.require_voxel(
-                groups.iter().flatten().flat_map(|cells| cells.iter()),
+                groups.iter().flatten().flat_map(|group| &group.cells),
                 resolution_m,
             )?;
         }
@@ -209,28 +212,36 @@ impl<'a> Loader<'a> {
         if let Some(resolution_m) = self.config.resolution_m {
             return Ok(resolution_m);
         }
-        let (mut histogram, threads) = (OccupancyHistogram::default(), self.threads);
-        let mut seen = Summary::default();
-        for (index, source) in sources.iter().enumerate() {
-            self.span = [index, index + 1].map(|index| 0.5 * index as f64 / sources.len() as f64);
-            self.pass(source, &mut |points| {
-                histogram.add(points, threads);
-                seen.add_sampled(points);
-                Ok(())
-            })?;
+        let (mut histogram, threads) = (OccupancyHistogram::new(1.0), self.threads);
+        // Only a small scene takes more than one pass, and those are quick.
+        let mut done = 0.0;
+        loop {
+            let (mut seen, share) = (Summary::default(), (0.5 - done) / sources.len() as f64);
+            for (index, source) in sources.iter().enumerate() {
+                self.span = [index, index + 1].map(|index| done + share * index as f64);
+                self.pass(source, &mut |points| {
+                    histogram.add(points, threads);
+                    seen.add_sampled(points);
+                    Ok(())
+                })?;
+            }
+            (self.report.sampled, self.span[0], done) = (seen, 0.5, 0.5);
+            match histogram.resolution_m() {
+                ControlFlow::Break(resolution_m) => return Ok(resolution_m),
+                ControlFlow::Continue(finer) => histogram = finer,
+            }
         }
-        self.report.sampled = seen;
-        self.span[0] = 0.5;
-        Ok(histogram.resolution_m())
     }
 
     fn voxelize(
         &mut self,
         source: &PointSource<'_>,
+        resolution_m: f64,
         mut voxelizer: Box<dyn Voxelizer + '_>,
-    ) -> Result<(Vec<Vec<Cell>>, ScoreInputs)> {
+    ) -> Result<(Vec<Arc<Group>>, ScoreInputs)> {
         let (mut summary, mut dropped, mut rows) = (Summary::default(), Dropped::default(), 0);
         let mut kept = self.config.keep_points.then(KeptPoints::default);
+        let mut thinner = Thinner::new(resolution_m, self.threads);
         self.pass(source, &mut |points| {
             rows += points.len() as u64;
             if rows > u64::from(u32::MAX) {
@@ -244,12 +255,13 @@ impl<'a> Loader<'a> {
                 kept.add(points);
             }
             dropped += voxelizer.add(points)?;
+            thinner.add(points);
             Ok(())
         })?;
-        let cells = voxelizer.finish()?;
+        let groups = Group::unsorted(voxelizer.finish()?, thinner.finish());
         self.report.summary.merge(&summary);
         self.report.strays += dropped.strays;
-        Ok((cells, ScoreInputs { points: kept, no_returns: dropped.no_returns.into() }))
+        Ok((groups, ScoreInputs { points: kept, no_returns: dropped.no_returns.into() }))
     }
 
     fn pass(

@@ -1,6 +1,8 @@
 //! [`Matcher`]: joins a map, the back ends and the algorithms.
 
 mod align;
+#[cfg(feature = "sim")]
+pub mod calibration;
 mod info;
 mod load;
 
@@ -94,7 +96,8 @@ impl Matcher {
         let began = Instant::now();
         let mut loader = Loader::new(config, &threads, on_progress);
         let map = load(&mut loader, &mut pending);
-        let started = pending.finish(map.as_ref().ok().and_then(TiledMap::cell_count).unwrap_or(0));
+        let started =
+            pending.finish(map.as_ref().ok().and_then(TiledMap::size).unwrap_or_default());
         let (map, (engines, waited)) = (MapCache::new(map?, threads.clone()), started?);
         engines.with_fallback(|engine| map.whole(engine))?;
         let build = began.elapsed().saturating_sub(waited + loader.report.read);

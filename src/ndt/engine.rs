@@ -6,10 +6,11 @@
 use std::sync::Arc;
 
 use super::cell::Cell;
-use super::evidence::Evidence;
+use super::correspondence::Correspondences;
 use super::plan::{Estimate, Plan};
 use super::pose::LocalPose;
 use super::scan::LocalScan;
+use super::surface_points::CellPoints;
 use super::voxel::Voxel;
 use super::voxelize::Voxelizer;
 use crate::base::config::{Backend, Config};
@@ -31,8 +32,34 @@ pub(crate) trait Provider: Sync {
     /// How many [`devices`](Self::devices) there are, without opening any.
     fn device_count(&self) -> Result<usize>;
 
-    /// The device memory that holds an ordinary map of `cells`, and one scan.
-    fn sufficient_bytes(&self, cells: u64) -> u64;
+    /// The device memory that holds an ordinary map of this size, and one scan.
+    fn sufficient_bytes(&self, size: MapSize) -> u64;
+}
+
+/// What a map's memory follows.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct MapSize {
+    pub cells: u64,
+    pub surface_points: u64,
+}
+
+impl MapSize {
+    pub(crate) fn of(cells: &[&[Cell]], surfaces: &[&[CellPoints]]) -> Self {
+        let points = surfaces.iter().copied().flatten().map(|cell| cell.points.len() as u64);
+        Self {
+            cells: cells.iter().map(|cells| cells.len() as u64).sum(),
+            surface_points: points.sum(),
+        }
+    }
+}
+
+impl std::iter::Sum for MapSize {
+    fn sum<I: Iterator<Item = Self>>(sizes: I) -> Self {
+        sizes.fold(Self::default(), |total, size| Self {
+            cells: total.cells + size.cells,
+            surface_points: total.surface_points + size.surface_points,
+        })
+    }
 }
 
 /// A started back end.
@@ -56,8 +83,14 @@ pub(crate) trait Engine: Send + Sync {
     /// one.
     fn voxelizer(&self, resolution_m: f64, expected_rows: u64) -> Result<Box<dyn Voxelizer + '_>>;
 
-    /// The voxels of every level, from the finest cells. Each key occurs once; there may be none.
-    fn pyramid(&self, cells: &[&[Cell]], resolution_m: f64) -> Result<Arc<dyn Pyramid>>;
+    /// The voxels of every level, from the finest cells, and the surface points. Each key occurs
+    /// once in each list; there may be none.
+    fn pyramid(
+        &self,
+        cells: &[&[Cell]],
+        surfaces: &[&[CellPoints]],
+        resolution_m: f64,
+    ) -> Result<Arc<dyn Pyramid>>;
 }
 
 /// An engine's GPU, and how much of it the engine uses.
@@ -93,7 +126,7 @@ pub(crate) trait Session {
     /// Does what [`register`](super::register::register) does from each seed, to within rounding.
     ///
     /// It takes any plan and any number of seeds. A seed's estimate is the same on every run,
-    /// whatever the other seeds, the earlier calls, or the plan's wish for evidence.
+    /// whatever the other seeds, the earlier calls, or the plan's wish for correspondences.
     fn register(&mut self, plan: &Plan, seeds: &[LocalPose]) -> Result<Registrations>;
 }
 
@@ -101,6 +134,6 @@ pub(crate) trait Session {
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Registrations {
     pub estimates: Vec<Estimate>,
-    /// At each estimate's pose. Empty unless the plan wants it.
-    pub evidence: Vec<Evidence>,
+    /// At each estimate's pose. Empty unless the plan has probes. Vectors of zeros may follow.
+    pub correspondences: Vec<Vec<Correspondences>>,
 }

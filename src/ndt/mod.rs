@@ -65,19 +65,21 @@
 ))]
 
 pub(crate) mod cell;
+pub(crate) mod correspondence;
 pub(crate) mod downsample;
 pub(crate) mod engine;
-pub(crate) mod evidence;
 pub(crate) mod key_table;
 pub(crate) mod neighbourhood;
 pub(crate) mod newton;
+pub(crate) mod patch;
 pub(crate) mod plan;
 pub(crate) mod pose;
 #[cfg(test)]
 pub(crate) mod reference;
 pub(crate) mod register;
 pub(crate) mod scan;
-pub(crate) mod surface;
+pub(crate) mod surface_points;
+pub(crate) mod surface_table;
 pub(crate) mod symmetric;
 #[cfg(test)]
 mod tests;

@@ -1,7 +1,6 @@
 //! The DIRECT7 neighbourhood: the voxels of a cell and of its six face neighbours.
 
 use super::cell::{Key, offset_key};
-use super::symmetric::{Sym3, dot, times};
 use super::voxel::Voxel;
 
 pub(crate) const NEIGHBOURS: usize = 7;
@@ -15,16 +14,6 @@ const NOWHERE_M: f32 = 1e6;
 #[derive(Clone, Copy)]
 #[repr(align(32))]
 pub(crate) struct Neighbourhood(pub [[f32; 8]; 9]);
-
-/// A point's correspondence: the voxel of its neighbourhood at the least Mahalanobis distance.
-pub(crate) struct Correspondence {
-    /// dᵀ W d.
-    pub mahalanobis_squared: f32,
-    /// d: the point minus the voxel's mean.
-    pub residual_m: [f32; 3],
-    /// W.
-    pub information: Sym3,
-}
 
 impl Neighbourhood {
     pub(crate) const EMPTY: Self = {
@@ -59,35 +48,5 @@ impl Neighbourhood {
             }
         }
         Some(Self(rows))
-    }
-
-    /// For a point at `local_m` from the centre cell's corner.
-    #[inline(always)]
-    pub(crate) fn nearest(&self, local_m: [f32; 3]) -> Option<Correspondence> {
-        let rows = &self.0;
-        let at = |lane: usize| {
-            let residual_m = [
-                local_m[0] - rows[0][lane],
-                local_m[1] - rows[1][lane],
-                local_m[2] - rows[2][lane],
-            ];
-            let information = [
-                rows[3][lane],
-                rows[4][lane],
-                rows[5][lane],
-                rows[6][lane],
-                rows[7][lane],
-                rows[8][lane],
-            ];
-            let mahalanobis_squared = dot(residual_m, times(&information, residual_m));
-            Correspondence { mahalanobis_squared, residual_m, information }
-        };
-        // Positive floats order as their bits do. The three lowest bits carry the lane.
-        let mut least = u32::MAX;
-        for lane in 0..8 {
-            least = least.min(at(lane).mahalanobis_squared.abs().to_bits() & !7 | lane as u32);
-        }
-        let lane = (least & 7) as usize;
-        (rows[0][lane] != NOWHERE_M).then(|| at(lane))
     }
 }

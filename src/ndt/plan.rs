@@ -4,6 +4,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::cell::LEVELS;
+use super::correspondence::MAX_PROBES;
 use super::pose::LocalPose;
 use super::symmetric::Sym6;
 
@@ -40,8 +41,8 @@ pub(crate) struct Plan {
     stage_count: u32,
     /// Over all stages together.
     pub max_iterations: u32,
-    /// Nonzero to gather the evidence at the final pose.
-    wants_evidence: u32,
+    /// How many probes get their correspondences at the final pose.
+    probes: u32,
     /// Added to A, in units of A's translational trace. It has no gradient term, so it keeps the
     /// pose at the seed in its directions.
     pub prior_information: Sym6,
@@ -64,16 +65,20 @@ impl Plan {
         plan
     }
 
-    pub(crate) fn with_evidence(self) -> Self {
-        Self { wants_evidence: 1, ..self }
+    pub(crate) fn with_probes(self, probes: u32) -> Self {
+        Self { probes: probes.min(MAX_PROBES), ..self }
     }
 
     pub(crate) fn with_prior(self, prior_information: Sym6) -> Self {
         Self { prior_information, ..self }
     }
 
-    pub(crate) fn wants_evidence(&self) -> bool {
-        self.wants_evidence != 0
+    pub(crate) fn wants_correspondences(&self) -> bool {
+        self.probes != 0
+    }
+
+    pub(crate) fn probes(&self) -> u32 {
+        self.probes
     }
 
     pub(crate) fn stages(&self) -> &[Stage] {

@@ -3,6 +3,7 @@
 use nalgebra::{Isometry3, Translation3, Vector3};
 
 use super::cell::hash;
+use crate::base::config::AlignOptions;
 use crate::base::error::{Error, Result};
 use crate::base::points::{Points, is_return};
 use crate::base::quantile::median;
@@ -14,6 +15,10 @@ const MAX_SCAN_ROWS: usize = 1 << ROW_BITS;
 pub(crate) const MAX_RANGE_M: f32 = 10_000.0;
 /// The default leaf size of the downsample.
 const LEAF_CELLS: f64 = 0.25;
+/// The same for a flat scan, which has few points to spare.
+const FLAT_LEAF_CELLS: f64 = 0.0625;
+/// The points of a flat scan lie within this of one height.
+const FLAT_M: f64 = 1e-3;
 /// How many rows decide where a scan's centre is.
 const CENTRE_ROWS: usize = 48;
 /// A sensor is never this many times farther from its points' centre than they typically are.
@@ -24,16 +29,21 @@ pub(crate) struct LocalScan<'a> {
     points: Points<'a>,
     /// The point of the scan's frame that registration rotates about: the origin, which is the
     /// sensor, unless the points are far from it, as in a scan already in map coordinates.
-    pivot_m: Vector3<f64>,
+    pub pivot_m: Vector3<f64>,
     /// The leaf size of the downsample. Samples always come from the downsampled scan.
     pub leaf_m: f32,
     /// Whether a stage on all points uses every usable row, and not the downsampled ones.
     pub keep_all: bool,
+    /// Whether it is a 2D laser's, whose points are all on walls that are taken to be upright.
+    pub is_flat: bool,
 }
 
 impl<'a> LocalScan<'a> {
-    /// `leaf_m` is the caller's choice: None for the default, and zero to keep every point.
-    pub(crate) fn new(points: Points<'a>, leaf_m: Option<f64>, resolution_m: f64) -> Result<Self> {
+    pub(crate) fn new(
+        points: Points<'a>,
+        options: &AlignOptions,
+        resolution_m: f64,
+    ) -> Result<Self> {
         if points.len() > MAX_SCAN_ROWS {
             return Err(Error::Invalid(format!(
                 "the scan has {} points, and the limit is {MAX_SCAN_ROWS}; downsample it, or check that \
@@ -41,12 +51,19 @@ impl<'a> LocalScan<'a> {
                 points.len()
             )));
         }
-        let default_leaf_m = LEAF_CELLS * resolution_m;
+        let sample = centre_sample(points);
+        let pivot_m = options.viewpoint_m.or_else(|| pivot_m(&sample)).ok_or(Error::EmptyScan)?;
+        // A floor is level too, but its sensor is above it.
+        let level_m = sample.first().filter(|_| options.planar).map_or(pivot_m.z, |first| first[2]);
+        let is_flat = sample.iter().all(|point_m| (point_m[2] - level_m).abs() < FLAT_M);
+        let default_leaf_m = if is_flat { FLAT_LEAF_CELLS } else { LEAF_CELLS } * resolution_m;
+        let leaf_m = options.scan_leaf_m;
         let scan = Self {
             points,
-            pivot_m: pivot_m(points).ok_or(Error::EmptyScan)?,
+            pivot_m,
             leaf_m: leaf_m.filter(|&leaf_m| leaf_m > 0.0).unwrap_or(default_leaf_m) as f32,
             keep_all: leaf_m == Some(0.0),
+            is_flat,
         };
         if (0..points.len()).any(|row| is_usable(scan.local(row))) {
             Ok(scan)
@@ -91,10 +108,6 @@ impl<'a> LocalScan<'a> {
     pub(crate) fn map_from_pivot(&self, map_from_scan: &Isometry3<f64>) -> Isometry3<f64> {
         map_from_scan * Translation3::from(self.pivot_m)
     }
-
-    pub(crate) fn map_from_scan(&self, map_from_pivot: &Isometry3<f64>) -> Isometry3<f64> {
-        map_from_pivot * Translation3::from(-self.pivot_m)
-    }
 }
 
 /// Where a scan's sensor is taken to be, in the scan's own frame.
@@ -104,7 +117,7 @@ impl<'a> LocalScan<'a> {
 /// [windowed](crate::Matcher::prepare) map is centred on it. A scan that an align would refuse
 /// gives the same error here, with no map needed.
 pub fn scan_pivot<'a>(scan: impl Into<Points<'a>>) -> Result<Vector3<f64>> {
-    LocalScan::new(scan.into(), None, 1.0).map(|scan| scan.pivot_m)
+    LocalScan::new(scan.into(), &AlignOptions::default(), 1.0).map(|scan| scan.pivot_m)
 }
 
 /// Whether a point, measured from the pivot, is finite, in range and not 0,0,0.
@@ -130,14 +143,16 @@ fn spread_rows(wanted: usize, rows: usize) -> impl Iterator<Item = usize> {
         .map(move |index| sample_index(index as u32, wanted as u32, rows as u32) as usize)
 }
 
-/// None if no row is a measurement.
-fn pivot_m(points: Points<'_>) -> Option<Vector3<f64>> {
+/// A few measurements from all over a scan, or all if it has few.
+fn centre_sample(points: Points<'_>) -> Vec<[f64; 3]> {
     let returns = |point_m: &[f64; 3]| is_return(*point_m);
-    let mut sample: Vec<_> =
+    let sample: Vec<_> =
         spread_rows(CENTRE_ROWS, points.len()).map(|row| points.at(row)).filter(returns).collect();
-    if sample.len() < CENTRE_ROWS / 8 {
-        sample = points.returns().collect();
-    }
+    if sample.len() < CENTRE_ROWS / 8 { points.returns().collect() } else { sample }
+}
+
+/// None if the sample is empty.
+fn pivot_m(sample: &[[f64; 3]]) -> Option<Vector3<f64>> {
     let centre_m = Vector3::new(
         median(sample.iter().map(|point_m| point_m[0]))?,
         median(sample.iter().map(|point_m| point_m[1]))?,

@@ -7,7 +7,7 @@ use nalgebra::Isometry3;
 
 use super::prediction::{MotionModel, Prediction, UNKNOWN_M_S};
 use super::sweep_matcher::{Fix, SharedProgress, SweepMatcher};
-use crate::base::alignment::Status;
+use crate::base::alignment::{ReasonCode, Status};
 use crate::base::error::Result;
 
 /// The radii of the searches on the first scans that are lost; the last serves from then on.
@@ -107,7 +107,7 @@ impl RecoveryPolicy<'_> {
                 self.prediction.innovation_m(fix.pose()),
                 fix.pose().rotation.angle_to(&self.prediction.pose.rotation).to_degrees()
             );
-            fix.demote(Status::Lost, reason);
+            fix.demote(ReasonCode::ImplausibleMotion, reason);
         }
         fix
     }
@@ -163,7 +163,7 @@ impl RecoveryPolicy<'_> {
         if let Some(rival) = [*found.pose()].into_iter().chain(found.alignment.rival).find(is_rival)
         {
             fix.alignment.rival = Some(rival);
-            fix.demote(Status::Degenerate, format!(
+            fix.demote(ReasonCode::Rival, format!(
                 "another pose fits as well, {:.1} m away, and the motion since the last good pose \
                  allows both; move to where the places differ, or reset with a guess",
                 distance_m(&rival)

@@ -10,7 +10,7 @@ use super::prediction::{MotionModel, Prediction, Timestamp, Velocity};
 use super::relocalize::{Effort, RecoveryPolicy};
 use super::sweep::Sweep;
 use super::sweep_matcher::{Fix, SweepMatcher};
-use crate::base::alignment::{Alignment, Status};
+use crate::base::alignment::{Alignment, ReasonCode};
 use crate::base::error::Result;
 use crate::base::se3::transform_covariance;
 use crate::matcher::Matcher;
@@ -162,8 +162,8 @@ impl TrackerState {
         let prediction = self.predict(sweep, 0.0);
         let reason = "the search for the pose has outlasted the time limit, and goes on; keep the \
                       scans coming, or reset with a guess";
-        let unknown = Alignment::unknown(prediction.pose, self.matcher.info().backend);
-        let alignment = Alignment { reason: Some(reason.into()), ..unknown };
+        let mut alignment = Alignment::unknown(prediction.pose, self.matcher.info().backend);
+        alignment.refuse(ReasonCode::Searching, reason.into());
         self.report(sweep.stamp_s, &prediction, Fix { alignment, velocity: prediction.velocity })
     }
 
@@ -179,7 +179,7 @@ impl TrackerState {
 fn demote_for_unknown_speed(fix: &mut Fix, middle_s: f64) {
     let reason = "the sensor's speed during the sweep is not known yet, so the pose may be off \
                   along its path; wait for the next scan";
-    (fix.alignment.status, fix.alignment.reason) = (Status::Degenerate, Some(reason.into()));
+    fix.alignment.refuse(ReasonCode::UnknownSpeed, reason.into());
     for axis in 0..3 {
         fix.alignment.covariance[(axis, axis)] += (fix.velocity.error_m_s * middle_s).powi(2);
     }

@@ -8,7 +8,7 @@ use nalgebra::Isometry3;
 use super::deskew::{Skew, WHOLE};
 use super::prediction::{Prediction, Velocity};
 use super::twist::Twist;
-use crate::base::alignment::{Alignment, Measures, Status, unknown_covariance};
+use crate::base::alignment::{Alignment, Measures, ReasonCode, Status, unknown_covariance};
 use crate::base::config::{AlignOptions, SearchOptions};
 use crate::base::error::{Error, Result};
 use crate::base::points::Points;
@@ -70,8 +70,8 @@ impl Fix {
     }
 
     /// Lowers its status, and makes its covariance unknown.
-    pub fn demote(&mut self, status: Status, reason: String) {
-        (self.alignment.status, self.alignment.reason) = (status, Some(reason));
+    pub fn demote(&mut self, code: ReasonCode, reason: String) {
+        self.alignment.refuse(code, reason);
         self.alignment.covariance = unknown_covariance();
     }
 }

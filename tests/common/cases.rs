@@ -16,8 +16,8 @@ pub struct Case {
 }
 
 impl Case {
-    /// `hdl`, `kitti07`, `kitti07-sparse`, `room`, `utm`, `corridor` or `hall`, from the folder of real data.
-    /// With `-reversed`, the scan is the map.
+    /// `hdl`, `kitti07`, `kitti07-sparse`, `room`, `utm`, `corridor` or `hall`, or a site of `field`,
+    /// from the folder of real data. With `-reversed`, the scan is the map.
     pub fn real(data: &Path, name: &str) -> Self {
         if let Some(forward) = name.strip_suffix("-reversed") {
             let Self { map, mut scans, .. } = Self::real(data, forward);
@@ -25,6 +25,7 @@ impl Case {
             return Self { name: name.into(), map: scan, scans: vec![(map, truth.inverse())] };
         }
         let folder = data.join(name.trim_end_matches("-sparse"));
+        let folder = if folder.is_dir() { folder } else { data.join("field").join(name) };
         let cloud = |file: &str| io::read_cloud(folder.join(file)).unwrap();
         let scan = |suffix: &str| {
             (
@@ -35,7 +36,7 @@ impl Case {
         let scans = match name {
             "corridor" => vec![scan("1"), scan("2")],
             "kitti07-sparse" => vec![(cloud("bench-scan.pcd"), scan("").1)],
-            "hall" => {
+            _ if folder.join("scans").is_dir() => {
                 let mut files: Vec<_> = folder
                     .join("scans")
                     .read_dir()
@@ -143,6 +144,20 @@ pub fn half(scan: &Cloud, rng: &mut Rng) -> Cloud {
             scan.points().iter().filter(|point| point[0] * x + point[1] * y > 0.0).collect();
         // A sensor that looks ahead has nothing behind it.
         if 4 * kept.len() > scan.points().len() {
+            return kept.into();
+        }
+    }
+}
+
+/// What a sensor with a field of view of `width_deg` would see of a scan, at a random heading.
+pub fn sector(scan: &Cloud, width_deg: f64, rng: &mut Rng) -> Cloud {
+    let least_cosine = (0.5 * width_deg).to_radians().cos();
+    loop {
+        let ahead = Vector3::new(rng.normal(), rng.normal(), 0.0).normalize();
+        let is_seen = |&[x, y, _]: &[f64; 3]| ahead.x * x + ahead.y * y > least_cosine * x.hypot(y);
+        let kept: Vec<_> = scan.points().returns().filter(is_seen).collect();
+        // One side of a sensor may be blocked.
+        if 720.0 * kept.len() as f64 > width_deg * scan.points().returns().count() as f64 {
             return kept.into();
         }
     }

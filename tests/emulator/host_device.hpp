@@ -11,6 +11,7 @@ using EmulatedKernel = void;
 // which is poisoned before each block.
 #define SHARED __attribute__((used)) static
 #define UNROLL
+#define UNROLL_BY_4
 
 #define threadIdx (emu::block.running->index)
 #define blockIdx (emu::block.index)
@@ -79,6 +80,8 @@ EMU_ATOMICS(u64)
 // As in CUDA, a number wins over NaN.
 DEVICE float fminf(float a, float b) { return a < b || b != b ? a : b; }
 DEVICE float fmaxf(float a, float b) { return a > b || b != b ? a : b; }
+
+DEVICE u32 float_bits(float x) { return __builtin_bit_cast(u32, x); }
 
 // Correctly rounded, or nearly; a GPU's differ in the last bits.
 DEVICE float fast_exp(float x) { return __builtin_expf(x); }

@@ -2,7 +2,6 @@
 
 mod evaluate;
 mod level;
-mod normals;
 mod session;
 #[cfg(test)]
 mod tests;
@@ -14,8 +13,10 @@ use crate::base::device::Device;
 use crate::base::error::Result;
 use crate::base::threads::Threads;
 use crate::ndt::cell::Cell;
-use crate::ndt::engine::{Capacity, DeviceUsage, Engine, Provider, Pyramid, Session};
+use crate::ndt::engine::{Capacity, DeviceUsage, Engine, MapSize, Provider, Pyramid, Session};
 use crate::ndt::scan::LocalScan;
+use crate::ndt::surface_points::CellPoints;
+use crate::ndt::surface_table::SurfaceTable;
 use crate::ndt::voxel::Voxel;
 use crate::ndt::voxelize::{HostVoxelizer, Voxelizer};
 use level::Level;
@@ -40,7 +41,7 @@ impl Provider for Cpu {
         Ok(0)
     }
 
-    fn sufficient_bytes(&self, _cells: u64) -> u64 {
+    fn sufficient_bytes(&self, _: MapSize) -> u64 {
         0
     }
 }
@@ -70,9 +71,15 @@ impl Engine for CpuEngine {
         Ok(HostVoxelizer::boxed(resolution_m, &self.threads))
     }
 
-    fn pyramid(&self, cells: &[&[Cell]], resolution_m: f64) -> Result<Arc<dyn Pyramid>> {
+    fn pyramid(
+        &self,
+        cells: &[&[Cell]],
+        surfaces: &[&[CellPoints]],
+        resolution_m: f64,
+    ) -> Result<Arc<dyn Pyramid>> {
         Ok(Arc::new(CpuPyramid {
             levels: level::build_levels(cells, resolution_m, &self.threads),
+            surfaces: SurfaceTable::new(surfaces),
             threads: self.threads.clone(),
             idle_caches: Mutex::default(),
         }))
@@ -81,6 +88,7 @@ impl Engine for CpuEngine {
 
 struct CpuPyramid {
     levels: Vec<Level>,
+    surfaces: SurfaceTable,
     threads: Threads,
     /// The caches of the aligns that have ended. They hold the map's data, and none of a scan's.
     idle_caches: Mutex<Vec<Caches>>,
@@ -88,7 +96,7 @@ struct CpuPyramid {
 
 impl Pyramid for CpuPyramid {
     fn session(&self, scan: &LocalScan<'_>) -> Result<Box<dyn Session + '_>> {
-        Ok(Box::new(CpuSession::new(&self.levels, &self.threads, &self.idle_caches, scan)))
+        Ok(Box::new(CpuSession::new(self, scan)))
     }
 
     fn voxels(&self, level: usize) -> Result<Vec<Voxel>> {

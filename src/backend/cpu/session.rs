@@ -1,20 +1,17 @@
-//! One scan on the host: calls [`register`] from each seed, and gathers the evidence.
+//! One scan on the host: calls [`register`] from each seed, and finds the correspondences.
 
-use std::sync::{Mutex, OnceLock};
+use std::sync::Mutex;
 
-use bytemuck::Zeroable;
-use fearless_simd::dispatch;
-
+use super::CpuPyramid;
 use super::evaluate::{Packet, evaluate, packets};
 use super::level::{Level, NeighbourhoodCache};
-use super::normals::sample_points;
 use crate::base::error::Result;
 use crate::base::threads::{Threads, lock};
 use crate::ndt::cell::LEVELS;
 use crate::ndt::downsample::downsample;
 use crate::ndt::engine::{Registrations, Session};
-use crate::ndt::evidence::{Classifier, Evidence, SamplePoint};
 use crate::ndt::newton::Derivatives;
+use crate::ndt::patch::Patches;
 use crate::ndt::plan::{ALL_POINTS, Plan, Stage};
 use crate::ndt::pose::LocalPose;
 use crate::ndt::register::register;
@@ -22,6 +19,8 @@ use crate::ndt::scan::{LocalScan, sample_index};
 
 /// Packets that one task evaluates.
 const PIECE_PACKETS: usize = 128;
+/// Probes that one task finds the patches of: a whole number of vectors.
+const PIECE_PROBES: usize = 256;
 
 /// A cache of each level, for each thread of the pool and for the caller's.
 pub(super) type Caches = Vec<Mutex<[NeighbourhoodCache; LEVELS]>>;
@@ -31,33 +30,31 @@ pub(super) struct CpuSession<'a> {
     threads: &'a Threads,
     downsampled_m: Vec<[f32; 3]>,
     all_points: Vec<Packet>,
-    sample_points: OnceLock<Vec<SamplePoint>>,
+    patches: Patches<'a>,
     caches: Caches,
     /// Where the caches came from, and go back to.
     idle_caches: &'a Mutex<Vec<Caches>>,
 }
 
 impl<'a> CpuSession<'a> {
-    pub(super) fn new(
-        levels: &'a [Level],
-        threads: &'a Threads,
-        idle_caches: &'a Mutex<Vec<Caches>>,
-        scan: &LocalScan<'_>,
-    ) -> Self {
+    pub(super) fn new(pyramid: &'a CpuPyramid, scan: &LocalScan<'_>) -> Self {
+        let CpuPyramid { levels, surfaces, threads, idle_caches } = pyramid;
+        let patches =
+            Patches { table: surfaces, resolution_m: levels[0].size_m, is_flat: scan.is_flat };
         let downsampled = downsample(scan);
         let all_points = packets(downsampled.all_points_m().iter().copied());
         let caches = lock(idle_caches)
             .pop()
             .unwrap_or_else(|| (0..=threads.count()).map(|_| Mutex::default()).collect());
-        let (downsampled_m, sample_points) = (downsampled.points_m, OnceLock::new());
-        Self { levels, threads, downsampled_m, all_points, sample_points, caches, idle_caches }
+        let downsampled_m = downsampled.points_m;
+        Self { levels, threads, downsampled_m, all_points, patches, caches, idle_caches }
     }
 
-    /// None for a stage on all points.
-    fn sample(&self, stage: &Stage) -> Option<Vec<Packet>> {
-        let (wanted, available) = (stage.points, self.downsampled_m.len() as u32);
-        let rows = (0..wanted.min(available)).map(|index| sample_index(index, wanted, available));
-        (wanted != ALL_POINTS).then(|| packets(rows.map(|row| self.downsampled_m[row as usize])))
+    fn sample(&self, wanted: u32) -> impl ExactSizeIterator<Item = [f32; 3]> {
+        let available = self.downsampled_m.len() as u32;
+        let rows =
+            (0..wanted.min(available)).map(move |index| sample_index(index, wanted, available));
+        rows.map(|row| self.downsampled_m[row as usize])
     }
 
     /// Pieces of a fixed size are summed in order, so the thread count changes no bit.
@@ -73,26 +70,6 @@ impl<'a> CpuSession<'a> {
         bytemuck::cast::<[f32; _], _>(total)
     }
 
-    fn evidence(&self, pose: &LocalPose) -> Evidence {
-        let (level, samples) = (&self.levels[0], self.sample_points());
-        let classifier = Classifier::new(pose, level.size_m, |key| level.find(key));
-        let (simd, mut evidence) = (fearless_simd::Level::new(), Evidence::zeroed());
-        self.with_cache(0, |cache| {
-            cache.make_room();
-            dispatch!(simd, _ => for sample in samples {
-                let (key, local_m) = classifier.cell_of(classifier.rotated_m(sample.point_m));
-                let index = cache.index(level, key) as usize;
-                let nearest = cache.neighbourhoods[index].nearest(local_m);
-                classifier.classify(sample, nearest, &mut evidence);
-            });
-        });
-        evidence
-    }
-
-    fn sample_points(&self) -> &[SamplePoint] {
-        self.sample_points.get_or_init(|| sample_points(&self.downsampled_m, self.levels[0].size_m))
-    }
-
     fn with_cache<T>(&self, level: usize, work: impl FnOnce(&mut NeighbourhoodCache) -> T) -> T {
         let thread = rayon::current_thread_index().map_or(0, |index| index + 1);
         work(&mut lock(&self.caches[thread % self.caches.len()])[level])
@@ -101,24 +78,24 @@ impl<'a> CpuSession<'a> {
 
 impl Session for CpuSession<'_> {
     fn register(&mut self, plan: &Plan, seeds: &[LocalPose]) -> Result<Registrations> {
-        let samples: Vec<_> = plan.stages().iter().map(|stage| self.sample(stage)).collect();
+        let sample = |stage: &Stage| {
+            (stage.points != ALL_POINTS).then(|| packets(self.sample(stage.points)))
+        };
+        let samples: Vec<_> = plan.stages().iter().map(sample).collect();
         let evaluate = |pose: &LocalPose, stage: usize| {
             let packets = samples[stage].as_ref().unwrap_or(&self.all_points);
             self.evaluate(packets, pose, &plan.stages()[stage])
         };
-        // One more task, with no seed, estimates the normals meanwhile.
-        let lacks_normals = plan.wants_evidence() && self.sample_points.get().is_none();
-        let tasks = seeds.iter().map(Some).chain(lacks_normals.then_some(None));
-        let estimates = self.threads.map(tasks, |seed| {
-            if seed.is_none() {
-                self.sample_points();
-            }
-            seed.map(|&seed| register(seed, plan, evaluate))
+        let estimates = self.threads.map(seeds, |&seed| register(seed, plan, evaluate));
+        let probes_m: Vec<_> = self.sample(plan.probes()).collect();
+        let wanted = estimates.iter().filter(|_| plan.wants_correspondences());
+        let correspondences = self.threads.map(wanted, |estimate| {
+            let pieces = probes_m.chunks(PIECE_PROBES);
+            self.threads
+                .map(pieces, |piece| self.patches.correspond(piece, &estimate.pose))
+                .concat()
         });
-        let estimates: Vec<_> = estimates.into_iter().flatten().collect();
-        let wanted = estimates.iter().filter(|_| plan.wants_evidence());
-        let evidence = self.threads.map(wanted, |estimate| self.evidence(&estimate.pose));
-        Ok(Registrations { estimates, evidence })
+        Ok(Registrations { estimates, correspondences })
     }
 }
 

@@ -7,20 +7,16 @@ use std::ffi::CStr;
 use bytemuck::{Pod, Zeroable};
 
 use crate::ndt::cell::LEVELS;
-use crate::ndt::evidence::{EVIDENCE_POINTS, Evidence, NORMAL_POINTS};
 use crate::ndt::plan::{Estimate, MAX_STAGE_POINTS, Plan};
 use crate::ndt::pose::LocalPose;
 
 /// The threads in a block of every kernel but `register_sampled`. A strip is that many items.
 pub(super) const STRIP: usize = 256;
-/// The lanes that classify one sample point together.
+/// The lanes that find one probe's patch together.
 pub(super) const TEAM: usize = 8;
-/// The thread blocks' worth of work that the evidence at one pose takes.
-pub(super) const EVIDENCE_PARTS: usize = EVIDENCE_POINTS as usize * TEAM / STRIP;
-/// The hash table of a scan's patches is at most half full, so that every probe sequence ends.
-pub(super) const PATCH_SLOTS: usize = 2 * NORMAL_POINTS as usize;
-/// The sizes of structs that only the device looks inside.
-pub(super) const PATCH_BYTES: usize = 48;
+/// The probes of one thread block.
+pub(super) const PART_PROBES: usize = STRIP / TEAM;
+/// The size of a struct that only the device looks inside.
 pub(super) const SEED_STATE_BYTES: usize = 140;
 /// The slots of a level's hash table that one read fetches.
 pub(super) const BUCKET_SLOTS: usize = 4;
@@ -91,6 +87,15 @@ pub(super) struct DeviceLevel {
 }
 
 #[repr(C)]
+#[derive(Clone, Copy)]
+pub(super) struct DeviceSurfaces {
+    pub slots: u64,
+    pub words: u64,
+    pub slot_count: u32,
+    pub is_flat: u32,
+}
+
+#[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub(super) struct LevelCounts {
     pub voxels: u32,
@@ -119,7 +124,6 @@ pub(super) struct DeviceScan {
     pub rows: u64,
     pub downsampled: u64,
     pub downsampled_count: u64,
-    pub patches: u64,
     pub row_count: u32,
     pub keep_all: u32,
 }
@@ -135,7 +139,6 @@ pub(super) struct Downsample {
     pub first_strip: u32,
     pub end_strip: u32,
     pub leaves_per_m: f32,
-    pub size_m: f32,
 }
 
 #[repr(transparent)]
@@ -147,7 +150,6 @@ pub(super) struct DownsampleCompact(pub Downsample);
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub(super) struct SeedResult {
     pub estimate: Estimate,
-    pub evidence: Evidence,
     pub sequence: u32,
 }
 
@@ -155,10 +157,12 @@ pub(super) struct SeedResult {
 #[derive(Clone, Copy)]
 pub(super) struct Batch {
     pub levels: [DeviceLevel; LEVELS],
+    pub surfaces: DeviceSurfaces,
     pub scan: DeviceScan,
     pub seeds: u64,
     pub estimates: u64,
     pub results: u64,
+    pub correspondences: u64,
     pub states: u64,
     pub partials: u64,
     pub first_seed: LocalPose,

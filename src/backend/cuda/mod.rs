@@ -24,7 +24,9 @@ use crate::base::device::{Confinement, Device};
 use crate::base::error::{Error, Result};
 use crate::base::threads::Threads;
 use crate::ndt::cell::Cell;
-use crate::ndt::engine::{Capacity, DeviceUsage, Engine, Provider, Pyramid};
+use crate::ndt::engine::{Capacity, DeviceUsage, Engine, MapSize, Provider, Pyramid};
+use crate::ndt::surface_points::CellPoints;
+use crate::ndt::surface_table::{SurfaceSlot, SurfaceTable};
 use crate::ndt::voxel::Voxel;
 use crate::ndt::voxelize::Voxelizer;
 use arena::Arena;
@@ -39,6 +41,8 @@ const BLOCKS_PER_SM: u32 = 8;
 const LEVEL_BYTES: u64 = (size_of::<Voxel>() + 4 * pyramid::SPARSITY) as u64;
 /// What a cell of an ordinary map takes at the build's peak, with its parents' levels and tables.
 const CELL_BYTES: u64 = 200;
+/// One cell of a densely surveyed surface.
+const TYPICAL_CELL: MapSize = MapSize { cells: 1, surface_points: 64 };
 
 /// What the maps and the aligns on one GPU share.
 struct Shared {
@@ -71,9 +75,9 @@ impl Provider for Cuda {
     }
 
     /// For a scan of up to 131,072 points.
-    fn sufficient_bytes(&self, cells: u64) -> u64 {
+    fn sufficient_bytes(&self, size: MapSize) -> u64 {
         let scratch_bytes = arena::allocation_bytes::<u8>(ScratchLayout::new(4 * INITIAL_ROWS).end);
-        cells.saturating_mul(CELL_BYTES).saturating_add(scratch_bytes)
+        map_bytes(size) + scratch_bytes
     }
 }
 
@@ -159,7 +163,7 @@ impl Engine for CudaEngine {
         let budget_bytes = self.shared.arena.budget_bytes;
         Capacity {
             max_cells: budget_bytes / LEVEL_BYTES,
-            typical_cells: budget_bytes.saturating_sub(least_bytes()) / CELL_BYTES,
+            typical_cells: budget_bytes.saturating_sub(least_bytes()) / map_bytes(TYPICAL_CELL),
             quick_cells: u64::MAX,
         }
     }
@@ -168,8 +172,14 @@ impl Engine for CudaEngine {
         Ok(Box::new(voxelize::CudaVoxelizer::new(&self.shared, resolution_m, expected_rows)?))
     }
 
-    fn pyramid(&self, cells: &[&[Cell]], resolution_m: f64) -> Result<Arc<dyn Pyramid>> {
-        let build = || pyramid::CudaPyramid::new(&self.shared, cells, resolution_m);
+    fn pyramid(
+        &self,
+        cells: &[&[Cell]],
+        surfaces: &[&[CellPoints]],
+        resolution_m: f64,
+    ) -> Result<Arc<dyn Pyramid>> {
+        let table = SurfaceTable::new(surfaces);
+        let build = || pyramid::CudaPyramid::new(&self.shared, cells, &table, resolution_m);
         let built = match build() {
             Err(Error::GpuMemory { .. }) if self.shared.workspaces.shed() => build(),
             built => built,
@@ -178,8 +188,7 @@ impl Engine for CudaEngine {
             Ok(pyramid) => Ok(Arc::new(pyramid)),
             // The allocation that failed is only a part of the need.
             Err(Error::GpuMemory { needed_bytes, allowed_bytes, fitting_resolution_m }) => {
-                let whole_bytes = least_bytes()
-                    + CELL_BYTES * cells.iter().map(|cells| cells.len() as u64).sum::<u64>();
+                let whole_bytes = least_bytes() + map_bytes(MapSize::of(cells, surfaces));
                 Err(Error::GpuMemory {
                     needed_bytes: needed_bytes.max(whole_bytes),
                     allowed_bytes,
@@ -189,6 +198,11 @@ impl Engine for CudaEngine {
             Err(error) => Err(error),
         }
     }
+}
+
+fn map_bytes(size: MapSize) -> u64 {
+    let [slots, words] = SurfaceTable::lengths(size);
+    CELL_BYTES * size.cells + (slots * size_of::<SurfaceSlot>() + 4 * words) as u64
 }
 
 /// The first workspace, and the tables of the smallest map.

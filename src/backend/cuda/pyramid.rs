@@ -1,11 +1,14 @@
-//! The map's voxels on the device, built level by level from the host's cells.
+//! The map's voxels on the device, built level by level from the host's cells, and its surface points.
 
 use std::sync::Arc;
+
+use bytemuck::Pod;
 
 use super::Shared;
 use super::arena::Buffer;
 use super::kernels::{
-    BUCKET_SLOTS, BuildLevel, CellTable, DeviceLevel, LevelCounts, MAX_VOXELS, STRIP,
+    BUCKET_SLOTS, BuildLevel, CellTable, DeviceLevel, DeviceSurfaces, LevelCounts, MAX_VOXELS,
+    STRIP,
 };
 use super::session::CudaSession;
 use super::staging::{CHUNKS, Staging, StagingBuffer};
@@ -14,6 +17,7 @@ use crate::base::threads::lock;
 use crate::ndt::cell::{Cell, FixedPoint, LEVELS};
 use crate::ndt::engine::{Pyramid, Session};
 use crate::ndt::scan::LocalScan;
+use crate::ndt::surface_table::{SurfaceSlot, SurfaceTable};
 use crate::ndt::voxel::Voxel;
 
 /// Index slots for each voxel. Most look-ups are for empty cells, and end at the first free slot.
@@ -40,6 +44,8 @@ impl LevelBuffers {
 
 pub(super) struct CudaPyramid {
     levels: Vec<(LevelBuffers, LevelCounts)>,
+    surface_slots: Buffer<SurfaceSlot>,
+    surface_words: Buffer<u32>,
     gpu: Arc<Shared>,
 }
 
@@ -50,7 +56,12 @@ enum LevelCells<'a> {
 }
 
 impl CudaPyramid {
-    pub(super) fn new(gpu: &Arc<Shared>, cells: &[&[Cell]], resolution_m: f64) -> Result<Self> {
+    pub(super) fn new(
+        gpu: &Arc<Shared>,
+        cells: &[&[Cell]],
+        surfaces: &SurfaceTable,
+        resolution_m: f64,
+    ) -> Result<Self> {
         let _current = gpu.context.enter()?;
         let mut builder = LevelBuilder { gpu, staging: &mut lock(&gpu.staging), resolution_m };
         let (mut input, mut count) =
@@ -80,7 +91,10 @@ impl CudaPyramid {
             levels.push((level, counts));
             (input, count) = (LevelCells::Table(parents), counts.parents as usize);
         }
-        Ok(Self { levels, gpu: gpu.clone() })
+        drop(input);
+        let (surface_slots, surface_words) =
+            (builder.upload(&surfaces.slots)?, builder.upload(&surfaces.words)?);
+        Ok(Self { levels, surface_slots, surface_words, gpu: gpu.clone() })
     }
 }
 
@@ -137,6 +151,29 @@ impl LevelBuilder<'_> {
         Ok((level, self.staging.counts.values(0..1)[0], parents))
     }
 
+    fn upload<T: Pod + Send + Sync>(&mut self, values: &[T]) -> Result<Buffer<T>> {
+        let buffer = self.gpu.arena.allocate(values.len())?;
+        let (Staging { stream, chunks, .. }, room) =
+            (&mut *self.staging, StagingBuffer::capacity::<T>());
+        let mut copy = || {
+            for (round, values) in values.chunks(room).enumerate() {
+                if round >= CHUNKS {
+                    stream.wait_for_event(round % CHUNKS)?;
+                }
+                let chunk = &mut chunks[round % CHUNKS];
+                let pieces = chunk.values::<T>(room)[..values.len()]
+                    .chunks_mut(room / 16)
+                    .zip(values.chunks(room / 16));
+                self.gpu.threads.map(pieces, |(place, piece)| place.copy_from_slice(piece));
+                stream.upload(&chunk.words, &buffer, round * room..round * room + values.len())?;
+                stream.record_event(round % CHUNKS)?;
+            }
+            stream.wait_until_idle()
+        };
+        copy().inspect_err(|_| stream.synchronize())?;
+        Ok(buffer)
+    }
+
     fn build_from_host(&mut self, cells: &[&[Cell]], job: BuildLevel) -> Result<()> {
         let Staging { stream, chunks, .. } = &mut *self.staging;
         let mut waiting = cells.iter().flat_map(|cells| cells.chunks(PIECE_CELLS)).peekable();
@@ -170,7 +207,13 @@ impl LevelBuilder<'_> {
 impl Pyramid for CudaPyramid {
     fn session(&self, scan: &LocalScan<'_>) -> Result<Box<dyn Session + '_>> {
         let levels = std::array::from_fn(|index| self.levels[index].0.on_device());
-        Ok(Box::new(CudaSession::new(&self.gpu, levels, scan)?))
+        let surfaces = DeviceSurfaces {
+            slots: self.surface_slots.address(),
+            words: self.surface_words.address(),
+            slot_count: self.surface_slots.len() as u32,
+            is_flat: scan.is_flat.into(),
+        };
+        Ok(Box::new(CudaSession::new(&self.gpu, levels, surfaces, scan)?))
     }
 
     fn voxels(&self, level: usize) -> Result<Vec<Voxel>> {

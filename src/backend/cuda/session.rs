@@ -1,17 +1,18 @@
-//! One scan on the device: queues the whole chain from the downsample to the evidence, and waits
-//! once.
+//! One scan on the device: queues the whole chain from the downsample to the correspondences, and
+//! waits once.
 
 use std::mem::offset_of;
 
 use super::Shared;
 use super::context::Current;
 use super::kernels::{
-    Batch, DeviceLevel, DeviceScan, Downsample, DownsampleCompact, DownsampleInsert,
-    EVIDENCE_PARTS, RegisterFull, RegisterSampled, STRIP, SeedResult,
+    Batch, DeviceLevel, DeviceScan, DeviceSurfaces, Downsample, DownsampleCompact,
+    DownsampleInsert, PART_PROBES, RegisterFull, RegisterSampled, STRIP, SeedResult,
 };
-use super::workspace::{MAX_EVIDENCE_SEEDS, MAX_PARTS, MAX_SEEDS, ScratchLayout, Workspace};
+use super::workspace::{MAX_PARTS, MAX_PROBED_SEEDS, MAX_SEEDS, ScratchLayout, Workspace};
 use crate::base::error::{Error, Result};
 use crate::ndt::cell::LEVELS;
+use crate::ndt::correspondence::LANES;
 use crate::ndt::engine::{Registrations, Session};
 use crate::ndt::plan::{ALL_POINTS, Plan};
 use crate::ndt::pose::LocalPose;
@@ -25,13 +26,14 @@ const COPIED_ROWS: usize = 16 * STRIP;
 /// card, so neither does the order of the sums.
 const MAX_SEED_PARTS: usize = 128;
 /// Launches of `register_full` that are queued before looking: enough for most scans.
-const QUEUED_LAUNCHES: usize = 5;
+const QUEUED_LAUNCHES: usize = 4;
 /// Seeds for each SM in one launch, which keeps a launch short on a small card.
 const SEEDS_PER_SM: usize = 32;
 
 pub(super) struct CudaSession<'a> {
     gpu: &'a Shared,
     levels: [DeviceLevel; LEVELS],
+    surfaces: DeviceSurfaces,
     layout: ScratchLayout,
     scan: DeviceScan,
     /// Present until the session is dropped.
@@ -45,6 +47,7 @@ impl<'a> CudaSession<'a> {
     pub(super) fn new(
         gpu: &'a Shared,
         levels: [DeviceLevel; LEVELS],
+        surfaces: DeviceSurfaces,
         scan: &LocalScan<'_>,
     ) -> Result<Self> {
         let _current = gpu.context.enter()?;
@@ -55,13 +58,13 @@ impl<'a> CudaSession<'a> {
             rows: at(layout.rows),
             downsampled: at(layout.downsampled),
             downsampled_count: at(layout.downsampled_count),
-            patches: at(0),
             row_count: scan.rows() as u32,
             keep_all: scan.keep_all.into(),
         };
         let mut session = Self {
             gpu,
             levels,
+            surfaces,
             layout,
             scan: on_device,
             workspace: Some(workspace),
@@ -86,7 +89,6 @@ impl<'a> CudaSession<'a> {
             first_strip: 0,
             end_strip: 0,
             leaves_per_m: 1.0 / scan.leaf_m,
-            size_m: self.levels[0].size_m,
         };
         // A large scan goes in two pieces: each costs a launch.
         let piece_rows = STAGED_ROWS.max((scan.rows() / 2 + 1).next_multiple_of(STRIP));
@@ -116,10 +118,12 @@ impl<'a> CudaSession<'a> {
         workspace.seeds.values(0..seeds.len()).copy_from_slice(seeds);
         let mut batch = Batch {
             levels: self.levels,
+            surfaces: self.surfaces,
             scan: self.scan,
             seeds: workspace.seeds.address(),
             estimates: workspace.estimates.address(),
             results: workspace.results.address(),
+            correspondences: workspace.correspondences.address(),
             states: workspace.scratch.address() + self.layout.states as u64,
             partials: workspace.scratch.address() + self.layout.partials as u64,
             first_seed,
@@ -130,12 +134,12 @@ impl<'a> CudaSession<'a> {
             sequence: 0,
         };
         workspace.stream.launch(seeds.len(), &RegisterSampled(batch))?;
-        if !plan.wants_evidence() {
+        if !plan.wants_correspondences() {
             workspace.stream.wait_until_idle()?;
             registrations.estimates.extend_from_slice(workspace.estimates.values(0..seeds.len()));
             return Ok(());
         }
-        // One launch for each iteration on all points, and one for the evidence.
+        // One launch for each iteration on all points, and one for the correspondences.
         let mut launches_left = 1 + full_iterations(plan);
         while launches_left > 0 {
             workspace.sequence = workspace.sequence.wrapping_add(2).max(2);
@@ -157,9 +161,11 @@ impl<'a> CudaSession<'a> {
             if sequences().all(|sequence| sequence % 2 == 1) {
                 for result in workspace.results.values(0..seeds.len()) {
                     registrations.estimates.push(result.estimate);
-                    registrations.evidence.push(result.evidence);
                     result.sequence = 0;
                 }
+                let vectors = probe_parts(plan) * PART_PROBES / LANES;
+                let found = workspace.correspondences.values(0..seeds.len() * vectors);
+                registrations.correspondences.extend(found.chunks(vectors).map(<[_]>::to_vec));
                 return Ok(());
             }
         }
@@ -171,6 +177,10 @@ impl<'a> CudaSession<'a> {
     }
 }
 
+fn probe_parts(plan: &Plan) -> usize {
+    (plan.probes() as usize).div_ceil(PART_PROBES)
+}
+
 /// The most iterations on all points.
 fn full_iterations(plan: &Plan) -> usize {
     let full = plan.stages().iter().filter(|stage| stage.points == ALL_POINTS);
@@ -180,13 +190,13 @@ fn full_iterations(plan: &Plan) -> usize {
 impl Session for CudaSession<'_> {
     fn register(&mut self, plan: &Plan, seeds: &[LocalPose]) -> Result<Registrations> {
         let has_full_stage = full_iterations(plan) > 0;
-        // `register_full` reports a seed only with its evidence, which is dropped if it was not
-        // wanted.
-        let launched = if has_full_stage { plan.with_evidence() } else { *plan };
+        // `register_full` reports a seed only with its correspondences, which are dropped if
+        // they were not wanted.
+        let launched = if has_full_stage { plan.with_probes(plan.probes().max(1)) } else { *plan };
         let rows = if has_full_stage { self.scan.row_count as usize } else { 0 };
-        let parts = rows.div_ceil(STRIP).clamp(EVIDENCE_PARTS, MAX_SEED_PARTS);
-        let most = if launched.wants_evidence() {
-            MAX_EVIDENCE_SEEDS.min(MAX_PARTS / parts)
+        let parts = rows.div_ceil(STRIP).clamp(1, MAX_SEED_PARTS).max(probe_parts(&launched));
+        let most = if launched.wants_correspondences() {
+            MAX_PROBED_SEEDS.min(MAX_PARTS / parts)
         } else {
             MAX_SEEDS
         };
@@ -196,8 +206,8 @@ impl Session for CudaSession<'_> {
             self.run_batch(&launched, seeds, parts, &mut registrations)?;
             self.is_idle = true;
         }
-        if !plan.wants_evidence() {
-            registrations.evidence.clear();
+        if !plan.wants_correspondences() {
+            registrations.correspondences.clear();
         }
         Ok(registrations)
     }

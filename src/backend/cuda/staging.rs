@@ -25,7 +25,7 @@ pub(super) struct Staging {
 
 /// One chunk's buffer. The stream's event of the same number follows the work that uses it.
 pub(super) struct StagingBuffer {
-    words: Pinned<u64>,
+    pub words: Pinned<u64>,
     /// Written by a kernel: whether a point has spilled, or each strip's cell count.
     pub feedback: Pinned<u32>,
 }

@@ -112,6 +112,25 @@ impl Stream {
         }
     }
 
+    /// Copies the start of `from` into a range of `to`, as far as both sides hold it.
+    pub(super) fn upload<T: Pod>(
+        &self,
+        from: &Pinned<u64>,
+        to: &Buffer<T>,
+        range: std::ops::Range<usize>,
+    ) -> Result<()> {
+        let count = range.end.min(to.len()).saturating_sub(range.start);
+        let bytes = (count * size_of::<T>()).min(8 * from.len());
+        let address = to.address() + (range.start * size_of::<T>()) as u64;
+        // SAFETY: both sides hold `bytes`.
+        unsafe {
+            call!(
+                self.context.driver,
+                cuMemcpyHtoDAsync_v2(address, from.host_pointer().cast(), bytes, self.raw)
+            )
+        }
+    }
+
     /// Records one of the stream's events behind the work queued so far.
     pub(super) fn record_event(&self, event: usize) -> Result<()> {
         // SAFETY: both handles are live.

@@ -3,22 +3,21 @@
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use super::arena::{Arena, Buffer};
-use super::kernels::{
-    EVIDENCE_PARTS, PATCH_BYTES, PATCH_SLOTS, Row, SEED_STATE_BYTES, STRIP, SeedResult,
-};
+use super::kernels::{PART_PROBES, Row, SEED_STATE_BYTES, STRIP, SeedResult};
 use super::pinned::Pinned;
 use super::stream::{Limits, Stream};
 use crate::base::error::{Error, Result};
 use crate::base::threads::lock;
-use crate::ndt::evidence::Evidence;
+use crate::ndt::correspondence::{Correspondences, LANES};
+use crate::ndt::newton::Derivatives;
 use crate::ndt::plan::Estimate;
 use crate::ndt::pose::LocalPose;
 
-/// The most seeds in one launch, without evidence and with it.
+/// The most seeds in one launch, without correspondences and with them.
 pub(super) const MAX_SEEDS: usize = 4096;
-pub(super) const MAX_EVIDENCE_SEEDS: usize = 32;
-/// The parts of all the seeds of one launch with evidence.
-pub(super) const MAX_PARTS: usize = MAX_EVIDENCE_SEEDS * EVIDENCE_PARTS;
+pub(super) const MAX_PROBED_SEEDS: usize = 32;
+/// The parts of all the seeds of one launch with correspondences.
+pub(super) const MAX_PARTS: usize = 1024;
 /// The rows that a new workspace has room for.
 pub(super) const INITIAL_ROWS: usize = 32_768;
 
@@ -36,12 +35,12 @@ pub(super) struct ScratchLayout {
 }
 
 impl ScratchLayout {
-    /// The patches come first. `rows` is at most 2²⁴, so nothing overflows.
+    /// `rows` is at most 2²⁴, so nothing overflows.
     pub(super) fn new(rows: usize) -> Self {
         // A downsample is as slow as its longest probe sequence, so a small scan gets a sparse
         // table.
         let leaf_slots = (6 * rows).min(131_072).max(2 * rows) + 1;
-        let mut end = PATCH_SLOTS * PATCH_BYTES;
+        let mut end = 0;
         let mut take = |bytes: usize| {
             let start = end;
             end += bytes.next_multiple_of(256);
@@ -54,8 +53,8 @@ impl ScratchLayout {
             leaf_slots,
             rows: take(size_of::<Row>() * rows),
             downsampled: take(size_of::<Row>() * rows),
-            states: take(SEED_STATE_BYTES * MAX_EVIDENCE_SEEDS),
-            partials: take(size_of::<Evidence>() * MAX_PARTS),
+            states: take(SEED_STATE_BYTES * MAX_PROBED_SEEDS),
+            partials: take(size_of::<Derivatives>() * MAX_PARTS),
             end: take(0),
         }
     }
@@ -70,6 +69,7 @@ pub(super) struct Workspace {
     pub seeds: Pinned<LocalPose>,
     pub estimates: Pinned<Estimate>,
     pub results: Pinned<SeedResult>,
+    pub correspondences: Pinned<Correspondences>,
     /// The sequence number: even, and new for each wait, so that no old result is taken for a new
     /// one.
     pub sequence: u32,
@@ -84,7 +84,8 @@ impl Workspace {
             staged: Pinned::new(context, rows)?,
             seeds: Pinned::new(context, MAX_SEEDS)?,
             estimates: Pinned::new(context, MAX_SEEDS)?,
-            results: Pinned::new(context, MAX_EVIDENCE_SEEDS)?,
+            results: Pinned::new(context, MAX_PROBED_SEEDS)?,
+            correspondences: Pinned::new(context, MAX_PARTS * PART_PROBES / LANES)?,
             sequence: 0,
         })
     }

@@ -113,6 +113,7 @@ impl ndtm_align_options {
             max_restarts: limit(self.no_restarts, self.max_restarts, default.max_restarts),
             time_limit: given_duration(self.time_limit_s, "time_limit_s")?,
             scores: self.scores != 0,
+            ..AlignOptions::default()
         })
     }
 }

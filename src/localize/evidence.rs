@@ -1,0 +1,273 @@
+//! Sums over one pose's correspondences: the point-to-plane steps, and the evidence where they end.
+//!
+//! A probe's residual after the increment ξ is d = distance + Jξ, with J = [n, a × n]. It is a *hit*
+//! if d is small against σ, a *miss* if it is over its patch and not on it, and else *unmapped*.
+
+use fearless_simd::{dispatch, f32x16, prelude::*};
+use nalgebra::{Matrix3, Matrix6, Vector3, Vector6};
+
+use crate::ndt::cell::PAIRS;
+use crate::ndt::correspondence::{Correspondences, LANES};
+use crate::ndt::symmetric::{at, cross, unpack};
+
+/// σ² = thickness² / 2 + (NOISE_CELLS r)² + (NOISE_RAD range)².
+const NOISE_CELLS: f32 = 0.03;
+const NOISE_RAD: f32 = 0.001;
+/// A hit's weight falls from 1 to 0 between these values of d² / σ², and a miss's rises.
+const GATE: [f32; 2] = [1.5, 5.0];
+/// A probe with more overhang, 4 σ, is beside its patch and not over it.
+const MAX_OVERHANG: f32 = 16.0;
+/// A patch that is thicker than this share of a cell, as in a bush, weighs less.
+const THIN_CELLS: f32 = 0.1;
+/// A probe supports no motion whose squared cosine with its normal is less: noise tilts normals.
+const MIN_FACING: f32 = 0.15;
+
+/// The probes of a scan at one pose.
+#[derive(Clone, Copy)]
+pub(crate) struct Probes<'a> {
+    pub vectors: &'a [Correspondences],
+    pub resolution_m: f32,
+    /// ξ: how far the pose has moved since the correspondences were found.
+    pub increment: Vector6<f64>,
+    /// The factor on σ², for a sensor or a map that is noisier than the model.
+    pub variance_scale: f32,
+}
+
+/// The normal equations of a point-to-plane step, with the weights ρ / σ².
+pub(super) struct NormalEquations {
+    /// A = Σ w JᵀJ.
+    pub information: Matrix6<f64>,
+    /// Σ w Jᵀd.
+    pub gradient: Vector6<f64>,
+    /// Σ w d², Σ w and Σ ρ.
+    pub cost: f64,
+    pub weight: f64,
+    pub count: f64,
+    /// The mean of d² / σ² within 4 σ.
+    pub mean_square: f32,
+}
+
+/// Each class's Σ w nnᵀ, which counts a probe only in the direction that its surface faces.
+pub(super) struct Evidence {
+    /// Of the hits, over all six axes: G = Σ w JᵀJ.
+    pub hits: Matrix6<f64>,
+    /// Of the misses on the sensor's side of their patch, as new things are.
+    pub in_front: Matrix3<f64>,
+    /// Of those beyond it, which the sensor could not have seen if the map were right.
+    pub behind: Matrix3<f64>,
+    /// M: ξᵀMξ is the mean square of how far ξ moves the hits.
+    pub metric: Matrix6<f64>,
+    pub probe_count: f64,
+    pub hit_count: f64,
+    pub behind_count: f64,
+    pub unmapped_count: f64,
+}
+
+/// Sixteen probes, classified.
+struct Classified<S: Simd> {
+    rotated_m: [f32x16<S>; 3],
+    jacobian: [f32x16<S>; 6],
+    residual_m: f32x16<S>,
+    /// d² / σ².
+    square: f32x16<S>,
+    thickness_m2: f32x16<S>,
+    /// 1 or 0.
+    is_probe: f32x16<S>,
+    is_over: f32x16<S>,
+    /// From 0 to 1.
+    hit: f32x16<S>,
+    weight: f32x16<S>,
+}
+
+impl Probes<'_> {
+    #[inline(always)]
+    fn classify<S: Simd>(&self, simd: S, vector: &Correspondences) -> Classified<S> {
+        let (zero, one) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, 1.0));
+        let (a, n) = (load(simd, &vector.rotated_m), load(simd, &vector.normal));
+        let turn = cross(a, n);
+        let jacobian = [n[0], n[1], n[2], turn[0], turn[1], turn[2]];
+        let mut residual_m = f32x16::load_array_ref(simd, &vector.distance_m);
+        for (entry, &step) in jacobian.iter().zip(&self.increment) {
+            residual_m = entry.mul_add(step as f32, residual_m);
+        }
+        let (range_m2, thickness_m2) =
+            (dot(a, a), f32x16::load_array_ref(simd, &vector.thickness_m2));
+        let variance_m2 = thickness_m2 * 0.5
+            + range_m2 * (NOISE_RAD * NOISE_RAD)
+            + (NOISE_CELLS * self.resolution_m).powi(2);
+        let square = residual_m * residual_m / (variance_m2 * self.variance_scale);
+        let is_probe = range_m2.simd_gt(0.0).select(one, zero);
+        let overhang = f32x16::load_array_ref(simd, &vector.overhang);
+        let is_over =
+            (dot(n, n).simd_gt(0.5) & overhang.simd_lt(MAX_OVERHANG)).select(is_probe, zero);
+        let hit = ((square - GATE[1]) * (1.0 / (GATE[0] - GATE[1]))).clamp(zero, is_over);
+        let thin_m2 = (THIN_CELLS * self.resolution_m).powi(2);
+        let weight = one * thin_m2 / thickness_m2.max(thin_m2);
+        Classified {
+            rotated_m: a,
+            jacobian,
+            residual_m,
+            square,
+            thickness_m2,
+            is_probe,
+            is_over,
+            hit,
+            weight,
+        }
+    }
+
+    /// Whether each probe is more of a hit than not.
+    pub(crate) fn hits(&self) -> Vec<bool> {
+        let simd = fearless_simd::Level::new();
+        dispatch!(simd, simd => {
+            let hits = self.vectors.iter().flat_map(|vector| self.classify(simd, vector).hit.to_array());
+            hits.map(|hit| hit > 0.5).collect()
+        })
+    }
+
+    /// With the Geman-McClure weight ρ = (1 + d² / (`width` σ)²)⁻².
+    pub(super) fn normal_equations(&self, width: f32) -> NormalEquations {
+        let simd = fearless_simd::Level::new();
+        dispatch!(simd, simd => self.normal_equations_with(simd, width))
+    }
+
+    #[inline(always)]
+    fn normal_equations_with<S: Simd>(&self, simd: S, width: f32) -> NormalEquations {
+        let zero = f32x16::splat(simd, 0.0);
+        let (mut information, mut gradient, mut sums) = ([zero; 21], [zero; 6], [zero; 5]);
+        for vector in self.vectors {
+            let it = self.classify(simd, vector);
+            let spread = it.square.mul_add(1.0 / (width * width), 1.0);
+            let robust = it.is_over / (spread * spread);
+            // A patch's thickness is the best guide to how precise its plane is.
+            let weight = robust / (it.thickness_m2 + (NOISE_CELLS * self.resolution_m).powi(2));
+            add_outer(&mut information, weight, &it.jacobian);
+            let pull = weight * it.residual_m;
+            for (total, entry) in gradient.iter_mut().zip(it.jacobian) {
+                *total = pull.mul_add(entry, *total);
+            }
+            let is_near = it.square.simd_lt(16.0).select(it.is_over, zero);
+            let terms = [pull * it.residual_m, weight, robust, is_near * it.square, is_near];
+            sums.iter_mut().zip(terms).for_each(|(total, term)| *total += term);
+        }
+        let [cost, weight, count, squares, near] = totals(sums);
+        NormalEquations {
+            information: unpack(&totals(information)),
+            gradient: Vector6::from(totals(gradient)).cast(),
+            cost: cost.into(),
+            weight: weight.into(),
+            count: count.into(),
+            mean_square: squares / (near + 1.0),
+        }
+    }
+
+    pub(super) fn evidence(&self) -> Evidence {
+        let simd = fearless_simd::Level::new();
+        dispatch!(simd, simd => self.evidence_with(simd))
+    }
+
+    #[inline(always)]
+    fn evidence_with<S: Simd>(&self, simd: S) -> Evidence {
+        let zero = f32x16::splat(simd, 0.0);
+        let (mut hits, mut in_front, mut behind) = ([zero; 21], [zero; 6], [zero; 6]);
+        let (mut first, mut second, mut counts) = ([zero; 3], [zero; 6], [zero; 4]);
+        for vector in self.vectors {
+            let it = self.classify(simd, vector);
+            let (a, n) = (it.rotated_m, [it.jacobian[0], it.jacobian[1], it.jacobian[2]]);
+            let miss = it.is_over - it.hit;
+            let beyond = (it.residual_m * dot(a, n)).simd_gt(0.0).select(miss, zero);
+            add_outer(&mut hits, it.weight * it.hit, &it.jacobian);
+            for (entry, (row, column)) in PAIRS.into_iter().enumerate() {
+                let projector = it.weight * n[row] * n[column];
+                in_front[entry] = projector.mul_add(miss - beyond, in_front[entry]);
+                behind[entry] = projector.mul_add(beyond, behind[entry]);
+                second[entry] = (it.hit * a[row]).mul_add(a[column], second[entry]);
+            }
+            first.iter_mut().zip(a).for_each(|(total, a)| *total = it.hit.mul_add(a, *total));
+            let terms = [it.is_probe, it.hit, beyond, it.is_probe - it.is_over];
+            counts.iter_mut().zip(terms).for_each(|(total, term)| *total += term);
+        }
+        let [probe_count, hit_count, behind_count, unmapped_count] = totals(counts).map(f64::from);
+        let share = 1.0 / hit_count.max(1.0);
+        let mean_m = Vector3::from(totals(first)).cast::<f64>() * share;
+        let second_m2 = matrix(totals(second)) * share;
+        // A cell's worth of lever arm keeps M regular where the hits are few or in a line.
+        let arm_m2 = second_m2.trace() + (0.25 * f64::from(self.resolution_m)).powi(2);
+        let mut metric = Matrix6::identity();
+        metric.fixed_view_mut::<3, 3>(0, 3).copy_from(&-mean_m.cross_matrix());
+        metric.fixed_view_mut::<3, 3>(3, 0).copy_from(&mean_m.cross_matrix());
+        metric.fixed_view_mut::<3, 3>(3, 3).copy_from(&(Matrix3::identity() * arm_m2 - second_m2));
+        Evidence {
+            hits: unpack(&totals(hits)),
+            in_front: matrix(totals(in_front)),
+            behind: matrix(totals(behind)),
+            metric,
+            probe_count,
+            hit_count,
+            behind_count,
+            unmapped_count,
+        }
+    }
+
+    /// About how many hits face a `motion` that moves them by 1 m RMS. Unlike ξᵀGξ, this gains
+    /// nothing from many normals that are each a little off.
+    pub(super) fn support(&self, motion: &Vector6<f64>) -> f64 {
+        let simd = fearless_simd::Level::new();
+        dispatch!(simd, simd => self.support_with(simd, motion.cast().into()))
+    }
+
+    #[inline(always)]
+    fn support_with<S: Simd>(&self, simd: S, motion: [f32; 6]) -> f64 {
+        let mut total = f32x16::splat(simd, 0.0);
+        let omega = [total + motion[3], total + motion[4], total + motion[5]];
+        for vector in self.vectors {
+            let it = self.classify(simd, vector);
+            let turn = cross(omega, it.rotated_m);
+            let moved = [turn[0] + motion[0], turn[1] + motion[1], turn[2] + motion[2]];
+            let along = dot(moved, [it.jacobian[0], it.jacobian[1], it.jacobian[2]]);
+            let facing =
+                (along * along - dot(moved, moved) * MIN_FACING) * (1.0 / (1.0 - MIN_FACING));
+            // No one probe, however far out, makes a direction.
+            total = (it.weight * it.hit).mul_add(facing.clamp(0.0, 1.0), total);
+        }
+        total.reduce_sum().into()
+    }
+}
+
+#[inline(always)]
+fn load<S: Simd>(simd: S, [x, y, z]: &[[f32; LANES]; 3]) -> [f32x16<S>; 3] {
+    [
+        f32x16::load_array_ref(simd, x),
+        f32x16::load_array_ref(simd, y),
+        f32x16::load_array_ref(simd, z),
+    ]
+}
+
+#[inline(always)]
+fn dot<S: Simd>(a: [f32x16<S>; 3], b: [f32x16<S>; 3]) -> f32x16<S> {
+    a[2].mul_add(b[2], a[1].mul_add(b[1], a[0] * b[0]))
+}
+
+/// Adds w JᵀJ.
+#[inline(always)]
+fn add_outer<S: Simd>(total: &mut [f32x16<S>; 21], weight: f32x16<S>, jacobian: &[f32x16<S>; 6]) {
+    for row in 0..6 {
+        let weighted = weight * jacobian[row];
+        for column in row..6 {
+            total[at(row, column)] = weighted.mul_add(jacobian[column], total[at(row, column)]);
+        }
+    }
+}
+
+#[inline(always)]
+fn totals<S: Simd, const N: usize>(vectors: [f32x16<S>; N]) -> [f32; N] {
+    let mut totals = [0.0; N];
+    for (total, vector) in totals.iter_mut().zip(vectors) {
+        *total = vector.reduce_sum();
+    }
+    totals
+}
+
+fn matrix([xx, xy, xz, yy, yz, zz]: [f32; 6]) -> Matrix3<f64> {
+    Matrix3::new(xx, xy, xz, xy, yy, yz, xz, yz, zz).cast()
+}
