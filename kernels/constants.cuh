@@ -28,6 +28,9 @@ constexpr u32 NEIGHBOURS = 7u;
 constexpr u32 ROW_BITS = 24u;
 constexpr float MAX_RANGE_M = 10000.0f;
 
+// density
+constexpr u32 LOTS = 65536u;
+
 // downsample
 constexpr u32 LEAF_BITS = 13u;
 
@@ -49,33 +52,27 @@ constexpr float ACCEPTANCE_RATIO = 0.999f;
 constexpr float DAMPING = 1e-5f;
 constexpr float MIN_EXPONENT = -20.794f;
 
-// evidence
-constexpr u32 PROBES = 1024u;
-constexpr u32 NORMAL_POINTS = 8192u;
-constexpr u32 SCAN_CELL_BITS = 8u;
-constexpr u32 SCAN_INDEX_BITS = 10u;
-constexpr float MIN_SCAN_PLANARITY = 0.06f;
-constexpr float MIN_MAP_PLANARITY = 0.04f;
-constexpr float THIN_IN_SCAN = 0.08f;
-constexpr float THIN_IN_MAP = 0.1f;
-constexpr float NORMAL_GATE = 6.25f;
-constexpr float TANGENT_GATE = 12.0f;
-constexpr float MIN_NORMAL_AGREEMENT = 0.5f;
-constexpr float NOISE_M = 0.03f;
-constexpr float NOISE_RAD = 0.003f;
-constexpr float MAX_LEVER_ARM_CELLS = 8.0f;
-constexpr u32 RAY_STEPS = 64u;
-constexpr float RAY_GATE = 1.5f;
-constexpr float MIN_OCCLUDER_PLANARITY = 0.1f;
-constexpr float SENSOR_CLEARANCE_CELLS = 0.2f;
-constexpr float POINT_CLEARANCE_CELLS = 0.3f;
+// surface_points
+constexpr u32 PLACE_BITS = 9u;
+constexpr u32 LEAVES = 512u;
+
+// correspondence
+constexpr u32 LANES = 16u;
+constexpr float MIN_BALL = 8192.0f;
+constexpr u32 BALLS = 6u;
+constexpr u32 PATCH_POINTS = 10u;
+constexpr u32 MIN_PATCH_POINTS = 5u;
+constexpr float MIN_PLANARITY = 0.08f;
+constexpr float WIDE_BALL = 65536.0f;
+constexpr float MIN_HALF_GAP = 409.6f;
+constexpr float FACE_THICKNESS = 0.15f;
+constexpr float FACE_COSINE = 0.9f;
+constexpr float FACE_OVERHANG = 2.0f;
 
 // kernels
 constexpr u32 STRIP = 256u;
 constexpr u32 TEAM = 8u;
-constexpr u32 PROBE_PARTS = 32u;
-constexpr u32 SCAN_CELL_SLOTS = 16384u;
-constexpr u32 SCAN_CELL_BYTES = 48u;
+constexpr u32 PART_PROBES = 32u;
 constexpr u32 SEED_STATE_BYTES = 140u;
 constexpr u32 BUCKET_SLOTS = 4u;
 constexpr u32 NUMBER_BITS = 24u;

@@ -15,6 +15,7 @@ struct Downsample {
     u32 first_strip;
     u32 end_strip;
     float leaves_per_m;
+    RayThinning thinning;
 };
 
 // Says whether the row is its leaf's first so far.
@@ -52,7 +53,8 @@ KERNEL(STRIP) downsample_insert(Downsample job) {
             UNUSABLE};
         bool is_first = false;
         if (index < job.scan.row_count) {
-            if (is_usable(row.point_m))
+            if (is_usable(row.point_m)) row.leaf_slot = SKIPPED;
+            if (row.leaf_slot == SKIPPED && keeps(job.thinning, index, row.point_m))
                 is_first = insert_leaf(job, row.point_m, index, row.leaf_slot);
             job.scan.rows[index] = row;
         }
@@ -70,7 +72,7 @@ KERNEL(STRIP) downsample_compact(Downsample job) {
         u32 index = strip * STRIP + threadIdx.x;
         Row row = {{}, UNUSABLE};
         if (index < job.scan.row_count) row = job.scan.rows[index];
-        bool is_kept = row.leaf_slot != UNUSABLE &&
+        bool is_kept = row.leaf_slot < SKIPPED &&
                        (job.leaves[row.leaf_slot] & ((1u << ROW_BITS) - 1)) == index;
         before += sum_of(job.kept_counts, counted, strip);
         Rank rank = rank_among(is_kept);

@@ -106,6 +106,10 @@ DEVICE u32 full_balls(const DeviceSurfaces& surfaces, const Candidates& candidat
     return full;
 }
 
+DEVICE bool is_inside(Vec3 d, float ball, HalfSpace side) {
+    return dot(d, d) <= ball && dot(d, side.towards) > side.level;
+}
+
 // For a whole warp: the patch of the candidates that are in a ball about `centre` and in a
 // half-space. A team that does not want one idles along, and gets false.
 DEVICE bool fit(const DeviceSurfaces& surfaces, const Candidates& candidates, bool is_wanted,
@@ -117,9 +121,8 @@ DEVICE bool fit(const DeviceSurfaces& surfaces, const Candidates& candidates, bo
     EACH_CANDIDATE (index, is_wanted ? candidates.end[TEAM - 1] : 0) {
         Candidate candidate = load(surfaces, candidates, index, centre);
         Vec3 d = candidate.offset;
-        bool is_inside = dot(d, d) <= ball && dot(d, side.towards) > side.level;
-        float w = is_inside ? candidate.count : 0.0f;
-        count += is_inside, weight += w;
+        float w = is_inside(d, ball, side) ? candidate.count : 0.0f;
+        count += w > 0.0f, weight += w;
         EACH (axis, 3) mean.at[axis] += w * d.at[axis];
         EACH (entry, 6) products.at[entry] += w * d.at[row_of(entry)] * d.at[column_of(entry)];
     }
@@ -160,10 +163,16 @@ DEVICE Correspondence correspond(bool has_probe, Vec3 point_m, const LocalPose& 
         untried &= untried - 1;
     }
     float wide = fmaxf(WIDE_BALL, 2.0f * found_ball);
+    HalfSpace side = near_side(patch, probe, rotated_m);
+    side.level += 2.0f * sqrtf(MIN_HALF_GAP);
+    u32 in_front = 0;
+    EACH_CANDIDATE (index, candidates.end[TEAM - 1])
+        in_front += is_inside(load(surfaces, candidates, index, centre).offset, wide, side);
+    bool has_more = team_total(in_front) >= MIN_PATCH_POINTS || patch.thickness > MIN_HALF_GAP;
     bool may_be_two_faced =
-        fit(surfaces, candidates, found_ball != 0.0f, centre, wide, EVERYWHERE, probe, both) &&
+        fit(surfaces, candidates, found_ball != 0.0f && has_more, centre, wide, EVERYWHERE, probe, both) &&
         both.thickness > MIN_HALF_GAP;
-    HalfSpace side = near_side(both, probe, rotated_m);
+    side = near_side(both, probe, rotated_m);
     if (fit(surfaces, candidates, may_be_two_faced, centre, wide, side, probe, tried) &&
         is_face_of(tried, both))
         patch = tried;

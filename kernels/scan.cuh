@@ -15,10 +15,21 @@ DEVICE u32 sample_index(u32 index, u32 wanted, u32 available) {
 
 struct alignas(16) Row {
     Vec3 point_m;
-    // The slot of the row's leaf, or UNUSABLE.
+    // The slot of the row's leaf, or one of the marks below.
     u32 leaf_slot;
 };
-constexpr u32 UNUSABLE = ~0u;
+constexpr u32 UNUSABLE = ~0u, SKIPPED = UNUSABLE - 1;
+
+// Twin of src/ndt/density.rs.
+struct RayThinning {
+    float near;
+    float per_m2;
+};
+
+DEVICE bool keeps(RayThinning thinning, u32 row, Vec3 point_m) {
+    float lot = float(hash({i32(row), 0, 0}) / LOTS);
+    return lot < thinning.near || lot < thinning.per_m2 * dot(point_m, point_m);
+}
 
 struct DeviceScan {
     Row* rows;

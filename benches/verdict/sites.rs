@@ -44,7 +44,9 @@ pub struct Scan {
 impl<'a> Source<'a> {
     /// `count` sites of each family. Every fourth also has a 2D map.
     pub fn simulated(first_seed: u64, count: u64) -> impl Iterator<Item = Self> {
-        let seeds = move |(index, family)| (0..count).map(move |site| (family, first_seed + 1000 * index + site));
+        let seeds = move |(index, family): (u64, _)| {
+            (0..count).map(move |site| (family, first_seed + 1000 * index + site))
+        };
         (0..).zip(Family::ALL).flat_map(seeds).flat_map(|(family, seed)| {
             let flat = seed.is_multiple_of(4).then_some(Self::Simulated(family, seed, true));
             flat.into_iter().chain([Self::Simulated(family, seed, false)])
@@ -79,18 +81,21 @@ impl<'a> Source<'a> {
             Self::Simulated(family, seed, is_flat) => {
                 let conditions = Conditions::drawn(seed);
                 let site = Site::new(family, seed, conditions);
-                let sensors = Sensor::ALL.into_iter().filter(|&it| (it == Sensor::Laser2d) == is_flat);
+                let sensors =
+                    Sensor::ALL.into_iter().filter(|&it| (it == Sensor::Laser2d) == is_flat);
                 let scan = |(index, sensor)| {
                     let (points, truth) = site.scan(sensor, index);
                     let label = format!("seed {seed}, scan {index}, {sensor:?}, {conditions:?}");
                     Scan { label, cloud: points.into(), truth }
                 };
-                let scans = (0..if is_flat { 8 } else { 14 }).zip(sensors.cycle()).map(scan).collect();
+                let scans =
+                    (0..if is_flat { 8 } else { 14 }).zip(sensors.cycle()).map(scan).collect();
                 (if is_flat { site.planar_map() } else { site.map() }.into(), scans)
             }
             Self::Real(data, name, is_cut) => {
                 let Case { map, scans, .. } = Case::real(data, name);
-                let (count, rng) = (if is_cut { scans.len().max(16) } else { scans.len() }, &mut Rng::new(1));
+                let (count, rng) =
+                    (if is_cut { scans.len().max(16) } else { scans.len() }, &mut Rng::new(1));
                 let scan = |(index, (cloud, truth)): (usize, &(Cloud, Pose))| Scan {
                     label: format!("scan {index}"),
                     cloud: if is_cut { sector(cloud, 70.0, rng) } else { cloud.clone() },

@@ -1,24 +1,26 @@
 //! The conformance suite: holds every back end of the list to the contract in `ndt/engine.rs`.
 //!
-//! The references are the host's voxelizer and downsample, and [`register`] on the `f64` maths.
+//! The references are the host's voxelizer, downsample and patches, and [`register`] on the `f64` maths.
 
 use nalgebra::{Isometry3, Translation3, Vector6};
 
 use super::BACKENDS;
-use crate::base::config::{Backend, Config};
+use crate::base::config::{AlignOptions, Backend, Config};
 use crate::base::se3::boxplus;
 use crate::base::threads::Threads;
 use crate::common::emulator::Emulator;
 use crate::ndt::cell::{FixedPoint, LEVELS};
+use crate::ndt::correspondence::{Correspondences, LANES};
 use crate::ndt::downsample::downsample;
 use crate::ndt::engine::{Engine, Provider, Pyramid, Registrations};
-use crate::ndt::evidence::{Classifier, PROBES};
+use crate::ndt::patch::Patches;
 use crate::ndt::plan::{ALL_POINTS, Estimate, MAX_STAGE_POINTS, Plan, Stage};
 use crate::ndt::pose::LocalPose;
 use crate::ndt::reference::{Example, distance};
 use crate::ndt::register::register;
 use crate::ndt::scan::{LocalScan, sample_index};
-use crate::ndt::symmetric::{pack, unpack};
+use crate::ndt::surface_table::SurfaceTable;
+use crate::ndt::symmetric::pack;
 use crate::ndt::voxel::Voxel;
 use crate::ndt::voxelize::{Dropped, parents};
 
@@ -59,7 +61,7 @@ suite!(
     an_estimate_depends_on_its_seed_alone,
     a_seed_stays_without_iterations_or_a_map,
     the_prior_keeps_its_direction,
-    the_evidence_counts_the_hosts_inliers,
+    each_probe_gets_the_hosts_patch,
 );
 
 fn has_gpu(provider: &dyn Provider) -> bool {
@@ -74,7 +76,8 @@ fn on_each(is_wanted: fn(&dyn Provider) -> bool, check: fn(&Subject<'_>)) {
         assert_eq!(engine.device_usage().is_some(), engine.backend() == Backend::Gpu);
         assert!(!names.contains(&engine.name()));
         names.push(engine.name());
-        let pyramid = engine.pyramid(&[&example.cells()], RESOLUTION_M).unwrap();
+        let pyramid =
+            engine.pyramid(&[&example.cells()], &[&example.surfaces()], RESOLUTION_M).unwrap();
         check(&Subject { engine: &*engine, pyramid: &*pyramid, example: &example });
     }
     assert!(!names.is_empty());
@@ -94,7 +97,7 @@ struct Subject<'a> {
 impl Subject<'_> {
     /// With a leaf that keeps every point.
     fn scan(&self) -> LocalScan<'_> {
-        LocalScan::new((&self.example.scan_m).into(), Some(0.01), RESOLUTION_M).unwrap()
+        LocalScan::new((&self.example.scan_m).into(), &with_leaf(Some(0.01)), RESOLUTION_M).unwrap()
     }
 
     fn seed(&self) -> LocalPose {
@@ -130,6 +133,10 @@ impl Subject<'_> {
             "{off:?} of {moved:?}\n{found:?}\n{expected:?}"
         );
     }
+}
+
+fn with_leaf(scan_leaf_m: Option<f64>) -> AlignOptions {
+    AlignOptions { scan_leaf_m, ..AlignOptions::default() }
 }
 
 fn in_map(pose: &LocalPose) -> Isometry3<f64> {
@@ -201,7 +208,7 @@ fn a_stage_uses_the_points_that_it_asks_for(subject: &Subject<'_>) {
     let mut rows: Vec<_> = subject.example.scan_m.iter().flat_map(shifted).collect();
     (rows[3], rows[40]) = ([f32::NAN; 3], [0.0; 3]);
     for leaf_m in [None, Some(0.0)] {
-        let scan = LocalScan::new((&rows).into(), leaf_m, RESOLUTION_M).unwrap();
+        let scan = LocalScan::new((&rows).into(), &with_leaf(leaf_m), RESOLUTION_M).unwrap();
         let (downsampled, mut session) =
             (downsample(&scan), subject.pyramid.session(&scan).unwrap());
         let available = downsampled.points_m.len() as u32;
@@ -230,15 +237,15 @@ fn an_estimate_depends_on_its_seed_alone(subject: &Subject<'_>) {
     let mut session = subject.pyramid.session(&scan).unwrap();
     for points in [64, ALL_POINTS] {
         let plan = Plan::new([converging(0, points)], 2);
-        let together = session.register(&plan.with_correspondences(), &seeds).unwrap();
-        assert_eq!((together.estimates.len(), together.evidence.len()), (35, 35));
+        let together = session.register(&plan.with_probes(64), &seeds).unwrap();
+        assert_eq!((together.estimates.len(), together.correspondences.len()), (35, 35));
         assert!(together.estimates.windows(2).all(|pair| pair[0] != pair[1]));
         let without = session.register(&plan, &seeds).unwrap();
-        assert_eq!((&without.estimates, without.evidence.len()), (&together.estimates, 0));
+        assert_eq!((&without.estimates, without.correspondences.len()), (&together.estimates, 0));
         for index in [0, 17, 34] {
-            let alone = subject.register(&plan.with_correspondences(), &[seeds[index]]);
+            let alone = subject.register(&plan.with_probes(64), &[seeds[index]]);
             assert_eq!(alone.estimates, [together.estimates[index]]);
-            assert_eq!(alone.evidence, [together.evidence[index]]);
+            assert_eq!(alone.correspondences[..], together.correspondences[index..=index]);
         }
         assert_eq!(session.register(&plan, &[]).unwrap(), Registrations::default());
     }
@@ -249,19 +256,16 @@ fn a_seed_stays_without_iterations_or_a_map(subject: &Subject<'_>) {
     let stayed = |pose, iterations| [Estimate { pose, score: 0.0, iterations, converged: 0 }];
     for plan in [Plan::new(stages, 0), Plan::new([], 100)] {
         assert_eq!(subject.register(&plan, &[seed]).estimates, stayed(seed, 0));
-        assert_eq!(
-            subject.register(&plan.with_correspondences(), &[seed]).estimates,
-            stayed(seed, 0)
-        );
+        assert_eq!(subject.register(&plan.with_probes(64), &[seed]).estimates, stayed(seed, 0));
     }
     // Each stage evaluates once, and finds nothing.
-    let plan = Plan::new(stages, 100).with_correspondences();
+    let plan = Plan::new(stages, 100).with_probes(64);
     let far = LocalPose::new(&Isometry3::translation(1e300, 0.0, -1e9), RESOLUTION_M);
-    let empty = subject.engine.pyramid(&[], RESOLUTION_M).unwrap();
+    let empty = subject.engine.pyramid(&[], &[], RESOLUTION_M).unwrap();
     for (pyramid, seed) in [(subject.pyramid, far), (&*empty, seed)] {
         let found = pyramid.session(&subject.scan()).unwrap().register(&plan, &[seed]).unwrap();
         assert_eq!(found.estimates, stayed(seed, 2));
-        assert_eq!(found.evidence[0].inlier_count, 0.0);
+        assert!(found.correspondences[0].iter().all(|vector| vector.normal == [[0.0; LANES]; 3]));
     }
 }
 
@@ -276,34 +280,34 @@ fn the_prior_keeps_its_direction(subject: &Subject<'_>) {
     assert!(kept_m < 0.01 * free_m, "{kept_m} of {free_m} m");
 }
 
-/// The matrices have no `f64` reference, so they are held to the CPU's.
-fn the_evidence_counts_the_hosts_inliers(subject: &Subject<'_>) {
-    let (example, voxels) = (subject.example, subject.pyramid.voxels(0).unwrap());
-    assert!(example.scan_m.len() < PROBES as usize);
+/// Rounding can tip a probe to another nearest point or ball, so a few may differ.
+fn each_probe_gets_the_hosts_patch(subject: &Subject<'_>) {
+    let (example, table) = (subject.example, &SurfaceTable::new(&[&subject.example.surfaces()]));
     let beside = boxplus(&example.map_from_scan, &Vector6::new(2.5, 1.5, 0.0, 0.0, 0.0, 0.2));
     let seeds = [subject.seed(), LocalPose::new(&beside, RESOLUTION_M)];
-    let plan = Plan::new([], 0).with_correspondences();
-    let found = subject.register(&plan, &seeds).evidence;
-
-    let cpu = BACKENDS[BACKENDS.len() - 1].start(&Config::default(), threads()).unwrap();
-    let pyramid = cpu.pyramid(&[&example.cells()], RESOLUTION_M).unwrap();
-    let on_cpu = Subject { engine: &*cpu, pyramid: &*pyramid, example }.register(&plan, &seeds);
-    for ((seed, found), on_cpu) in seeds.iter().zip(&found).zip(&on_cpu.evidence) {
-        let find = |key| voxels.iter().find(|voxel| voxel.key == key);
-        let classifier = Classifier::new(seed, RESOLUTION_M as f32, find);
-        let inliers = example.scan_m.iter().filter(|&&point_m| classifier.is_inlier(point_m));
-        assert_eq!(found.inlier_count, inliers.count() as f32);
-        assert_eq!(found.sample_count, example.scan_m.len() as f32);
-        assert!((found.residual_m2 / on_cpu.residual_m2 - 1.0).abs() < 1e-3);
-        let [ours, theirs] = [found, on_cpu].map(|evidence| {
-            [evidence.inliers, evidence.outliers, evidence.unmapped, evidence.free_space_violations]
-        });
-        for (ours, theirs) in ours.iter().map(unpack).zip(theirs.iter().map(unpack)) {
-            assert!((ours - theirs).norm() <= 1e-3 * theirs.norm(), "{ours}{theirs}");
+    let lanes = |vectors: &[Correspondences]| {
+        let rows = bytemuck::cast_slice::<_, [[f32; LANES]; 9]>(vectors);
+        let lanes = rows.iter().flat_map(|rows| (0..LANES).map(|lane| rows.map(|row| row[lane])));
+        Vec::from_iter(lanes.filter(|fields| *fields != [0.0; 9]))
+    };
+    for (wanted, is_flat) in [(4096, false), (100, false), (4096, true)] {
+        let (mut scan, available) = (subject.scan(), example.scan_m.len() as u32);
+        scan.is_flat = is_flat;
+        let rows = (0..wanted.min(available)).map(|index| sample_index(index, wanted, available));
+        let probes_m: Vec<_> = rows.map(|row| example.scan_m[row as usize]).collect();
+        let plan = Plan::new([], 0).with_probes(wanted);
+        let found = subject.pyramid.session(&scan).unwrap().register(&plan, &seeds).unwrap();
+        for (seed, found) in seeds.iter().zip(&found.correspondences) {
+            let patches = Patches { table, resolution_m: RESOLUTION_M as f32, is_flat };
+            let [found, expected] =
+                [found, &patches.correspond(&probes_m, seed)].map(|it| lanes(it));
+            assert_eq!(found.len(), probes_m.len());
+            let differs = |(a, b): &(&[f32; 9], &[f32; 9])| {
+                a.iter().zip(*b).any(|(a, b)| (a - b).abs() > 1e-3 * (1.0 + b.abs()))
+            };
+            let different: Vec<_> = found.iter().zip(&expected).filter(differs).collect();
+            assert!(50 * different.len() <= found.len(), "{different:?}");
+            assert!(2 * found.iter().filter(|fields| fields[7] > 0.0).count() > found.len());
         }
-    }
-    assert!(found[0].inlier_count > 1.5 * found[1].inlier_count, "{found:?}");
-    for against in [found[1].outliers, found[1].unmapped, found[1].free_space_violations] {
-        assert!(unpack(&against).norm() > 0.0, "{found:?}");
     }
 }

@@ -7,8 +7,8 @@ use nalgebra::{Isometry3, Vector3};
 
 use super::beam_search::BeamSearch;
 use super::degeneracy::{Freedom, MIN_SUPPORT};
-use super::fit::PROBES;
-use super::hypothesis::{Hypothesis, Registrar, are_distinct};
+use super::fit::{NARROW, PROBES, STILL, WIDE};
+use super::hypothesis::{Hypothesis, Registrar, are_distinct, probing};
 use super::parameters::Parameters;
 use super::prior::Prior;
 use super::schedule::Schedule;
@@ -31,8 +31,9 @@ const PARAMETERS: &Parameters = &Parameters::FITTED;
 const RIVAL_ROUNDS: usize = 3;
 /// The optima of one round of seeds that become hypotheses.
 const PROMOTED: usize = 12;
-/// An optimum with less than this share of the best one's NDT score is not worth probing.
-const PROMOTED_SHARE: f32 = 0.5;
+/// An optimum is worth probing if it has a share of the best hypothesis's NDT score. That share is
+/// the first if it is as likely as the best, and the second if it is a margin less so, or worse.
+const PROMOTED_SHARES: [f64; 2] = [0.6, 0.95];
 /// The contenders that are probed again with every probe, unless the fit is clear.
 const FINALISTS: usize = 4;
 /// A pose within this squared Mahalanobis distance of the default guess has stayed where it was put.
@@ -82,7 +83,12 @@ impl<'a> Aligner<'a> {
     /// Registers from many initial guesses at once.
     pub(crate) fn register_each(&mut self, guesses: &[Pose]) -> Result<Vec<First>> {
         let plan = self.schedule.coarse_to_fine().with_probes(PROBES);
-        Ok(self.registrar.hypotheses(plan, guesses)?.into_iter().map(First).collect())
+        Ok(self
+            .registrar
+            .hypotheses(plan, guesses, NARROW, |_| true)?
+            .into_iter()
+            .map(First)
+            .collect())
     }
 
     /// `hints` are the caller's other guesses, which are the first seeds to be tried.
@@ -103,7 +109,7 @@ impl<'a> Aligner<'a> {
         let (guess, resolution_m) = (prior.centre, self.schedule.resolution_m);
         let mut trial = self.trial(prior, vec![first.0]);
         if self.is_judging {
-            trial.judged = self.registrar.round(probing(PROBES), &[guess], false)?.pop();
+            trial.judged = self.registrar.round(probing(PROBES), &[guess], STILL)?.pop();
         }
         let has_stayed = trial.prior.steps_squared(&trial.hypotheses[0].map_from_pivot) < STAYED;
         if is_clear(&trial) && has_stayed && trial.prior.is_narrow() {
@@ -125,6 +131,7 @@ impl<'a> Aligner<'a> {
                 f64::INFINITY,
                 &mut trial,
             )?;
+            self.shake(Some(guess), &mut trial)?;
             let radius_m = (3.0 * resolution_m).min(3.0).max(1.5 * resolution_m);
             let tilts = seeds::tilts(&guess).filter(|_| !self.registrar.freedom.is_planar);
             let wider = [
@@ -139,8 +146,10 @@ impl<'a> Aligner<'a> {
                     self.restart(top_level, seeds, f64::INFINITY, &mut trial)?;
                 }
             }
-            if needs_more(&trial) && trial.prior.reach_m().is_none_or(|reach_m| reach_m > radius_m)
-            {
+            let best = trial.best(PARAMETERS);
+            let is_doubtful = best.fit.score(PARAMETERS)
+                < trial.chance(best, PARAMETERS) + PARAMETERS.rival_margin;
+            if trial.prior.reach_m().map_or(is_doubtful, |reach_m| reach_m > radius_m) {
                 self.search_grid(&mut trial)?;
             }
             self.seek_look_alikes(&mut trial)?;
@@ -198,10 +207,36 @@ impl<'a> Aligner<'a> {
                 if outline.is_symmetric { f64::INFINITY } else { depth },
                 trial,
             )?;
-            if !trial.best(PARAMETERS).excludes(&best, self.schedule.resolution_m) {
+            self.shake(None, trial)?;
+            if !trial.best(PARAMETERS).excludes(&best, trial.prior.unit_m) {
                 break;
             }
         }
+        Ok(())
+    }
+
+    /// Takes wide point-to-plane steps from the contenders that are not clear, and from `guess`. NDT
+    /// puts a thin wall between its faces, and can carry a good guess away.
+    fn shake(&mut self, guess: Option<Pose>, trial: &mut Trial) -> Result<()> {
+        let contenders = trial.contenders(PARAMETERS).into_iter().take(FINALISTS);
+        let mut shaken: Vec<_> = contenders.map(|index| trial.hypotheses[index].clone()).collect();
+        shaken.retain(|it| {
+            !it.is_shaken
+                && it.fit.score(PARAMETERS) < PARAMETERS.clear_score + PARAMETERS.rival_margin
+        });
+        let seeds =
+            shaken.iter().map(|it| it.map_from_pivot).chain(guess.filter(|_| !is_clear(trial)));
+        let seeds = self.affordable(seeds.collect(), f64::INFINITY, trial);
+        trial
+            .hypotheses
+            .iter_mut()
+            .for_each(|it| it.is_shaken |= seeds.contains(&it.map_from_pivot));
+        let new = self.registrar.hypotheses(probing(PROBES), &seeds, WIDE, |_| true)?;
+        let Hypothesis { iterations, ndt_score, .. } = *trial.best(PARAMETERS);
+        trial.hypotheses.extend(
+            new.into_iter()
+                .map(|new| Hypothesis { is_shaken: true, ..new.continuing(iterations, ndt_score) }),
+        );
         Ok(())
     }
 
@@ -240,26 +275,37 @@ impl<'a> Aligner<'a> {
         let resolution_m = self.schedule.resolution_m;
         let mut optima = self.registrar.optima(self.schedule.coarse(top_level), seeds)?;
         optima.sort_by(|a, b| b.ndt_score.total_cmp(&a.ndt_score));
-        let known = trial.hypotheses.iter().map(|known| known.ndt_score);
-        let least = PROMOTED_SHARE * known.fold(0.0, f32::max);
+        let (best, [least, most]) = (trial.best(PARAMETERS), PROMOTED_SHARES);
+        let surprise = |pose: &Pose| trial.prior.surprise(pose, PARAMETERS).min(1e9);
+        // A score on all points does not compare with a sample's.
+        let top = optima.first().filter(|_| self.schedule.uses_all_points);
+        let reference = top.map_or(best.ndt_score, |top| top.ndt_score.min(best.ndt_score));
+        let needed = |pose: &Pose| {
+            let behind =
+                (surprise(pose) - surprise(&best.map_from_pivot)) / PARAMETERS.rival_margin;
+            reference * (least + (most - least) * behind.clamp(0.0, 1.0)) as f32
+        };
         let (mut poses, mut kept) = (Vec::new(), Vec::new());
         for optimum in optima {
             let known = trial.hypotheses.iter().map(|known| &known.map_from_pivot);
-            let is_new = known
-                .chain(&poses)
-                .all(|known| are_distinct(known, &optimum.pose, 0.5 * resolution_m));
+            let is_new =
+                known.chain(&poses).all(|known| are_distinct(known, &optimum.pose, resolution_m));
             let is_likely = is_within(trial, &optimum.pose, f64::INFINITY);
-            if optimum.ndt_score > least && is_new && is_likely && poses.len() < PROMOTED {
+            if optimum.ndt_score > needed(&optimum.pose)
+                && is_new
+                && is_likely
+                && poses.len() < PROMOTED
+            {
                 poses.push(optimum.pose);
                 kept.push(optimum);
             }
         }
-        let new = self.registrar.hypotheses(probing(PROBES), &poses)?.into_iter().zip(kept);
-        trial.hypotheses.extend(new.map(|(new, optimum)| Hypothesis {
-            iterations: optimum.iterations,
-            ndt_score: optimum.ndt_score,
-            ..new
-        }));
+        let least = trial.weight(best, PARAMETERS) - 2.0 * PARAMETERS.rival_margin;
+        let is_worth = |it: &Hypothesis| trial.weight(it, PARAMETERS) >= least;
+        let new = self.registrar.hypotheses(probing(PROBES), &poses, NARROW, is_worth)?;
+        let new =
+            new.into_iter().zip(kept).map(|(new, it)| new.continuing(it.iterations, it.ndt_score));
+        trial.hypotheses.extend(new);
         Ok(())
     }
 
@@ -269,39 +315,22 @@ impl<'a> Aligner<'a> {
         if is_clear(&trial) && trial.decide(PARAMETERS).refusal.is_none() {
             return Ok(trial);
         }
-        let weight = |hypothesis: &Hypothesis| {
-            let surprise = trial.prior.surprise(&trial.nearest_pose(hypothesis), PARAMETERS);
-            hypothesis.fit.score(PARAMETERS) - surprise
-        };
-        let mut order: Vec<_> = trial.hypotheses.iter().map(weight).zip(0..).collect();
-        order.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let least = order[0].0 - 1.5 * PARAMETERS.rival_margin;
-        let (mut indices, mut poses, mut repeats) = (Vec::new(), Vec::new(), Vec::new());
-        for (weight, index) in order {
-            let pose = trial.nearest_pose(&trial.hypotheses[index]);
-            if poses.iter().any(|known| !are_distinct(known, &pose, 0.5 * trial.resolution_m)) {
-                repeats.push(index);
-            } else if weight >= least && poses.len() < FINALISTS {
-                indices.push(index);
-                poses.push(pose);
-            }
-        }
-        for (index, new) in
-            indices.into_iter().zip(self.registrar.hypotheses(probing(MAX_PROBES), &poses)?)
-        {
-            let old = &mut trial.hypotheses[index];
-            *old = Hypothesis { iterations: old.iterations, ..new };
-        }
-        let all = std::mem::take(&mut trial.hypotheses).into_iter().enumerate();
-        trial.hypotheses =
-            all.filter(|(index, _)| !repeats.contains(index)).map(|(_, it)| it).collect();
+        let mut finalists = trial.contenders(PARAMETERS);
+        finalists.truncate(FINALISTS);
+        let old: Vec<_> = finalists.iter().map(|&index| trial.hypotheses[index].clone()).collect();
+        let poses: Vec<_> = old.iter().map(|old| trial.nearest_pose(old)).collect();
+        let new = self.registrar.hypotheses(probing(MAX_PROBES), &poses, NARROW, |_| true)?;
+        let is_replaced =
+            |pose: Pose| poses.iter().any(|known| !are_distinct(known, &pose, trial.resolution_m));
+        let kept =
+            trial.hypotheses.iter().filter(|it| !is_replaced(trial.nearest_pose(it))).cloned();
+        let new = new
+            .into_iter()
+            .zip(old)
+            .map(|(new, old)| new.continuing(old.iterations, old.ndt_score));
+        trial.hypotheses = new.chain(kept).collect();
         Ok(trial)
     }
-}
-
-/// No NDT, and this many probes.
-fn probing(probes: u32) -> Plan {
-    Plan::new([], 0).with_probes(probes)
 }
 
 pub(super) fn is_clear(trial: &Trial) -> bool {

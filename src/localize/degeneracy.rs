@@ -4,8 +4,9 @@
 //! and M measures how far a motion moves them. So a narrow view's turn about its own points is a
 //! motion like any other, wherever the sensor is.
 
-use nalgebra::{Isometry3, Matrix3, Matrix6, Vector3, Vector6};
+use nalgebra::{Isometry3, Matrix3, Matrix6, Vector6};
 
+use super::evidence::{Evidence, Probes, Support};
 use crate::base::alignment::{Direction, UNKNOWN_M};
 use crate::base::se3::{boxminus, boxplus};
 use crate::ndt::symmetric::{Sym6, pack};
@@ -35,6 +36,11 @@ impl Freedom {
         matrix.component_mul(&(moves * moves.transpose()))
     }
 
+    /// Evidence beyond any scan's, along the translation that is held.
+    pub(super) fn given(self) -> Matrix3<f64> {
+        Matrix3::from_diagonal(&(self.held().xyz() * HELD_WEIGHT))
+    }
+
     /// A plan's prior, which keeps those axes at the seed.
     pub(super) fn prior_information(self) -> Sym6 {
         pack(&Matrix6::from_diagonal(&(self.held() * HELD_WEIGHT)))
@@ -54,50 +60,56 @@ pub(super) struct Degeneracy {
     null_projector: Matrix6<f64>,
     /// Scales an increment from metres and radians to metres, by the hits' RMS lever arm.
     to_metres: Vector6<f64>,
-    /// M⁻¹.
-    pub inverse_metric: Matrix6<f64>,
+    /// The principal motions as columns, and the hits that face each. One that is held or degenerate
+    /// is zero.
+    pub motions: Matrix6<f64>,
+    pub supports: [Support; 6],
     pub weakest_support: f64,
 }
 
 impl Degeneracy {
-    /// `support` counts the hits that face a motion of unit length by the `metric`.
+    /// `scale` brings a count to that of 1,024 probes.
     pub(super) fn new(
-        hits: &Matrix6<f64>,
-        metric: &Matrix6<f64>,
+        probes: &Probes<'_>,
+        evidence: &Evidence,
+        scale: f64,
         freedom: Freedom,
-        support: impl Fn(&Vector6<f64>) -> f64,
     ) -> Self {
-        let arm_m = (0.5 * metric.fixed_view::<3, 3>(3, 3).trace()).sqrt();
+        let arm_m = (0.5 * evidence.metric.fixed_view::<3, 3>(3, 3).trace()).sqrt();
         let to_metres = Vector6::from_fn(|axis, _| if axis < 3 { 1.0 } else { arm_m });
-        let held = Matrix6::from_diagonal(&freedom.held());
-        let factors = (freedom.masked(metric) + held).cholesky();
-        let whiten =
-            factors.and_then(|factors| factors.l().solve_lower_triangular(&Matrix6::identity()));
-        let whiten = whiten.unwrap_or_else(Matrix6::identity);
         let mut found = Self {
             freedom,
             null_projector: freedom.masked(&Matrix6::identity()),
             to_metres,
-            inverse_metric: freedom.masked(&(whiten.transpose() * whiten)),
+            motions: Matrix6::zeros(),
+            supports: Default::default(),
             weakest_support: 0.0,
         };
-        let whitened = whiten * (freedom.masked(hits) + HELD_WEIGHT * held) * whiten.transpose();
+        let held = Matrix6::from_diagonal(&freedom.held());
+        let factors = (freedom.masked(&evidence.metric) + held).cholesky();
+        let Some(whiten) =
+            factors.and_then(|it| it.l().solve_lower_triangular(&Matrix6::identity()))
+        else {
+            return found;
+        };
+        let whitened =
+            whiten * (freedom.masked(&evidence.hits) + HELD_WEIGHT * held) * whiten.transpose();
         let Some(eigen) = whitened.try_symmetric_eigen(1e-10, 200) else { return found };
+        found.motions = whiten.transpose() * eigen.eigenvectors;
+        found.supports = probes.supports(&found.motions);
         (found.null_projector, found.weakest_support) = (Matrix6::zeros(), f64::INFINITY);
-        let weakest = eigen.eigenvalues.min();
-        for (&eigenvalue, axis) in eigen.eigenvalues.iter().zip(eigen.eigenvectors.column_iter()) {
-            // Counting takes a pass over the probes, and noise cannot give an eigenvalue this large.
-            if eigenvalue > weakest.max(20.0 * freedom.min_support) {
-                continue;
-            }
-            let motion = whiten.transpose() * axis;
-            let support = support(&motion);
+        for (index, mut motion) in found.motions.column_iter_mut().enumerate() {
+            let is_held = eigen.eigenvalues[index] > 0.5 * HELD_WEIGHT;
+            let support = if is_held { f64::INFINITY } else { scale * found.supports[index].count };
             found.weakest_support = found.weakest_support.min(support);
             if support < freedom.min_support {
                 // Gram-Schmidt.
                 let motion_m = motion.component_mul(&to_metres);
                 let new = (motion_m - found.null_projector * motion_m).normalize();
                 found.null_projector += new * new.transpose();
+            }
+            if is_held || support < freedom.min_support {
+                motion.fill(0.0);
             }
         }
         found
@@ -124,21 +136,6 @@ impl Degeneracy {
         }
         directions.sort_by_key(|direction| (direction.is_rotation, direction.axis.iamax()));
         directions
-    }
-
-    /// A sum of nnᵀ, without the degenerate translations and those that are held.
-    pub(super) fn constrained_part(&self, sum: &Matrix3<f64>) -> Matrix3<f64> {
-        let free = self.directions().into_iter().filter(|direction| !direction.is_rotation);
-        let axes =
-            free.map(|direction| direction.axis).chain(self.freedom.is_planar.then(Vector3::z));
-        let others =
-            axes.fold(Matrix3::identity(), |others, axis| others - axis * axis.transpose());
-        others * sum * others
-    }
-
-    /// Evidence beyond any scan's, along the translation that is held.
-    pub(super) fn given_translations(&self) -> Matrix3<f64> {
-        Matrix3::from_diagonal(&(self.freedom.held().xyz() * HELD_WEIGHT))
     }
 
     /// The same with the held axes as degenerate ones.

@@ -3,14 +3,14 @@
 //! A probe's residual after the increment ξ is d = distance + Jξ, with J = [n, a × n]. It is a *hit*
 //! if d is small against σ, a *miss* if it is over its patch and not on it, and else *unmapped*.
 
-use fearless_simd::{dispatch, f32x16, prelude::*};
+use fearless_simd::{dispatch, f32x16, mask32x16, prelude::*};
 use nalgebra::{Matrix3, Matrix6, Vector3, Vector6};
 
 use crate::ndt::cell::PAIRS;
 use crate::ndt::correspondence::{Correspondences, LANES};
 use crate::ndt::symmetric::{at, cross, unpack};
 
-/// σ² = thickness² / 2 + (NOISE_CELLS r)² + (NOISE_RAD range)².
+/// σ² = thickness² / 4 + (NOISE_CELLS r)² + (NOISE_RAD range)².
 const NOISE_CELLS: f32 = 0.03;
 const NOISE_RAD: f32 = 0.001;
 /// A hit's weight falls from 1 to 0 between these values of d² / σ², and a miss's rises.
@@ -39,9 +39,7 @@ pub(super) struct NormalEquations {
     pub information: Matrix6<f64>,
     /// Σ w Jᵀd.
     pub gradient: Vector6<f64>,
-    /// Σ w d², Σ w and Σ ρ.
-    pub cost: f64,
-    pub weight: f64,
+    /// Σ ρ.
     pub count: f64,
     /// The mean of d² / σ² within 4 σ.
     pub mean_square: f32,
@@ -63,6 +61,16 @@ pub(super) struct Evidence {
     pub unmapped_count: f64,
 }
 
+/// The hits that face one motion. Unlike ξᵀGξ, their count gains nothing from many normals that
+/// are each a little off.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Support {
+    pub count: f64,
+    /// Their mean square, and their patches' mean.
+    pub residual_m2: f64,
+    pub thickness_m2: f64,
+}
+
 /// Sixteen probes, classified.
 struct Classified<S: Simd> {
     rotated_m: [f32x16<S>; 3],
@@ -79,6 +87,15 @@ struct Classified<S: Simd> {
     weight: f32x16<S>,
 }
 
+impl<S: Simd> Classified<S> {
+    /// Whether a probe is on the far side of its patch's plane.
+    #[inline(always)]
+    fn is_behind(&self) -> mask32x16<S> {
+        let normal = [self.jacobian[0], self.jacobian[1], self.jacobian[2]];
+        (self.residual_m * dot(self.rotated_m, normal)).simd_gt(0.0)
+    }
+}
+
 impl Probes<'_> {
     #[inline(always)]
     fn classify<S: Simd>(&self, simd: S, vector: &Correspondences) -> Classified<S> {
@@ -92,7 +109,7 @@ impl Probes<'_> {
         }
         let (range_m2, thickness_m2) =
             (dot(a, a), f32x16::load_array_ref(simd, &vector.thickness_m2));
-        let variance_m2 = thickness_m2 * 0.5
+        let variance_m2 = thickness_m2 * 0.25
             + range_m2 * (NOISE_RAD * NOISE_RAD)
             + (NOISE_CELLS * self.resolution_m).powi(2);
         let square = residual_m * residual_m / (variance_m2 * self.variance_scale);
@@ -125,19 +142,21 @@ impl Probes<'_> {
         })
     }
 
-    /// With the Geman-McClure weight ρ = (1 + d² / (`width` σ)²)⁻².
-    pub(super) fn normal_equations(&self, width: f32) -> NormalEquations {
+    /// With the Geman-McClure weight ρ = (1 + d² / (width σ)²)⁻². The `widths` are for probes in front
+    /// of their patches, and behind.
+    pub(super) fn normal_equations(&self, widths: [f32; 2]) -> NormalEquations {
         let simd = fearless_simd::Level::new();
-        dispatch!(simd, simd => self.normal_equations_with(simd, width))
+        dispatch!(simd, simd => self.normal_equations_with(simd, widths))
     }
 
     #[inline(always)]
-    fn normal_equations_with<S: Simd>(&self, simd: S, width: f32) -> NormalEquations {
+    fn normal_equations_with<S: Simd>(&self, simd: S, widths: [f32; 2]) -> NormalEquations {
         let zero = f32x16::splat(simd, 0.0);
-        let (mut information, mut gradient, mut sums) = ([zero; 21], [zero; 6], [zero; 5]);
+        let (mut information, mut gradient, mut sums) = ([zero; 21], [zero; 6], [zero; 3]);
         for vector in self.vectors {
             let it = self.classify(simd, vector);
-            let spread = it.square.mul_add(1.0 / (width * width), 1.0);
+            let [in_front, behind] = [zero + widths[0].powi(-2), zero + widths[1].powi(-2)];
+            let spread = it.square.mul_add(it.is_behind().select(behind, in_front), 1.0);
             let robust = it.is_over / (spread * spread);
             // A patch's thickness is the best guide to how precise its plane is.
             let weight = robust / (it.thickness_m2 + (NOISE_CELLS * self.resolution_m).powi(2));
@@ -147,15 +166,13 @@ impl Probes<'_> {
                 *total = pull.mul_add(entry, *total);
             }
             let is_near = it.square.simd_lt(16.0).select(it.is_over, zero);
-            let terms = [pull * it.residual_m, weight, robust, is_near * it.square, is_near];
+            let terms = [robust, is_near * it.square, is_near];
             sums.iter_mut().zip(terms).for_each(|(total, term)| *total += term);
         }
-        let [cost, weight, count, squares, near] = totals(sums);
+        let [count, squares, near] = totals(sums);
         NormalEquations {
             information: unpack(&totals(information)),
             gradient: Vector6::from(totals(gradient)).cast(),
-            cost: cost.into(),
-            weight: weight.into(),
             count: count.into(),
             mean_square: squares / (near + 1.0),
         }
@@ -175,7 +192,7 @@ impl Probes<'_> {
             let it = self.classify(simd, vector);
             let (a, n) = (it.rotated_m, [it.jacobian[0], it.jacobian[1], it.jacobian[2]]);
             let miss = it.is_over - it.hit;
-            let beyond = (it.residual_m * dot(a, n)).simd_gt(0.0).select(miss, zero);
+            let beyond = it.is_behind().select(miss, zero);
             add_outer(&mut hits, it.weight * it.hit, &it.jacobian);
             for (entry, (row, column)) in PAIRS.into_iter().enumerate() {
                 let projector = it.weight * n[row] * n[column];
@@ -209,28 +226,42 @@ impl Probes<'_> {
         }
     }
 
-    /// About how many hits face a `motion` that moves them by 1 m RMS. Unlike ξᵀGξ, this gains
-    /// nothing from many normals that are each a little off.
-    pub(super) fn support(&self, motion: &Vector6<f64>) -> f64 {
+    /// Of each of the `motions`, which are columns that move the hits by 1 m RMS.
+    pub(super) fn supports(&self, motions: &Matrix6<f64>) -> [Support; 6] {
         let simd = fearless_simd::Level::new();
-        dispatch!(simd, simd => self.support_with(simd, motion.cast().into()))
+        dispatch!(simd, simd => self.supports_with(simd, motions.cast().into()))
     }
 
     #[inline(always)]
-    fn support_with<S: Simd>(&self, simd: S, motion: [f32; 6]) -> f64 {
-        let mut total = f32x16::splat(simd, 0.0);
-        let omega = [total + motion[3], total + motion[4], total + motion[5]];
+    fn supports_with<S: Simd>(&self, simd: S, motions: [[f32; 6]; 6]) -> [Support; 6] {
+        let zero = f32x16::splat(simd, 0.0);
+        let mut sums = [[zero; 3]; 6];
         for vector in self.vectors {
             let it = self.classify(simd, vector);
-            let turn = cross(omega, it.rotated_m);
-            let moved = [turn[0] + motion[0], turn[1] + motion[1], turn[2] + motion[2]];
-            let along = dot(moved, [it.jacobian[0], it.jacobian[1], it.jacobian[2]]);
-            let facing =
-                (along * along - dot(moved, moved) * MIN_FACING) * (1.0 / (1.0 - MIN_FACING));
-            // No one probe, however far out, makes a direction.
-            total = (it.weight * it.hit).mul_add(facing.clamp(0.0, 1.0), total);
+            for (sums, motion) in sums.iter_mut().zip(&motions) {
+                let turn =
+                    cross([zero + motion[3], zero + motion[4], zero + motion[5]], it.rotated_m);
+                let moved = [turn[0] + motion[0], turn[1] + motion[1], turn[2] + motion[2]];
+                let along = dot(moved, [it.jacobian[0], it.jacobian[1], it.jacobian[2]]);
+                let facing =
+                    (along * along - dot(moved, moved) * MIN_FACING) * (1.0 / (1.0 - MIN_FACING));
+                // No one probe, however far out, makes a direction.
+                let facing = it.weight * it.hit * facing.clamp(0.0, 1.0);
+                sums[0] += facing;
+                sums[1] = facing.mul_add(it.residual_m * it.residual_m, sums[1]);
+                sums[2] = facing.mul_add(it.thickness_m2, sums[2]);
+            }
         }
-        total.reduce_sum().into()
+        let mut supports = [Support::default(); 6];
+        for (support, sums) in supports.iter_mut().zip(sums) {
+            let [count, residual_m2, thickness_m2] = totals(sums).map(f64::from);
+            *support = Support {
+                count,
+                residual_m2: residual_m2 / count.max(1e-9),
+                thickness_m2: thickness_m2 / count.max(1e-9),
+            };
+        }
+        supports
     }
 }
 

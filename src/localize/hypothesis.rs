@@ -4,10 +4,10 @@ use nalgebra::{Isometry3, Vector6};
 
 use super::degeneracy::Freedom;
 use super::evidence::Probes;
-use super::fit::Fit;
+use super::fit::{Fit, Steps};
 use super::symmetry::Outline;
 use crate::base::error::Result;
-use crate::base::se3::boxplus;
+use crate::base::se3::{boxminus, boxplus};
 use crate::ndt::engine::Session;
 use crate::ndt::plan::Plan;
 use crate::ndt::pose::LocalPose;
@@ -15,13 +15,18 @@ use crate::ndt::pose::LocalPose;
 /// Correspondences hold while the steps move the hits by less than this many cells.
 const SETTLED_CELLS: f64 = 0.06;
 /// The most times that they are found for one hypothesis.
-const MAX_ROUNDS: usize = 4;
+const MAX_ROUNDS: usize = 5;
+/// A pose is wrong from 0.5 m or 5° off. This leaves room for the error of the right one.
+const WRONG_M: f64 = 0.4;
+const WRONG_RAD: f64 = 0.07;
 
 #[derive(Clone, Debug)]
 pub(super) struct Hypothesis {
     pub map_from_pivot: Isometry3<f64>,
     pub fit: Fit,
     pub outline: Outline,
+    /// Whether wide steps have been tried from here.
+    pub is_shaken: bool,
     /// Of the NDT registration that led here.
     pub iterations: u32,
     pub ndt_score: f32,
@@ -59,20 +64,24 @@ impl Registrar<'_> {
         Ok(optima.collect())
     }
 
-    /// NDT from each seed, and then point-to-plane steps on the plan's probes until they settle.
+    /// NDT from each seed, and then point-to-plane steps on the plan's probes. Those that are
+    /// `worth` it get new correspondences until they settle.
     pub(super) fn hypotheses(
         &mut self,
         plan: Plan,
         seeds: &[Isometry3<f64>],
+        steps: Steps,
+        is_worth: impl Fn(&Hypothesis) -> bool,
     ) -> Result<Vec<Hypothesis>> {
-        let mut all = self.round(plan, seeds, true)?;
+        let mut all = self.round(plan, seeds, steps)?;
         for _ in 1..MAX_ROUNDS {
-            let moving: Vec<_> =
-                all.iter_mut().filter(|it| !it.is_settled(self.resolution_m)).collect();
+            let moving =
+                all.iter_mut().filter(|it| !it.is_settled(self.resolution_m) && is_worth(it));
+            let moving: Vec<_> = moving.collect();
             let poses: Vec<_> = moving.iter().map(|it| it.map_from_pivot).collect();
-            let again = self.round(Plan::new([], 0).with_probes(plan.probes()), &poses, true)?;
+            let again = self.round(probing(plan.probes()), &poses, steps)?;
             for (old, new) in moving.into_iter().zip(again) {
-                *old = Hypothesis { iterations: old.iterations, ndt_score: old.ndt_score, ..new };
+                *old = new.continuing(old.iterations, old.ndt_score);
             }
         }
         Ok(all)
@@ -83,7 +92,7 @@ impl Registrar<'_> {
         &mut self,
         plan: Plan,
         seeds: &[Isometry3<f64>],
-        may_move: bool,
+        steps: Steps,
     ) -> Result<Vec<Hypothesis>> {
         let plan = plan.with_prior(self.freedom.prior_information());
         let ended = self.session.register(&plan, &self.local(seeds))?;
@@ -92,7 +101,7 @@ impl Registrar<'_> {
             let resolution_m = self.resolution_m as f32;
             let mut probes =
                 Probes { vectors, resolution_m, increment: Vector6::zeros(), variance_scale: 1.0 };
-            let fit = Fit::new(&mut probes, self.freedom, may_move);
+            let fit = Fit::new(&mut probes, self.freedom, steps);
             let pose = estimate.pose.map_from_scan(self.resolution_m);
             let pose =
                 if estimate.iterations == 0 { *seed } else { self.freedom.kept(&pose, seed) };
@@ -100,6 +109,7 @@ impl Registrar<'_> {
                 map_from_pivot: boxplus(&pose, &probes.increment),
                 fit,
                 outline: Outline::new(vectors),
+                is_shaken: false,
                 iterations: estimate.iterations,
                 ndt_score: estimate.score,
             }
@@ -113,15 +123,26 @@ impl Hypothesis {
         self.fit.moved_m < SETTLED_CELLS * resolution_m
     }
 
-    /// Whether `pose` is another optimum, and not this one moved in a degenerate direction.
-    pub(super) fn excludes(&self, pose: &Isometry3<f64>, resolution_m: f64) -> bool {
-        let remapped = self.fit.degeneracy.remap(pose, &self.map_from_pivot);
-        are_distinct(&remapped, &self.map_from_pivot, resolution_m)
+    /// With the NDT registration that came before it.
+    pub(super) fn continuing(self, iterations: u32, ndt_score: f32) -> Self {
+        Self { iterations, ndt_score, ..self }
     }
+
+    /// Whether `pose` is wrong if this one is right, wherever that is in its degenerate directions.
+    pub(super) fn excludes(&self, pose: &Isometry3<f64>, unit_m: f64) -> bool {
+        let remapped = self.fit.degeneracy.remap(pose, &self.map_from_pivot);
+        let xi = boxminus(&remapped, &self.map_from_pivot);
+        xi.fixed_rows::<3>(0).norm() > WRONG_M * unit_m || xi.fixed_rows::<3>(3).norm() > WRONG_RAD
+    }
+}
+
+/// No NDT, and this many probes.
+pub(super) fn probing(probes: u32) -> Plan {
+    Plan::new([], 0).with_probes(probes)
 }
 
 /// Whether two poses are different optima, as against one optimum reached twice.
 pub(super) fn are_distinct(a: &Isometry3<f64>, b: &Isometry3<f64>, resolution_m: f64) -> bool {
-    (a.translation.vector - b.translation.vector).norm() > (0.3 * resolution_m).min(0.4)
-        || a.rotation.angle_to(&b.rotation) > 3f64.to_radians()
+    (a.translation.vector - b.translation.vector).norm() > (0.15 * resolution_m).min(0.3)
+        || a.rotation.angle_to(&b.rotation) > 2f64.to_radians()
 }

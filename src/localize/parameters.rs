@@ -8,7 +8,7 @@ pub struct Parameters {
     pub agreement_weight: f64,
     /// Its weight on the logarithm of the least support.
     pub support_weight: f64,
-    /// Its weight on the logarithm of the inlier ratio.
+    /// Its weight on the inlier ratio.
     pub inlier_weight: f64,
     /// The score that a wrong pose reaches by chance, where there is only one place to try.
     pub chance_score: f64,
@@ -30,14 +30,14 @@ impl Parameters {
     /// Those in use.
     pub const FITTED: Self = Self {
         agreement_weight: 6.0,
-        support_weight: 1.0,
-        inlier_weight: 4.0,
-        chance_score: -1.5,
+        support_weight: 1.2,
+        inlier_weight: 7.0,
+        chance_score: -1.0,
         chance_growth: 0.7,
         rival_margin: 5.0,
         tail_surprise: 6.0,
         clear_score: 8.0,
         noise_factor: 2.0,
-        bias_share: 0.01,
+        bias_share: 0.02,
     };
 }

@@ -80,15 +80,15 @@ impl Trial {
         };
         match code {
             ReasonCode::Rival => format!(
-                "another pose fits as well, {}; state how good the guess is, give a smaller search \
-                 radius, or move to where the places differ",
+                "another pose fits as well, {}; give a closer guess (`guess_covariance`) or a \
+                 smaller search radius, or move to where the places differ",
                 away(pose, rival.unwrap_or(best))
             ),
             ReasonCode::Unconstrained => {
                 let names: Vec<_> =
                     alignment.unconstrained.iter().map(ToString::to_string).collect();
                 let remedy = match self.lacks_height {
-                    true => "it is flat, so say that the vehicle is planar",
+                    true => "it is flat, so say that the vehicle is planar (`planar`)",
                     false => "rely on odometry there until more comes into view",
                 };
                 format!("nothing in the scan holds the pose {}; {remedy}", names.join(", "))

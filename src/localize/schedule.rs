@@ -3,13 +3,16 @@
 use crate::base::config::AlignOptions;
 use crate::ndt::plan::{ALL_POINTS, MAX_STAGE_POINTS, Plan, Stage};
 
+/// The sample that a restart takes through the coarse levels.
+const SCREENING_POINTS: u32 = 256;
+
 /// The plans for one map.
 #[derive(Clone, Copy)]
 pub(super) struct Schedule {
     pub resolution_m: f64,
     max_iterations: u32,
     /// Whether the caller has chosen the scan's points, and so gets a stage on all of them.
-    uses_all_points: bool,
+    pub uses_all_points: bool,
 }
 
 impl Schedule {
@@ -36,7 +39,13 @@ impl Schedule {
 
     /// From level `top` down, on a sample alone.
     pub(super) fn coarse(&self, top: u32) -> Plan {
-        Plan::new((0..=top).rev().map(|level| self.sampled_stage(level)), self.max_iterations)
+        Plan::new(
+            (0..=top).rev().map(|level| Stage {
+                points: if level > 0 { SCREENING_POINTS } else { MAX_STAGE_POINTS },
+                ..self.sampled_stage(level)
+            }),
+            self.max_iterations,
+        )
     }
 
     /// A few iterations on one level, to rank the seeds of a beam search.

@@ -7,8 +7,8 @@ use nalgebra::{Isometry3, Translation3, UnitQuaternion, Vector2, Vector3};
 
 use super::align::Aligner;
 use super::beam_search::{BeamSearch, HEADINGS, TOP_LEVEL};
-use super::fit::PROBES;
-use super::hypothesis::Hypothesis;
+use super::fit::{NARROW, PROBES, STILL};
+use super::hypothesis::{Hypothesis, probing};
 use super::parameters::Parameters;
 use super::prior::Prior;
 use super::seeds::headings;
@@ -18,7 +18,6 @@ use crate::base::progress::{OnProgress, is_past, report};
 use crate::base::quantile::quantile;
 use crate::ndt::cell::{Cell, FixedPoint};
 use crate::ndt::key_table::KeyTable;
-use crate::ndt::plan::Plan;
 use crate::ndt::scan::LocalScan;
 use crate::ndt::voxel::MIN_POINTS;
 
@@ -177,7 +176,9 @@ impl Search {
         self.is_cut_short |= visited < positions.len();
         self.seed_count = self.seed_count.saturating_add((visited * HEADINGS) as u32);
         let plan = aligner.schedule.coarse(0).with_probes(PROBES);
-        self.hypotheses.extend(aligner.registrar.hypotheses(plan, &finalists)?);
+        let is_worth =
+            |it: &Hypothesis| it.fit.score(&Parameters::FITTED) > Parameters::FITTED.chance_score;
+        self.hypotheses.extend(aligner.registrar.hypotheses(plan, &finalists, NARROW, is_worth)?);
         let parameters = &Parameters::FITTED;
         let weight = |it: &Hypothesis| {
             it.fit.score(parameters) - self.prior.surprise(&it.map_from_pivot, parameters)
@@ -205,12 +206,9 @@ impl Search {
     pub(crate) fn finish(self, aligner: &mut Aligner<'_>) -> Result<Trial> {
         let (start, has_centre) = (self.best(), self.area().is_some());
         let plan = aligner.schedule.coarse(0).with_probes(PROBES);
-        let mut hypotheses = aligner.registrar.hypotheses(plan, &[start])?;
+        let mut hypotheses = aligner.registrar.hypotheses(plan, &[start], NARROW, |_| true)?;
         // The start itself comes first, so that a result stays in the area even if no fit does.
-        hypotheses.splice(
-            0..0,
-            aligner.registrar.round(Plan::new([], 0).with_probes(PROBES), &[start], false)?,
-        );
+        hypotheses.splice(0..0, aligner.registrar.round(probing(PROBES), &[start], STILL)?);
         hypotheses.extend(self.hypotheses);
         let mut trial = aligner.trial(self.prior, hypotheses);
         // The beam's coarse levels can carry every seed out of a small area.

@@ -6,7 +6,7 @@
 
 use nalgebra::Isometry3;
 
-use super::hypothesis::Hypothesis;
+use super::hypothesis::{Hypothesis, are_distinct};
 use super::parameters::Parameters;
 use super::prior::Prior;
 use crate::base::alignment::ReasonCode;
@@ -64,6 +64,37 @@ impl Trial {
             .map_or(&self.hypotheses[0], |(best, _)| best)
     }
 
+    /// The score that a wrong pose could have. A degenerate one claims less, and its agreement is
+    /// at best even.
+    pub(super) fn chance(&self, hypothesis: &Hypothesis, parameters: &Parameters) -> f64 {
+        parameters.chance_score
+            + parameters.chance_growth * self.prior.ln_places(&hypothesis.map_from_pivot)
+            - f64::from(hypothesis.fit.degeneracy.is_degenerate()) * 0.5 * parameters.rival_margin
+    }
+
+    /// The indices of the distinct hypotheses that a closer look could make the best or its rival,
+    /// heaviest first. There is at least one.
+    pub(super) fn contenders(&self, parameters: &Parameters) -> Vec<usize> {
+        let poses: Vec<_> = self.hypotheses.iter().map(|it| self.nearest_pose(it)).collect();
+        let weight = |index: usize| {
+            self.hypotheses[index].fit.score(parameters)
+                - self.prior.surprise(&poses[index], parameters)
+        };
+        let mut order: Vec<_> = (0..poses.len()).map(|index| (weight(index), index)).collect();
+        order.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let least = order[0].0 - 1.5 * parameters.rival_margin;
+        let mut contenders: Vec<usize> = Vec::new();
+        for (_, index) in order.into_iter().filter(|(weight, _)| *weight >= least) {
+            if contenders
+                .iter()
+                .all(|&known| are_distinct(&poses[known], &poses[index], self.resolution_m))
+            {
+                contenders.push(index);
+            }
+        }
+        contenders
+    }
+
     /// The best pose and the refusal alone.
     #[cfg(feature = "sim")]
     pub(crate) fn outcome(&self, parameters: &Parameters) -> (Isometry3<f64>, Option<ReasonCode>) {
@@ -74,12 +105,10 @@ impl Trial {
     pub(super) fn decide(&self, parameters: &Parameters) -> Verdict<'_> {
         let best = self.best(parameters);
         let (score, weight) = (best.fit.score(parameters), self.weight(best, parameters));
-        let chance = parameters.chance_score
-            + parameters.chance_growth * self.prior.ln_places(&best.map_from_pivot);
-        let is_other = |it: &&Hypothesis| best.excludes(&it.map_from_pivot, self.resolution_m);
+        let is_degenerate = best.fit.degeneracy.is_degenerate() || self.lacks_height;
+        let is_other = |it: &&Hypothesis| best.excludes(&it.map_from_pivot, self.prior.unit_m);
         let rival = self.heaviest(self.hypotheses.iter().filter(is_other), parameters);
         let rival = rival.filter(|(_, other)| weight - other < parameters.rival_margin);
-        let is_degenerate = best.fit.degeneracy.is_degenerate() || self.lacks_height;
         let needs_no_look =
             self.prior.is_narrow() && (score >= parameters.clear_score || is_degenerate);
 
@@ -87,16 +116,16 @@ impl Trial {
             Some(ReasonCode::NoOverlap)
         } else if self.is_cut_short && !needs_no_look {
             Some(ReasonCode::CutShort)
-        } else if score < chance {
+        } else if score < self.chance(best, parameters) {
             Some(ReasonCode::PoorFit)
         } else if weight == f64::NEG_INFINITY {
             Some(ReasonCode::OutsidePrior)
         } else if self.judged.as_ref().is_some_and(|guess| is_other(&guess)) {
             Some(ReasonCode::NotConverged)
-        } else if rival.is_some() {
-            Some(ReasonCode::Rival)
+        } else if is_degenerate {
+            Some(ReasonCode::Unconstrained)
         } else {
-            is_degenerate.then_some(ReasonCode::Unconstrained)
+            rival.map(|_| ReasonCode::Rival)
         };
         Verdict { best, rival: rival.map(|(rival, _)| rival), refusal }
     }
@@ -125,6 +154,19 @@ impl Trial {
                     ],
                 )
             })
+            .collect()
+    }
+}
+
+impl Trial {
+    // TEMP
+    pub(crate) fn cov(&self) -> Vec<f64> {
+        let d = &self.best(&Parameters::FITTED).fit.degeneracy;
+        d.motions
+            .iter()
+            .copied()
+            .chain(d.supports.iter().flat_map(|s| [s.count, s.residual_m2, s.thickness_m2]))
+            .chain([self.resolution_m])
             .collect()
     }
 }

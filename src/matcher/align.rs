@@ -241,7 +241,14 @@ impl Matcher {
     ) -> Prior {
         let resolution_m = self.resolution_m();
         if let Some((guess, radius_m)) = around {
-            return Prior::disc(task.scan.map_from_pivot(&guess), radius_m, resolution_m);
+            // The heading is unknown, so a stated viewpoint can be anywhere on a circle.
+            let lever_m =
+                task.options.viewpoint_m.map_or(0.0, |at_m| (guess.rotation * at_m).xy().norm());
+            return Prior::disc(
+                task.scan.map_from_pivot(&guess),
+                radius_m + 2.0 * lever_m,
+                resolution_m,
+            );
         }
         // Each cell is at most its own square of floor.
         let map = self.map.tiled_map();

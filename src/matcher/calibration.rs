@@ -43,6 +43,10 @@ impl Hypotheses {
     }
 
     /// TEMP
+    pub fn cov(&self) -> Vec<f64> {
+        self.0.cov()
+    }
+    /// TEMP
     pub fn rows(&self) -> Vec<(Isometry3<f64>, [f64; 9])> {
         self.0.rows()
     }

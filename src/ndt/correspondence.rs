@@ -35,6 +35,9 @@ pub(crate) const FACE_THICKNESS: f32 = 0.15;
 pub(crate) const FACE_COSINE: f32 = 0.9;
 pub(crate) const FACE_OVERHANG: f32 = 2.0;
 
+/// The points x with nᵀx > level.
+pub(crate) type HalfSpace = ([f32; 3], f32);
+
 pub(crate) type Lanes = [f32; LANES];
 
 /// Sixteen probes at one pose, along the map's axes. A lane without a probe is all zeros, and one
@@ -93,9 +96,9 @@ impl Patch {
         self.thickness > MIN_HALF_GAP
     }
 
-    /// The half-space nᵀx > level on the sensor's side of the plane.
+    /// The half-space on the sensor's side of the plane.
     #[inline(always)]
-    pub(crate) fn near_side(&self, probe: [f32; 3], ray: [f32; 3]) -> ([f32; 3], f32) {
+    pub(crate) fn near_side(&self, probe: [f32; 3], ray: [f32; 3]) -> HalfSpace {
         let sign = if dot(self.normal, ray) > 0.0 { -1.0 } else { 1.0 };
         (scaled(self.normal, sign), sign * (dot(self.normal, probe) - self.distance))
     }

@@ -1,4 +1,5 @@
-//! The voxel-grid downsample of a scan, on the host: the first usable point of each leaf is kept.
+//! The voxel-grid downsample of a scan, on the host: the first usable point of each leaf is kept,
+//! of those that ray thinning leaves.
 //!
 //! PCL's `VoxelGrid` keeps each leaf's centroid. A real point stays on its surface, and needs no
 //! sum.
@@ -52,12 +53,16 @@ fn downsample_inline(scan: &LocalScan<'_>) -> Downsampled {
         for (leaf, &point_m) in leaves.iter_mut().zip(&*batch) {
             *leaf = leaf_of(point_m, leaves_per_m);
         }
-        let mut are_all_usable = true;
-        for (&leaf, &point_m) in leaves.iter().zip(&*batch) {
-            if !is_usable(point_m) {
-                are_all_usable = false;
-            } else if insert(&mut seen, leaf) {
-                kept.push(point_m);
+        // No branch, since which rows are skipped is random.
+        let (mut are_all_usable, mut wanted, mut count) = (true, [0; BATCH_ROWS], 0);
+        for (index, &point_m) in batch.iter().enumerate() {
+            are_all_usable &= is_usable(point_m);
+            wanted[count] = index as u8;
+            count += usize::from(is_usable(point_m) & scan.thinning.keeps(first + index, point_m));
+        }
+        for index in wanted[..count].iter().map(|&index| usize::from(index)) {
+            if insert(&mut seen, leaves[index]) {
+                kept.push(batch[index]);
             }
         }
         match &mut every_m {

@@ -66,6 +66,7 @@
 
 pub(crate) mod cell;
 pub(crate) mod correspondence;
+pub(crate) mod density;
 pub(crate) mod downsample;
 pub(crate) mod engine;
 pub(crate) mod key_table;

@@ -1,11 +1,12 @@
 //! Finds each probe's patch on the host, in SIMD code. `correspondence.rs` defines a patch.
 
 use bytemuck::Zeroable;
-use fearless_simd::{dispatch, f32x16, i32x16, prelude::*, u32x16};
+use fearless_simd::{dispatch, f32x16, i32x16, mask32x16, prelude::*, u32x16};
 
 use super::cell::{PAIRS, offset_key};
 use super::correspondence::{
-    BALLS, Correspondences, LANES, MIN_BALL, MIN_PATCH_POINTS, PATCH_POINTS, Patch, WIDE_BALL,
+    BALLS, Correspondences, HalfSpace, LANES, MIN_BALL, MIN_HALF_GAP, MIN_PATCH_POINTS,
+    PATCH_POINTS, Patch, WIDE_BALL,
 };
 use super::pose::LocalPose;
 use super::surface_points::{LEAVES, PLACE_BITS};
@@ -16,7 +17,7 @@ const EDGE: f32 = (1 << PLACE_BITS) as f32;
 /// The place of a lane without a candidate: beyond every ball.
 const NOWHERE: f32 = 1e6;
 /// The half-space that holds every point.
-const EVERYWHERE: ([f32; 3], f32) = ([0.0; 3], -1.0);
+const EVERYWHERE: HalfSpace = ([0.0; 3], -1.0);
 
 /// The surfaces of a map, as one scan meets them.
 #[derive(Clone, Copy)]
@@ -156,7 +157,10 @@ impl Candidates {
         }
         let nearest = found?;
         let ball = WIDE_BALL.max(2.0 * size);
-        if let Some(both) = self.fit(simd, centre, ball, EVERYWHERE, from_centre, is_flat)
+        let (towards, level) = nearest.near_side(from_centre, ray);
+        let in_front = self.count(simd, centre, ball, (towards, level + 2.0 * MIN_HALF_GAP.sqrt()));
+        if (nearest.may_be_two_faced() || in_front >= MIN_PATCH_POINTS)
+            && let Some(both) = self.fit(simd, centre, ball, EVERYWHERE, from_centre, is_flat)
             && both.may_be_two_faced()
             && let Some(front) =
                 self.fit(simd, centre, ball, both.near_side(from_centre, ray), from_centre, is_flat)
@@ -167,6 +171,17 @@ impl Candidates {
         Some(nearest)
     }
 
+    /// How many candidates are in a ball about `centre` and in a half-space.
+    #[inline(always)]
+    fn count<S: Simd>(&self, simd: S, centre: [f32; 3], ball: f32, side: HalfSpace) -> u32 {
+        let mut count = 0;
+        for first in (0..self.len).step_by(LANES) {
+            count +=
+                is_inside(&self.load(simd, first, centre), ball, side).to_bitmask().count_ones();
+        }
+        count
+    }
+
     /// Of the candidates that are in a ball about `centre` and in a half-space, weighted by count.
     #[inline(always)]
     fn fit<S: Simd>(
@@ -174,7 +189,7 @@ impl Candidates {
         simd: S,
         centre: [f32; 3],
         ball: f32,
-        (towards, level): ([f32; 3], f32),
+        side: HalfSpace,
         probe: [f32; 3],
         is_flat: bool,
     ) -> Option<Patch> {
@@ -182,8 +197,7 @@ impl Candidates {
         let (mut weight, mut sums, mut products, mut count) = (zero, [zero; 3], [zero; 6], 0);
         for first in (0..self.len).step_by(LANES) {
             let d = self.load(simd, first, centre);
-            let height = d[2].mul_add(towards[2], d[1].mul_add(towards[1], d[0] * towards[0]));
-            let is_inside = d[3].simd_le(ball) & height.simd_gt(level);
+            let is_inside = is_inside(&d, ball, side);
             count += is_inside.to_bitmask().count_ones();
             let counts = f32x16::from_slice(simd, &self.rows[3][first..first + LANES]);
             let w = is_inside.select(counts, zero);
@@ -212,4 +226,10 @@ impl Candidates {
             is_flat,
         )
     }
+}
+
+#[inline(always)]
+fn is_inside<S: Simd>(d: &[f32x16<S>; 4], ball: f32, (towards, level): HalfSpace) -> mask32x16<S> {
+    let height = d[2].mul_add(towards[2], d[1].mul_add(towards[1], d[0] * towards[0]));
+    d[3].simd_le(ball) & height.simd_gt(level)
 }

@@ -8,6 +8,7 @@ use super::cell::{Cell, Key};
 use super::neighbourhood::NEIGHBOUR_OFFSETS;
 use super::newton::Derivatives;
 use super::plan::Stage;
+use super::surface_points::{CellPoints, Thinner};
 use super::symmetric::pack;
 use super::voxel::{COVARIANCE_REGULARIZATION, MIN_POINTS, MIN_SPREAD};
 use super::voxelize::HostVoxelizer;
@@ -156,6 +157,13 @@ impl Example {
         let mut cells = voxelizer.finish().unwrap().concat();
         cells.sort();
         cells
+    }
+
+    pub(crate) fn surfaces(&self) -> Vec<CellPoints> {
+        let threads = Threads::new(Some(1)).unwrap();
+        let mut thinner = Thinner::new(Self::RESOLUTION_M, &threads);
+        thinner.add((&self.map_m).into());
+        thinner.finish().concat()
     }
 
     /// One unbounded step on `points`.

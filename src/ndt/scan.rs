@@ -3,6 +3,7 @@
 use nalgebra::{Isometry3, Translation3, Vector3};
 
 use super::cell::hash;
+use super::density::RayThinning;
 use crate::base::config::AlignOptions;
 use crate::base::error::{Error, Result};
 use crate::base::points::{Points, is_return};
@@ -32,6 +33,8 @@ pub(crate) struct LocalScan<'a> {
     pub pivot_m: Vector3<f64>,
     /// The leaf size of the downsample. Samples always come from the downsampled scan.
     pub leaf_m: f32,
+    /// What the downsample skips, unless the caller has chosen the leaf.
+    pub thinning: RayThinning,
     /// Whether a stage on all points uses every usable row, and not the downsampled ones.
     pub keep_all: bool,
     /// Whether it is a 2D laser's, whose points are all on walls that are taken to be upright.
@@ -58,14 +61,18 @@ impl<'a> LocalScan<'a> {
         let is_flat = sample.iter().all(|point_m| (point_m[2] - level_m).abs() < FLAT_M);
         let default_leaf_m = if is_flat { FLAT_LEAF_CELLS } else { LEAF_CELLS } * resolution_m;
         let leaf_m = options.scan_leaf_m;
-        let scan = Self {
+        let mut scan = Self {
             points,
             pivot_m,
             leaf_m: leaf_m.filter(|&leaf_m| leaf_m > 0.0).unwrap_or(default_leaf_m) as f32,
             keep_all: leaf_m == Some(0.0),
             is_flat,
+            thinning: RayThinning::NONE,
         };
         if (0..points.len()).any(|row| is_usable(scan.local(row))) {
+            if leaf_m.is_none_or(|leaf_m| leaf_m == 0.0) {
+                scan.thinning = RayThinning::new(points.len(), scan.leaf_m, |row| scan.local(row));
+            }
             Ok(scan)
         } else {
             Err(Error::EmptyScan)

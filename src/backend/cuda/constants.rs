@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 use super::kernels;
 use crate::ndt::cell::{self, FixedPoint};
 use crate::ndt::{
-    correspondence, downsample, neighbourhood, newton, plan, scan, surface_points, symmetric, voxel,
+    correspondence, density, downsample, neighbourhood, newton, plan, scan, surface_points,
+    symmetric, voxel,
 };
 
 trait Literal {
@@ -51,6 +52,7 @@ fn header() -> String {
         voxel: MIN_POINTS COVARIANCE_REGULARIZATION MIN_SPREAD;
         neighbourhood: NEIGHBOURS;
         scan: ROW_BITS MAX_RANGE_M;
+        density: LOTS;
         downsample: LEAF_BITS;
         plan: MAX_STAGES MAX_STAGE_POINTS MAX_STAGE_ITERATIONS ALL_POINTS;
         symmetric: MIN_PIVOT;

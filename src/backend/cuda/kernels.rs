@@ -7,6 +7,7 @@ use std::ffi::CStr;
 use bytemuck::{Pod, Zeroable};
 
 use crate::ndt::cell::LEVELS;
+use crate::ndt::density::RayThinning;
 use crate::ndt::plan::{Estimate, MAX_STAGE_POINTS, Plan};
 use crate::ndt::pose::LocalPose;
 
@@ -139,6 +140,7 @@ pub(super) struct Downsample {
     pub first_strip: u32,
     pub end_strip: u32,
     pub leaves_per_m: f32,
+    pub thinning: RayThinning,
 }
 
 #[repr(transparent)]

@@ -89,6 +89,7 @@ impl<'a> CudaSession<'a> {
             first_strip: 0,
             end_strip: 0,
             leaves_per_m: 1.0 / scan.leaf_m,
+            thinning: scan.thinning,
         };
         // A large scan goes in two pieces: each costs a launch.
         let piece_rows = STAGED_ROWS.max((scan.rows() / 2 + 1).next_multiple_of(STRIP));
