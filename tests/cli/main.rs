@@ -9,6 +9,7 @@ mod matching;
 mod outputs;
 mod refusals;
 mod scores;
+mod vehicle;
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};

@@ -31,8 +31,9 @@ fn json_has_the_documented_keys() {
     let result = run_sample(&[&"--json", &"--scores", &"--backend", &"cpu"]).exits(0).object();
     assert_at_truth(&pose(&result));
     assert_eq!(numbers(&result["covariance"]).len(), 36);
-    let fixed = json!({"status": "localized", "reason": null, "converged": true, "resolution": 2.0,
-        "backend": "cpu", "device": null, "fallback": null, "gpu_memory_bytes": 0, "warnings": []});
+    let fixed = json!({"status": "localized", "reason": null, "reason_code": null,
+        "converged": true, "resolution": 2.0, "backend": "cpu", "device": null, "fallback": null,
+        "gpu_memory_bytes": 0, "warnings": []});
     for (key, value) in fixed.as_object().unwrap() {
         assert_eq!(result.get(key), Some(value), "{key}");
     }

@@ -83,10 +83,23 @@ fn bad_options_are_refused() {
         ("--search-radius", "-1", "search radius"),
         ("--time-limit", "-1", "seconds"),
         ("--guesses", TRUTH, "cannot be used with"),
+        ("--guess-sigma", "-1 0.1", "-1 is negative; give standard deviations"),
+        ("--guess-sigma", "1 nan", "\"nan\" is not a finite number; give standard deviations"),
+        ("--guess-sigma", "1 5deg", "\"5deg\" is not a finite number"),
+        ("--guess-sigma", "1", "it has 1 number; give standard deviations"),
+        ("--guess-sigma", "1 1 1", "it has 3 numbers"),
+        ("--viewpoint", "1 2", "it has 2 numbers; give the sensor's place"),
+        ("--viewpoint", "1e12 0 0", "the viewpoint is not a position"),
+        ("--mount", "1 2 3", "3 numbers"),
     ] {
         run_sample(&[&option, &value]).assert_refused(cause);
     }
     run(&[&MAP, &SCAN, &"--search-radius", &"5"]).assert_refused("--guess");
+    run(&[&MAP, &SCAN, &"--guess-sigma", &"1 0.1"]).assert_refused("--guess <POSE>");
+    run_sample(&[&"--guess-sigma", &"1 0.1", &"--search-radius", &"5"])
+        .assert_refused("cannot be used with");
+    run_sample(&[&"--mount", &"3 0 0 0 0 0", &"--search-radius", &"-1"])
+        .assert_refused("search radius of -1");
     run(&[&MAP, &SCAN, &"--max-iterations", &"0"]).assert_refused("--guess");
     run(&[&MAP]).assert_refused("<SCAN>");
     run(&[]).assert_refused("Usage");

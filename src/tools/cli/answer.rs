@@ -2,7 +2,7 @@
 
 use nalgebra::Isometry3;
 
-use super::error::Result;
+use super::error::{Result, with_flags};
 use super::json::milliseconds;
 use super::terminal::{self, row, size};
 use ndt_match::MatcherInfo;
@@ -33,13 +33,18 @@ pub(super) fn print(found: &Alignment, info: &MatcherInfo) -> Result<()> {
 
 /// One of many answers.
 pub(super) fn line(found: &Alignment) -> String {
-    let remarks = found.scores.as_ref().map(scores).into_iter().chain(found.reason.clone());
+    let remarks = found.scores.as_ref().map(scores).into_iter().chain(reason(found));
     let remarks: String = remarks.map(|remark| format!("  # {remark}")).collect();
     format!("{:<12}{}{remarks}", found.status, pose(&found.map_from_scan))
 }
 
+/// Why the pose is not trusted, in the command's terms.
+pub(super) fn reason(found: &Alignment) -> Option<String> {
+    found.reason.as_ref().map(with_flags)
+}
+
 fn verdict(found: &Alignment) -> String {
-    match &found.reason {
+    match reason(found) {
         Some(reason) => format!("{}: {reason}", found.status),
         None => found.status.to_string(),
     }

@@ -4,8 +4,10 @@ use std::fmt;
 use std::path::Path;
 
 /// How the library names a setting or a call, and how a user of the command gives it.
-const FLAGS: [(&str, &str); 7] = [
+const FLAGS: [(&str, &str); 9] = [
     ("`gpu_memory_bytes`", "--gpu-memory"),
+    ("`guess_covariance`", "--guess-sigma"),
+    ("`planar`", "--planar"),
     ("`deskew`", "--no-deskew"),
     ("`topic`", "--topic"),
     ("`times`", "--times"),
@@ -56,5 +58,12 @@ mod tests {
         let message = "`topic`.bag: it has no such topic; give `topic` one of: /`topic`";
         let expected = "`topic`.bag: it has no such topic; give --topic one of: /`topic`";
         assert_eq!(super::with_flags(message), expected);
+    }
+
+    #[test]
+    fn a_reason_gets_flags() {
+        let reason = "it fits twice; say how good (`guess_covariance`), or how level (`planar`)";
+        let expected = "it fits twice; say how good (--guess-sigma), or how level (--planar)";
+        assert_eq!(super::with_flags(reason), expected);
     }
 }

@@ -6,9 +6,9 @@ use nalgebra::{Isometry3, SMatrix};
 use serde_json::{Value, json};
 
 use super::error::with_flags;
-use ndt_match::Alignment;
 use ndt_match::MatcherInfo;
 use ndt_match::Warning;
+use ndt_match::{Alignment, ReasonCode};
 
 /// Add to `info.read` and `info.build` what the command itself has spent on them.
 pub(super) fn alignment(found: &Alignment, info: &MatcherInfo, warnings: &[Warning]) -> Value {
@@ -18,7 +18,8 @@ pub(super) fn alignment(found: &Alignment, info: &MatcherInfo, warnings: &[Warni
     });
     let mut object = json!({
         "status": found.status.as_str(),
-        "reason": found.reason,
+        "reason": found.reason.as_ref().map(with_flags),
+        "reason_code": found.reason_code.map(ReasonCode::as_str),
         "pose": pose(&found.map_from_scan),
         "covariance": rows(&found.covariance),
         "unconstrained": Value::from_iter(directions),

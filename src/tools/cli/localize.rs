@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use nalgebra::{Isometry3, Point3};
+use nalgebra::{Isometry3, Matrix6, Point3, Vector3};
 
 use super::error::{Error, Result};
-use super::options::{AlignArgs, MatcherArgs, read_guess};
+use super::options::{AlignArgs, MatcherArgs, parse_position, parse_sigmas, read_guess};
 use super::terminal::{self, Progress};
 use super::{Outcome, answer, files, json, picture};
 use ndt_match::Matcher;
@@ -31,9 +31,25 @@ pub(super) struct Args {
     /// A file with one guess a line; each gives its own result
     #[arg(long, value_name = "FILE", group = "start", conflicts_with_all = ["output", "plot"])]
     guesses: Option<PathBuf>,
+    /// The guess's standard deviations: "M RAD" in position and in rotation, or six numbers, for
+    /// x y z and rotation about the map's x y z. No pose that they rule out is trusted
+    #[arg(long, value_name = "SIGMAS", value_parser = parse_sigmas, allow_hyphen_values = true)]
+    #[arg(requires = "start", conflicts_with = "search_radius")]
+    guess_sigma: Option<Matrix6<f64>>,
     /// The guess gives the position to within M metres, and no heading
     #[arg(long, value_name = "M", allow_negative_numbers = true, requires = "start")]
     search_radius: Option<f64>,
+    /// The vehicle moves on a plane: z, roll and pitch are the guess's, and need no support
+    #[arg(long)]
+    planar: bool,
+    /// The sensor's pose on the vehicle, written as for --guess; the guess, its sigmas and the
+    /// results are then the vehicle's
+    #[arg(long, value_name = "POSE", allow_hyphen_values = true)]
+    mount: Option<PathBuf>,
+    /// The sensor's place in the scan's frame, "x y z", for a cloud that is merged, or already in a
+    /// vehicle's or an odometry frame [default: the origin, or the centre of a scan far from it]
+    #[arg(long, value_name = "XYZ", value_parser = parse_position, allow_hyphen_values = true)]
+    viewpoint: Option<Vector3<f64>>,
     /// Write the aligned scan, as PCD or PLY
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -52,34 +68,47 @@ pub(super) struct Args {
 /// What one result is to come from.
 enum Request {
     Guess(Isometry3<f64>),
-    Search(SearchOptions),
+    /// Around a pose and within a radius, or over the whole map.
+    Search(Option<(Isometry3<f64>, f64)>),
 }
 
 pub(super) fn run(args: &Args) -> Result<Outcome> {
     // The parser has insisted on both.
     let [map_path, scan_path] =
         [&args.map, &args.scan].map(|path| path.as_deref().unwrap_or(Path::new("")));
-    let options = args.align.options()?;
+    let mut options = args.align.options()?;
+    (options.guess_covariance, options.viewpoint_m) = (args.guess_sigma, args.viewpoint);
+    options.planar = args.planar;
+    options.check()?;
     let mut config = args.matcher.config()?;
     config.keep_points = options.scores;
 
     // The map can take minutes, so all that is quick to refuse comes first.
-    let requests = args.requests(&options)?;
+    let mount = args.mount.as_deref().map(read_guess).transpose()?;
+    let requests = args.requests(&options, &mount.unwrap_or_default())?;
     args.output.as_ref().map(io::check_output_path).transpose()?;
     args.plot.as_deref().map(picture::check_name).transpose()?;
     files::check_outputs(
         [&args.output, &args.plot].into_iter().filter_map(Option::as_deref),
-        [&args.map, &args.scan, &args.guess].into_iter().filter_map(Option::as_deref),
+        [&args.map, &args.scan, &args.guess, &args.mount].into_iter().filter_map(Option::as_deref),
     )?;
     io::kind_of(map_path)?;
     let began = Instant::now();
-    let scan = io::read_cloud(scan_path)?;
+    let mut scan = io::read_cloud(scan_path)?;
     let scan_read = began.elapsed();
-    let pivot_m = Point3::from(scan_pivot(&scan).map_err(|error| Error::format(scan_path, error))?);
-    let matcher = files::open_map(map_path, &config)?;
-
+    let own_pivot_m = scan_pivot(&scan).map_err(|error| Error::format(scan_path, error))?;
+    let mut pivot_m = Point3::from(args.viewpoint.unwrap_or(own_pivot_m));
+    let mut scan_from_sensor = Isometry3::from(args.viewpoint.unwrap_or_default());
     let mut summary = Summary::sampled(scan.points());
     summary.declare_unit(scan.unit());
+    // The scan's frame becomes the vehicle's, and so every pose and covariance is the vehicle's.
+    if let Some(mount) = mount {
+        scan = scan.transformed(&mount);
+        (pivot_m, scan_from_sensor) = (mount * pivot_m, mount * scan_from_sensor);
+        options.viewpoint_m = Some(pivot_m.coords);
+    }
+    let matcher = files::open_map(map_path, &config)?;
+
     let mut remarks = Remarks::new(&matcher, summary, scan_path);
     let (mut all_trusted, mut prepared) = (true, Duration::ZERO);
     for request in &requests {
@@ -90,9 +119,11 @@ pub(super) fn run(args: &Args) -> Result<Outcome> {
                 prepared += began.elapsed();
                 matcher.align_with(&scan, guess, &options)?
             }
-            Request::Search(search) => {
+            Request::Search(around) => {
+                let mut search = SearchOptions::default();
+                (search.around, search.align) = (*around, options.clone());
                 let mut progress = Progress::new("searching");
-                matcher.search_with_progress(&scan, search, &mut |done| progress.show(done))?
+                matcher.search_with_progress(&scan, &search, &mut |done| progress.show(done))?
             }
         };
         all_trusted &= found.is_localized();
@@ -107,6 +138,8 @@ pub(super) fn run(args: &Args) -> Result<Outcome> {
                 map_path,
                 scan_path,
                 scan: &scan,
+                pivot_m,
+                scan_from_sensor,
                 guess,
                 found: &found,
             }
@@ -127,7 +160,7 @@ pub(super) fn run(args: &Args) -> Result<Outcome> {
 }
 
 impl Args {
-    fn requests(&self, options: &AlignOptions) -> Result<Vec<Request>> {
+    fn requests(&self, options: &AlignOptions, mount: &Isometry3<f64>) -> Result<Vec<Request>> {
         let guesses = match (&self.guess, &self.guesses) {
             (Some(guess), _) => vec![Some(read_guess(guess)?)],
             (None, Some(file)) => io::read_poses(file)?.into_iter().map(Some).collect(),
@@ -142,9 +175,11 @@ impl Args {
             )),
             (guess, radius_m) => {
                 let mut search = SearchOptions::default();
-                (search.around, search.align) = (guess.zip(radius_m), options.clone());
+                search.around = guess.zip(radius_m);
                 search.check()?;
-                Ok(Request::Search(search))
+                // The radius bounds the sensor, which an unknown heading swings about the vehicle.
+                let swing_m = 2.0 * mount.translation.vector.xy().norm();
+                Ok(Request::Search(guess.zip(radius_m.map(|radius_m| radius_m + swing_m))))
             }
         };
         guesses.into_iter().map(request).collect()

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use nalgebra::Isometry3;
+use nalgebra::{Isometry3, Matrix6, Vector3, Vector6};
 
 use super::error::Result;
 use ndt_match::io;
@@ -51,15 +51,15 @@ impl MatcherArgs {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Alignment", about = None)]
 pub(super) struct AlignArgs {
-    /// Downsample the scan to one point in each cube of this edge; 0 keeps all
-    /// [default: resolution / 4]
+    /// Downsample the scan to one point in each cube of this edge; 0 keeps all. Giving it also
+    /// adds a last NDT stage on all the kept points [default: resolution / 4]
     #[arg(long, value_name = "M", allow_negative_numbers = true)]
     scan_leaf: Option<f64>,
     /// The most Newton iterations of one registration; 0 only judges the guess
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     #[arg(default_value_t = AlignOptions::default().max_iterations)]
     max_iterations: u32,
-    /// The most further starting poses, when the guess does not clearly fit
+    /// The most further starting poses that are tried where a rival could matter
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     #[arg(default_value_t = AlignOptions::default().max_restarts)]
     max_restarts: u32,
@@ -97,6 +97,45 @@ pub(super) fn read_guess(guess: &Path) -> Result<Isometry3<f64>> {
     })
 }
 
+/// The value of `--guess-sigma`, as a covariance.
+pub(super) fn parse_sigmas(text: &str) -> Result<Matrix6<f64>, String> {
+    const REMEDY: &str = "give standard deviations as \"M RAD\", such as \"0.5 0.05\", or six: x y z \
+                          in metres, and rotation about the map's x y z in radians";
+    let sigmas = match *parse_numbers(text, REMEDY)? {
+        [m, rad] => Vector6::new(m, m, m, rad, rad, rad),
+        ref each if each.len() == 6 => Vector6::from_column_slice(each),
+        ref other => return Err(wrong_count(other, REMEDY)),
+    };
+    match sigmas.min() {
+        least if least < 0.0 => Err(format!("{least} is negative; {REMEDY}")),
+        _ => Ok(Matrix6::from_diagonal(&sigmas.component_mul(&sigmas))),
+    }
+}
+
+/// The value of `--viewpoint`.
+pub(super) fn parse_position(text: &str) -> Result<Vector3<f64>, String> {
+    const REMEDY: &str = "give the sensor's place in the scan's frame as \"x y z\", in metres";
+    match *parse_numbers(text, REMEDY)? {
+        [x, y, z] => Ok(Vector3::new(x, y, z)),
+        ref other => Err(wrong_count(other, REMEDY)),
+    }
+}
+
+/// Finite numbers, between spaces or commas.
+fn parse_numbers(text: &str, remedy: &str) -> Result<Vec<f64>, String> {
+    let words = text.split(|letter: char| letter == ',' || letter.is_whitespace());
+    let number = |word: &str| {
+        let finite = word.parse().ok().filter(|value: &f64| value.is_finite());
+        finite.ok_or_else(|| format!("{word:?} is not a finite number; {remedy}"))
+    };
+    words.filter(|word| !word.is_empty()).map(number).collect()
+}
+
+fn wrong_count(numbers: &[f64], remedy: &str) -> String {
+    let plural = if numbers.len() == 1 { "" } else { "s" };
+    format!("it has {} number{plural}; {remedy}", numbers.len())
+}
+
 /// Bytes. `K`, `M`, `G` and `T`, alone or with `iB`, count in 1024s; with `B`, in thousands.
 fn parse_size(text: &str) -> Result<u64, &'static str> {
     let text = text.trim().to_ascii_lowercase();
@@ -125,7 +164,14 @@ fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
 
 #[cfg(test)]
 mod tests {
-    use super::parse_size;
+    use super::{Matrix6, parse_sigmas, parse_size};
+
+    #[test]
+    fn sigmas_are_squared_in_the_order_of_a_covariance() {
+        let diagonal = |variances: [f64; 6]| Ok(Matrix6::from_diagonal(&variances.into()));
+        assert_eq!(parse_sigmas("3 0.5"), diagonal([9.0, 9.0, 9.0, 0.25, 0.25, 0.25]));
+        assert_eq!(parse_sigmas("0,1, 2 3 4,5"), diagonal([0.0, 1.0, 4.0, 9.0, 16.0, 25.0]));
+    }
 
     #[test]
     fn sizes_are_read_as_people_write_them() {

@@ -6,7 +6,7 @@ use std::path::Path;
 use nalgebra::{Isometry3, Point3, Vector3};
 use ndt_match::io::{self, AtomicFile, CloudReader, FileKind};
 use ndt_match::plot::{MapPoints, MatchPicture, PlacedScan};
-use ndt_match::{Alignment, Cloud, Matcher, scan_pivot};
+use ndt_match::{Alignment, Cloud, Matcher};
 
 use super::error::{Error, Result};
 use super::{answer, quantile};
@@ -40,6 +40,10 @@ pub(super) struct Subject<'a> {
     pub map_path: &'a Path,
     pub scan_path: &'a Path,
     pub scan: &'a Cloud,
+    /// The middle of the picture, in the scan's frame.
+    pub pivot_m: Point3<f64>,
+    /// Where the sensor's mark goes.
+    pub scan_from_sensor: Isometry3<f64>,
     pub guess: Option<Isometry3<f64>>,
     pub found: &'a Alignment,
 }
@@ -53,25 +57,23 @@ impl Subject<'_> {
         };
         let (before_m, after_m) = (self.guess.as_ref().map(placed), placed(&pose));
 
-        let centre_m = (pose * Point3::from(scan_pivot(self.scan)?)).coords;
+        let centre_m = (pose * self.pivot_m).coords;
         let ranges_m = after_m.iter().map(|&point_m| (Vector3::from(point_m) - centre_m).norm());
         let around = (centre_m, 3.0 * quantile(ranges_m, 0.98).unwrap_or(0.0));
         let (map_m, cell_m) = map_points(self.matcher, self.map_path, Some(around))?;
         let inliers = self.matcher.inliers(&returns, &pose)?;
 
+        let sensor = |pose: Isometry3<f64>| pose * self.scan_from_sensor;
         let picture = MatchPicture {
             title: &format!("{} in {}", name(self.scan_path), name(self.map_path)),
-            subtitle: &self
-                .found
-                .reason
-                .clone()
+            subtitle: &answer::reason(self.found)
                 .unwrap_or_else(|| format!("x y z roll pitch yaw:  {}", answer::pose(&pose))),
             status: self.found.status,
             map: MapPoints { points: &map_m, cell_m },
             before: before_m
                 .as_deref()
-                .map(|points| PlacedScan { points, map_from_scan: self.guess }),
-            after: PlacedScan { points: &after_m, map_from_scan: Some(pose) },
+                .map(|points| PlacedScan { points, map_from_scan: self.guess.map(sensor) }),
+            after: PlacedScan { points: &after_m, map_from_scan: Some(sensor(pose)) },
             fits: &inliers,
         };
         write(path, picture.png())

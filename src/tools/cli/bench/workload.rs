@@ -76,7 +76,7 @@ impl Workload {
             Some(guess) => matcher.align(&scan, &guess),
             None => matcher.search_with_progress(&scan, &anywhere, &mut |done| progress.show(done)),
         }?;
-        if let Some(reason) = found.reason {
+        if let Some(reason) = crate::cli::answer::reason(&found) {
             let problem = format!(
                 "a benchmark needs a scan that is localized, to check its poses by, but {reason}"
             );

@@ -30,6 +30,9 @@ pub(super) struct Args {
     /// The guess gives the position to within M metres, and no heading
     #[arg(long, value_name = "M", allow_negative_numbers = true, requires = "guess")]
     search_radius: Option<f64>,
+    /// The vehicle moves on a plane: z, roll and pitch are the guess's, and need no support
+    #[arg(long)]
+    planar: bool,
     /// The sensor's pose on the vehicle, written as for --guess; the guess and the results are
     /// then the vehicle's
     #[arg(long, value_name = "POSE", allow_hyphen_values = true)]
@@ -133,6 +136,7 @@ impl Args {
         options.vehicle_from_sensor = mount.unwrap_or_default();
         options.deskew = !self.no_deskew;
         options.align = self.align.options()?;
+        options.align.planar = self.planar;
         options.check()?;
         Ok(options)
     }

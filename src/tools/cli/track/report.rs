@@ -89,6 +89,8 @@ impl<'a> Report<'a> {
         let mut found = tracked.alignment.clone();
         (found.map_from_scan, found.covariance) = (tracked.map_from_vehicle, tracked.covariance);
         found.rival = found.rival.map(|rival| rival * mount);
+        // `track` has no flag for this setting.
+        found.reason = found.reason.map(|reason| reason.replace(" (`guess_covariance`)", ""));
         let remarks = self.remarks.get_or_insert_with(|| {
             let mut summary = Summary::sampled(scan.cloud.points());
             summary.declare_unit(scan.cloud.unit());
