@@ -79,12 +79,13 @@ typedef struct ndtm_align_options {
   // This struct's sizeof.
   uint64_t size;
   // The scan is downsampled to one point in each cube of this edge: by default, resolution / 4.
+  // Giving it also adds a last NDT stage on all the kept points.
   double scan_leaf_m;
   // No further round of restarts begins after this long. By default there is no limit.
   double time_limit_s;
   // The most Newton iterations of one registration: 100 by default.
   uint32_t max_iterations;
-  // The most further starting poses when the initial guess does not clearly fit: 1000 by default.
+  // The most further starting poses that are tried where a rival could matter: 1000 by default.
   uint32_t max_restarts;
   // Not zero: the last stage uses every point, whatever `scan_leaf_m` is.
   uint32_t keep_every_point;
@@ -94,10 +95,35 @@ typedef struct ndtm_align_options {
   uint32_t no_restarts;
   // Not zero: computes Autoware's scores and PCL's fitness.
   uint32_t scores;
+  // The guess's covariance: 6x6, row by row, ordered as an alignment's. No pose that it rules
+  // out is trusted, and a search ignores it. By default the guess is taken to be within about
+  // 1 m and 10 degrees, but a scan that is decisive overrules that.
+  double guess_covariance[36];
+  // Where the sensor is in the scan's frame. By default at the origin, or at the centre of a
+  // scan that lies far from the origin.
+  double viewpoint_m[3];
+  // Not zero: a `guess_covariance` of all zeros means an exact guess, and not the default.
+  uint32_t has_guess_covariance;
+  // Not zero: a `viewpoint_m` of 0, 0, 0 means the origin, and not the default.
+  uint32_t has_viewpoint;
+  // Not zero: the vehicle moves on a plane. z, roll and pitch stay the guess's, and need no
+  // support.
+  uint64_t planar;
 } ndtm_align_options;
 
 // Whether a pose can be steered by. Trust only NDTM_LOCALIZED: more may be added.
 typedef uint32_t ndtm_status;
+
+// Why a pose is not NDTM_LOCALIZED. More may be added.
+typedef uint32_t ndtm_reason;
+
+// A degenerate direction: a motion that the scan does not constrain.
+typedef struct ndtm_direction {
+  // A unit vector in the map's frame.
+  double axis[3];
+  // Whether it is a rotation about the axis, as against a translation along it.
+  uint64_t is_rotation;
+} ndtm_direction;
 
 // A scan's pose, and how far to trust it. After an error it is NDTM_LOST, with a pose of NaN.
 typedef struct ndtm_alignment {
@@ -131,6 +157,26 @@ typedef struct ndtm_alignment {
   uint32_t unconstrained_count;
   // Why the status is not NDTM_LOCALIZED, and what to do; else empty.
   char reason[1024];
+  // The same for programs.
+  ndtm_reason reason_code;
+  // Whether another pose fits as well.
+  uint32_t has_rival;
+  // The name of `reason_code`, such as "poor_fit"; empty for NDTM_REASON_NONE.
+  char reason_name[32];
+  // That other pose, row by row; else NaN.
+  double rival[16];
+  // The first `unconstrained_count` are the directions in which the pose was left at the guess.
+  struct ndtm_direction unconstrained[6];
+  // The inlier ratio in the worst direction. Like `inlier_share` and the next three, it explains
+  // the status, and needs no threshold of yours.
+  double weakest_share;
+  // As `weakest_share`, but leaving out unmapped points, and counting free-space violations
+  // double.
+  double agreement;
+  // The share of free-space violations: points whose ray crosses a surface of the map.
+  double see_through_share;
+  // About how many inliers constrain the worst direction.
+  double weakest_support;
 } ndtm_alignment;
 
 // A matcher's map, back end and costs, at one moment.
@@ -277,6 +323,39 @@ typedef struct ndtm_device {
 
 // The scan fits, in every direction.
 #define NDTM_LOCALIZED 2
+
+// The pose is NDTM_LOCALIZED, or the call failed.
+#define NDTM_REASON_NONE 0
+
+// Lost: no point of the scan lies on the map.
+#define NDTM_REASON_NO_OVERLAP 1
+
+// Lost: the scan fits no better than a wrong pose might.
+#define NDTM_REASON_POOR_FIT 2
+
+// Lost: it fits only where the guess's covariance, or the search radius, rules it out.
+#define NDTM_REASON_OUTSIDE_PRIOR 3
+
+// Lost: the limit on iterations stopped the pose short of where the scan fits.
+#define NDTM_REASON_NOT_CONVERGED 4
+
+// Lost: the limit on restarts or on time ended the look for rivals.
+#define NDTM_REASON_CUT_SHORT 5
+
+// Degenerate: see the alignment's `unconstrained`.
+#define NDTM_REASON_UNCONSTRAINED 6
+
+// Degenerate: see the alignment's `rival`.
+#define NDTM_REASON_RIVAL 7
+
+// From a tracker, lost: the motion so far does not allow the pose.
+#define NDTM_REASON_IMPLAUSIBLE_MOTION 8
+
+// From a tracker, degenerate: the speed during the sweep is not known yet.
+#define NDTM_REASON_UNKNOWN_SPEED 9
+
+// From a tracker, lost: a search goes on in the background.
+#define NDTM_REASON_SEARCHING 10
 
 #ifdef __cplusplus
 extern "C" {

@@ -111,6 +111,21 @@ class Registration : public pcl::Registration<PointSource, PointTarget, Scalar> 
   }
   ndtm_align_options getAlignOptions() const { return options_; }
 
+  // How good each guess is, ordered as getCovariance(). No pose that it rules out is trusted.
+  // This and setPlanar() are among the align options.
+  void setGuessCovariance(const Eigen::Matrix<double, 6, 6>& covariance) {
+    Rows<6>::Map(options_.guess_covariance) = covariance;
+    options_.has_guess_covariance = 1;
+  }
+  void clearGuessCovariance() {
+    Rows<6>::Map(options_.guess_covariance).setZero();
+    options_.has_guess_covariance = 0;
+  }
+
+  // The vehicle moves on a plane: z, roll and pitch stay the guess's, and need no support.
+  void setPlanar(bool is_planar) { options_.planar = is_planar; }
+  bool getPlanar() const { return options_.planar != 0; }
+
   // Settings that are not needed, and have no effect. So it is with setTransformationEpsilon(), and
   // with setMaximumIterations() but for 0, which judges the guess without moving it.
 
@@ -131,6 +146,8 @@ class Registration : public pcl::Registration<PointSource, PointTarget, Scalar> 
   Status getStatus() const { return static_cast<Status>(result_.status); }
   // Why the status is not Localized, or the error's message.
   std::string getReason() const { return result_.reason; }
+  // The reason's code, the rival, the degenerate directions and the measures, among the rest.
+  const ndtm_alignment& getAlignment() const { return result_; }
   // NDTM_OK unless it failed, as against finding a poor match.
   ndtm_error getError() const { return error_; }
   int getFinalNumIteration() const { return this->nr_iterations_; }

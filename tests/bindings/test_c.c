@@ -8,6 +8,14 @@
 #define REFUSED(call, code, words) CHECK((call) == (code) && strstr(ndtm_last_error(), words))
 #define INVALID(call, words) REFUSED(call, NDTM_ERROR_INVALID, words)
 
+// Programs have these numbers compiled in.
+typedef char reasons_keep_their_values
+    [NDTM_REASON_NONE == 0 && NDTM_REASON_NO_OVERLAP == 1 && NDTM_REASON_POOR_FIT == 2 &&
+     NDTM_REASON_OUTSIDE_PRIOR == 3 && NDTM_REASON_NOT_CONVERGED == 4 &&
+     NDTM_REASON_CUT_SHORT == 5 && NDTM_REASON_UNCONSTRAINED == 6 && NDTM_REASON_RIVAL == 7 &&
+     NDTM_REASON_IMPLAUSIBLE_MOTION == 8 && NDTM_REASON_UNKNOWN_SPEED == 9 &&
+     NDTM_REASON_SEARCHING == 10 ? 1 : -1];
+
 static ndtm_points map, scan;
 static double truth[16], guess[16];
 static ndtm_matcher *shared;
@@ -36,6 +44,107 @@ static void a_result_is_complete(void) {
     CHECK(!ndtm_matcher_align(shared, scan, guess, &options, &found));
     CHECK(found.status == NDTM_LOST && found.reason[0]);
     CHECK(fabs(found.map_from_scan[3] - guess[3]) < 1e-9);
+}
+
+static ndtm_matcher *on_the_cpu(ndtm_points points) {
+    ndtm_config config = {.size = sizeof config, .resolution_m = 2, .backend = NDTM_BACKEND_CPU};
+    ndtm_matcher *matcher;
+    CHECK(!ndtm_matcher_new(points, &config, &matcher));
+    return matcher;
+}
+
+// The points, moved along y. Free their `xyz`.
+static ndtm_points moved(ndtm_points points, float y_m) {
+    float *xyz = malloc(12 * points.count);
+    memcpy(xyz, points.xyz, 12 * points.count);
+    for (size_t row = 0; row < points.count; row++) xyz[3 * row + 1] += y_m;
+    points.xyz = xyz;
+    return points;
+}
+
+static void two_copies_of_a_map_give_a_rival(void) {
+    ndtm_matcher *twins = on_the_cpu(map);
+    ndtm_alignment found = {.size = sizeof found};
+    CHECK(!ndtm_matcher_align(twins, scan, guess, NULL, &found));
+    CHECK(found.reason_code == NDTM_REASON_NONE && !found.reason_name[0]);
+    CHECK(!found.has_rival && isnan(found.rival[3]) && !found.unconstrained_count);
+    CHECK(found.weakest_share > 0.2 && found.agreement >= found.weakest_share);
+    CHECK(found.agreement <= 1 && found.see_through_share < 0.1 && found.weakest_support > 1);
+
+    const ndtm_points copy = moved(map, 128);
+    CHECK(!ndtm_matcher_add_tile(twins, "copy", copy));
+    CHECK(!ndtm_matcher_search(twins, scan, NULL, 0, NULL, &found));
+    CHECK(found.status == NDTM_DEGENERATE && found.reason_code == NDTM_REASON_RIVAL);
+    CHECK(found.has_rival && !strcmp(found.reason_name, "rival"));
+    (found.rival[7] > 64 ? found.rival : found.map_from_scan)[7] -= 128;
+    CHECK(is_right(found.map_from_scan, truth) && is_right(found.rival, truth));
+    ndtm_matcher_free(twins);
+    free((void *)copy.xyz);
+}
+
+static void a_bare_corridor_gives_its_free_direction(void) {
+    // Along y, 6 m wide and 3 m high, with a ring of points every 0.2 m. The scan is its middle.
+    enum { RING = 90, RINGS = 400 };
+    static float xyz[RINGS * RING][3];
+    for (int row = 0; row < RINGS * RING; row++) {
+        const int at = row % RING, is_level = at < 60;
+        xyz[row][0] = is_level ? -2.9f + 0.2f * (at / 2) : at % 2 ? 3 : -3;
+        xyz[row][1] = 0.2f * (row / RING - RINGS / 2);
+        xyz[row][2] = !is_level ? -1.4f + 0.2f * (at / 2 - 30) : at % 2 ? 1.5f : -1.5f;
+    }
+    ndtm_matcher *corridor = on_the_cpu((ndtm_points){xyz, RINGS * RING, 12, NDTM_FLOAT32});
+    const ndtm_points middle = {xyz[150 * RING], 100 * RING, 12, NDTM_FLOAT32};
+    const double origin[16] = {1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1};
+    ndtm_alignment found = {.size = sizeof found};
+    CHECK(!ndtm_matcher_align(corridor, middle, origin, NULL, &found));
+    CHECK(found.reason_code == NDTM_REASON_UNCONSTRAINED && found.unconstrained_count == 1);
+    CHECK(!found.unconstrained[0].is_rotation && fabs(found.unconstrained[0].axis[1]) > 0.99);
+    ndtm_matcher_free(corridor);
+}
+
+static void what_is_known_of_the_vehicle_is_used(void) {
+    ndtm_matcher *matcher = on_the_cpu(map);
+    ndtm_alignment found = {.size = sizeof found};
+    double off[16];
+    memcpy(off, truth, sizeof off);
+    off[3] += 3;
+    ndtm_align_options options = {.size = sizeof options, .has_guess_covariance = 1};
+    CHECK(!ndtm_matcher_align(matcher, scan, off, &options, &found) && found.status == NDTM_LOST);
+    options.has_guess_covariance = 0;
+    options.guess_covariance[7] = 4;
+    CHECK(!ndtm_matcher_align(matcher, scan, off, &options, &found) && found.status == NDTM_LOST);
+    options.guess_covariance[0] = 4;
+    CHECK(!ndtm_matcher_align(matcher, scan, off, &options, &found));
+    CHECK(found.status == NDTM_LOCALIZED && is_right(found.map_from_scan, truth));
+    options.guess_covariance[0] = -4;
+    INVALID(ndtm_matcher_align(matcher, scan, off, &options, &found), "covariance");
+    CHECK(found.reason_code == NDTM_REASON_NONE && !found.has_rival && isnan(found.rival[3]));
+
+    // The first release's structs end before all this.
+    options.size = offsetof(ndtm_align_options, guess_covariance);
+    ndtm_alignment old = {.size = offsetof(ndtm_alignment, reason_code), .reason_code = 77};
+    CHECK(!ndtm_matcher_align(matcher, scan, guess, &options, &old));
+    CHECK(old.status == NDTM_LOCALIZED && old.reason_code == 77);
+
+    options = (ndtm_align_options){.size = sizeof options, .planar = 1};
+    off[3] = truth[3] + 0.3;
+    off[11] += 0.02;
+    CHECK(!ndtm_matcher_align(matcher, scan, off, &options, &found));
+    CHECK(is_right(found.map_from_scan, truth));
+    for (int at = 8; at < 12; at++) CHECK(fabs(found.map_from_scan[at] - off[at]) < 1e-6);
+
+    // A moved scan with its viewpoint is judged as from its sensor.
+    options = (ndtm_align_options){.size = sizeof options, .judge_only = 1};
+    CHECK(!ndtm_matcher_align(matcher, scan, truth, &options, &found));
+    const double support = found.weakest_support;
+    const ndtm_points aside = moved(scan, -20);
+    memcpy(off, truth, sizeof off);
+    for (int row = 0; row < 12; row += 4) off[row + 3] += 20 * truth[row + 1];
+    options.viewpoint_m[1] = -20;
+    CHECK(!ndtm_matcher_align(matcher, aside, off, &options, &found));
+    CHECK(found.status == NDTM_LOCALIZED && fabs(found.weakest_support - support) < 0.1);
+    ndtm_matcher_free(matcher);
+    free((void *)aside.xyz);
 }
 
 static void a_search_needs_no_heading(void) {
@@ -261,6 +370,9 @@ int main(int argc, char **argv) {
     CHECK(!ndtm_matcher_open("data/map.pcd", NULL, &shared));
 
     a_result_is_complete();
+    two_copies_of_a_map_give_a_rival();
+    a_bare_corridor_gives_its_free_direction();
+    what_is_known_of_the_vehicle_is_used();
     a_search_needs_no_heading();
     doubles_need_no_alignment();
     bad_points_are_refused();

@@ -71,6 +71,32 @@ void settings_work_in_any_order() {
     } while (std::next_permutation(order.begin(), order.end()));
 }
 
+void the_guess_covariance_and_the_plane_are_used() {
+    Ndt ndt;
+    ndtm_config config = ndt.getConfig();
+    config.backend = NDTM_BACKEND_CPU;
+    config.resolution_m = 2;
+    ndt.setConfig(config);
+    ndt.setInputTarget(map);
+    ndt.setInputSource(scan);
+    Eigen::Matrix4f off = truth.cast<float>();
+    off(0, 3) += 3;
+    Eigen::Matrix<double, 6, 6> covariance = 1e-4 * Eigen::Matrix<double, 6, 6>::Identity();
+    ndt.setGuessCovariance(covariance);
+    CHECK(!localizes(ndt, off) && ndt.getAlignment().reason_code != NDTM_REASON_NONE);
+    covariance(0, 0) = 4;
+    ndt.setGuessCovariance(covariance);
+    CHECK(localizes(ndt, off));
+    ndt.setGuessCovariance(-covariance);
+    ndt.clearGuessCovariance();
+
+    ndt.setPlanar(true);
+    off = guess;
+    off(2, 3) += 0.02f;
+    CHECK(ndt.getPlanar() && localizes(ndt, off));
+    CHECK((ndt.getFinalTransformation() - off).row(2).norm() < 1e-5);
+}
+
 void the_results_agree() {
     Ndt ndt = ready();
     Cloud output;
@@ -261,6 +287,7 @@ int main(int argc, char**) {
 
     settings_work_in_any_order();
     the_results_agree();
+    the_guess_covariance_and_the_plane_are_used();
     only_the_fitness_builds_the_tree();
     a_new_target_replaces_the_old_but_not_a_copys();
     indices_choose_the_points();

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use bytemuck::{Pod, Zeroable};
+use nalgebra::Matrix6;
 
 use crate::base::config::{AlignOptions, Backend, Config, duration};
 use crate::base::error::{Error, Result};
@@ -49,12 +50,13 @@ pub struct ndtm_align_options {
     /// This struct's sizeof.
     pub size: u64,
     /// The scan is downsampled to one point in each cube of this edge: by default, resolution / 4.
+    /// Giving it also adds a last NDT stage on all the kept points.
     pub scan_leaf_m: f64,
     /// No further round of restarts begins after this long. By default there is no limit.
     pub time_limit_s: f64,
     /// The most Newton iterations of one registration: 100 by default.
     pub max_iterations: u32,
-    /// The most further starting poses when the initial guess does not clearly fit: 1000 by default.
+    /// The most further starting poses that are tried where a rival could matter: 1000 by default.
     pub max_restarts: u32,
     /// Not zero: the last stage uses every point, whatever `scan_leaf_m` is.
     pub keep_every_point: u32,
@@ -64,10 +66,29 @@ pub struct ndtm_align_options {
     pub no_restarts: u32,
     /// Not zero: computes Autoware's scores and PCL's fitness.
     pub scores: u32,
+    /// The guess's covariance: 6x6, row by row, ordered as an alignment's. No pose that it rules
+    /// out is trusted, and a search ignores it. By default the guess is taken to be within about
+    /// 1 m and 10 degrees, but a scan that is decisive overrules that.
+    pub guess_covariance: [f64; 36],
+    /// Where the sensor is in the scan's frame. By default at the origin, or at the centre of a
+    /// scan that lies far from the origin.
+    pub viewpoint_m: [f64; 3],
+    /// Not zero: a `guess_covariance` of all zeros means an exact guess, and not the default.
+    pub has_guess_covariance: u32,
+    /// Not zero: a `viewpoint_m` of 0, 0, 0 means the origin, and not the default.
+    pub has_viewpoint: u32,
+    /// Not zero: the vehicle moves on a plane. z, roll and pitch stay the guess's, and need no
+    /// support.
+    pub planar: u64,
 }
 
 fn given<T: Default + PartialEq>(value: T) -> Option<T> {
     Some(value).filter(|value| *value != T::default())
+}
+
+/// Numbers that count if any is not zero, or if their flag says so.
+fn given_array<const N: usize>(values: [f64; N], is_given: u32) -> Option<[f64; N]> {
+    (is_given != 0 || values != [0.0; N]).then_some(values)
 }
 
 fn given_duration(seconds: f64, name: &str) -> Result<Option<Duration>> {
@@ -113,7 +134,10 @@ impl ndtm_align_options {
             max_restarts: limit(self.no_restarts, self.max_restarts, default.max_restarts),
             time_limit: given_duration(self.time_limit_s, "time_limit_s")?,
             scores: self.scores != 0,
-            ..AlignOptions::default()
+            guess_covariance: given_array(self.guess_covariance, self.has_guess_covariance)
+                .map(|rows| Matrix6::from_row_slice(&rows)),
+            planar: self.planar != 0,
+            viewpoint_m: given_array(self.viewpoint_m, self.has_viewpoint).map(Into::into),
         })
     }
 }
