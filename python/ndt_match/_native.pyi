@@ -26,6 +26,7 @@ __version__: str
 _Path: TypeAlias = str | PathLike[str]
 _Backend: TypeAlias = Literal["auto", "gpu", "cpu"]
 _Status: TypeAlias = Literal["localized", "degenerate", "lost"]
+_Motion: TypeAlias = Literal["translation", "rotation"]
 
 @type_check_only
 class _MatcherOptions(TypedDict, total=False):
@@ -43,6 +44,10 @@ class _AlignOptions(TypedDict, total=False):
     max_restarts: int | None
     time_limit: float | None
     scores: bool | None
+    guess_covariance: ArrayLike | None
+    guess_sigma: ArrayLike | None
+    planar: bool | None
+    viewpoint: ArrayLike | None
 
 @final
 class Alignment:
@@ -51,11 +56,19 @@ class Alignment:
     @property
     def reason(self) -> str | None: ...
     @property
+    def reason_code(self) -> str | None: ...
+    @property
     def pose(self) -> NDArray[np.float64]: ...
     @property
     def covariance(self) -> NDArray[np.float64]: ...
     @property
     def unconstrained(self) -> list[str]: ...
+    @property
+    def unconstrained_axes(self) -> list[tuple[_Motion, NDArray[np.float64]]]: ...
+    @property
+    def rival(self) -> NDArray[np.float64] | None: ...
+    @property
+    def measures(self) -> dict[str, float]: ...
     @property
     def inlier_share(self) -> float: ...
     @property

@@ -67,7 +67,12 @@ impl Matcher {
     /// `guess` is a 4x4 matrix, x y z roll pitch yaw, or x y z qx qy qz qw. With none, the whole
     /// map is searched. With `search_radius`, it gives the position to within that many metres, and
     /// no heading. The options are scan_leaf (metres), max_iterations, max_restarts, time_limit
-    /// (seconds) and scores.
+    /// (seconds), scores, and these:
+    ///
+    /// guess_covariance: 6x6, ordered as a result's. No pose that it rules out is trusted.
+    /// guess_sigma: in its place, standard deviations: (metres, radians), or one for each axis.
+    /// planar: z, roll and pitch stay the guess's, and need no support.
+    /// viewpoint: the sensor's x y z in the scan's frame, if it is not at the origin.
     #[pyo3(signature = (points, guess=None, *, search_radius=None, **options))]
     fn align(
         &self,
@@ -86,6 +91,12 @@ impl Matcher {
             Start::Around(centre, radius_m) => Some((centre, radius_m)),
             Start::Search => None,
         };
+        if align.guess_covariance.is_some() {
+            return Err(PyValueError::new_err(
+                "a search has no use for guess_covariance or guess_sigma; give a guess, and no \
+                 search_radius",
+            ));
+        }
         let options = SearchOptions { around, align };
         interruptible(py, |report| self.0.search_with_progress(scan, &options, report))
             .map(Alignment)

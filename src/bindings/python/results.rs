@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use nalgebra::Isometry3;
+use numpy::{PyArray1, PyArray2};
 use pyo3::prelude::*;
 
 use super::arrays::{Matrix, matrix};
@@ -25,6 +26,12 @@ impl Alignment {
         self.0.reason.as_deref()
     }
 
+    /// The same for programs, such as "poor_fit" or "rival". More may be added.
+    #[getter]
+    fn reason_code(&self) -> Option<&'static str> {
+        self.0.reason_code.map(crate::ReasonCode::as_str)
+    }
+
     /// 4x4: it takes the scan's coordinates to the map's.
     #[getter]
     fn pose<'py>(&self, py: Python<'py>) -> Matrix<'py> {
@@ -41,6 +48,39 @@ impl Alignment {
     #[getter]
     fn unconstrained(&self) -> Vec<String> {
         self.0.unconstrained.iter().map(ToString::to_string).collect()
+    }
+
+    /// The same directions, each as "translation" or "rotation" and a unit axis in the map's frame.
+    #[getter]
+    fn unconstrained_axes<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> Vec<(&'static str, Bound<'py, PyArray1<f64>>)> {
+        let pair = |direction: &crate::Direction| {
+            let kind = if direction.is_rotation { "rotation" } else { "translation" };
+            (kind, PyArray1::from_slice(py, direction.axis.as_slice()))
+        };
+        self.0.unconstrained.iter().map(pair).collect()
+    }
+
+    /// 4x4: another pose that fits as well, if there is one.
+    #[getter]
+    fn rival<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyArray2<f64>>>> {
+        self.0.rival.map(|rival| matrix(py, &rival.to_homogeneous())).transpose()
+    }
+
+    /// What the status rests on: "inlier_share", "weakest_share", "agreement", "see_through_share"
+    /// and "weakest_support". They need no thresholds of yours.
+    #[getter]
+    fn measures(&self) -> BTreeMap<&'static str, f64> {
+        let measures = &self.0.measures;
+        BTreeMap::from([
+            ("inlier_share", measures.inlier_share),
+            ("weakest_share", measures.weakest_share),
+            ("agreement", measures.agreement),
+            ("see_through_share", measures.see_through_share),
+            ("weakest_support", measures.weakest_support),
+        ])
     }
 
     /// The share of the scan that lies on the map's surfaces.

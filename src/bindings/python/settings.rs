@@ -1,10 +1,11 @@
 //! Keyword arguments that several calls share. `None` is always the default.
 
+use nalgebra::{Matrix6, Vector3, Vector6};
 use pyo3::exceptions::{PyOverflowError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use super::arrays::pose;
+use super::arrays::{numbers, pose};
 use crate::base::config::{AlignOptions, Config, duration};
 use crate::tracker::Start;
 
@@ -15,12 +16,31 @@ struct Reader<'a, 'py> {
 }
 
 impl<'py> Reader<'_, 'py> {
-    fn get<T: FromPyObjectOwned<'py>>(&mut self, name: &'static str) -> PyResult<Option<T>> {
+    fn object(&mut self, name: &'static str) -> PyResult<Option<Bound<'py, PyAny>>> {
         self.known.push(name);
         let Some(keywords) = self.keywords else { return Ok(None) };
-        let Some(value) = keywords.get_item(name)?.filter(|value| !value.is_none()) else {
-            return Ok(None);
-        };
+        Ok(keywords.get_item(name)?.filter(|value| !value.is_none()))
+    }
+
+    /// An array's numbers, row by row. Any shape but `shapes` is refused with `remedy`.
+    fn array(
+        &mut self,
+        name: &'static str,
+        shapes: &[&[usize]],
+        remedy: &str,
+    ) -> PyResult<Option<Vec<f64>>> {
+        let Some(value) = self.object(name)? else { return Ok(None) };
+        let (values, shape) = numbers(&value)?;
+        match shapes.contains(&shape.as_slice()) {
+            true => Ok(Some(values)),
+            false => {
+                Err(PyValueError::new_err(format!("{name} has the shape {shape:?}; {remedy}")))
+            }
+        }
+    }
+
+    fn get<T: FromPyObjectOwned<'py>>(&mut self, name: &'static str) -> PyResult<Option<T>> {
+        let Some(value) = self.object(name)? else { return Ok(None) };
         value.extract().map(Some).map_err(|error: T::Error| {
             let error: PyErr = error.into();
             let message = format!("{name}={value:?}: {}", error.value(value.py()));
@@ -69,8 +89,32 @@ pub(super) fn align_options(keywords: Option<&Bound<'_, PyDict>>) -> PyResult<Al
         max_restarts: reader.get("max_restarts")?.unwrap_or(default.max_restarts),
         time_limit: reader.get("time_limit")?.map(|s| duration(s, "time_limit")).transpose()?,
         scores: reader.get("scores")?.unwrap_or(default.scores),
+        guess_covariance: guess_covariance(&mut reader)?,
+        planar: reader.get("planar")?.unwrap_or(default.planar),
+        viewpoint_m: reader
+            .array("viewpoint", &[&[3]], "give the sensor's x y z in the scan's frame")?
+            .map(|xyz| Vector3::from_column_slice(&xyz)),
     };
     reader.finish().map(|()| options)
+}
+
+/// What `guess_covariance` or `guess_sigma` says.
+fn guess_covariance(reader: &mut Reader<'_, '_>) -> PyResult<Option<Matrix6<f64>>> {
+    const SIGMAS: &str = "give standard deviations as (metres, radians), or six: x y z, and \
+                          rotation about the map's x y z";
+    let rows = reader.array("guess_covariance", &[&[6, 6], &[36]], "give a 6x6 matrix")?;
+    let Some(sigmas) = reader.array("guess_sigma", &[&[2], &[6]], SIGMAS)? else {
+        return Ok(rows.map(|rows| Matrix6::from_row_slice(&rows)));
+    };
+    if rows.is_some() {
+        return Err(PyValueError::new_err("guess_covariance and guess_sigma conflict; give one"));
+    }
+    if let Some(bad) = sigmas.iter().find(|sigma| !(0.0..f64::INFINITY).contains(*sigma)) {
+        let problem = format!("guess_sigma has {bad}, which is negative or not finite; {SIGMAS}");
+        return Err(PyValueError::new_err(problem));
+    }
+    let variances = Vector6::from_fn(|axis, _| sigmas[axis * sigmas.len() / 6].powi(2));
+    Ok(Some(Matrix6::from_diagonal(&variances)))
 }
 
 /// What `guess` and `search_radius` say together.
