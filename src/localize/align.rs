@@ -5,24 +5,22 @@ use std::time::Instant;
 
 use nalgebra::{Isometry3, Vector3};
 
-use super::beam_search::BeamSearch;
+use super::beam_search::{BeamSearch, TOP_LEVEL};
 use super::degeneracy::{Freedom, MIN_SUPPORT};
-use super::fit::{NARROW, PROBES, STILL, WIDE};
-use super::hypothesis::{Hypothesis, Registrar, are_distinct, probing};
+use super::fit::PROBES;
+use super::hypothesis::{Hypothesis, Optimum, Registrar, are_distinct, probing};
 use super::parameters::Parameters;
 use super::prior::Prior;
 use super::schedule::Schedule;
 use super::seeds;
 use super::verdict::Trial;
 use crate::base::config::AlignOptions;
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::base::progress::is_past;
 use crate::ndt::correspondence::MAX_PROBES;
 use crate::ndt::engine::Session;
-use crate::ndt::plan::Plan;
+use crate::ndt::plan::MAX_STAGE_POINTS;
 use crate::ndt::scan::LocalScan;
-
-pub(crate) use seeds::grid_reach_m;
 
 type Pose = Isometry3<f64>;
 
@@ -52,7 +50,7 @@ pub(crate) struct Aligner<'a> {
 }
 
 /// Where one initial guess led.
-pub(crate) struct First(Hypothesis);
+pub(crate) struct First(Vec<Hypothesis>);
 
 impl<'a> Aligner<'a> {
     pub(crate) fn new(
@@ -83,20 +81,18 @@ impl<'a> Aligner<'a> {
     /// Registers from many initial guesses at once.
     pub(crate) fn register_each(&mut self, guesses: &[Pose]) -> Result<Vec<First>> {
         let plan = self.schedule.coarse_to_fine().with_probes(PROBES);
-        Ok(self
-            .registrar
-            .hypotheses(plan, guesses, NARROW, |_| true)?
-            .into_iter()
-            .map(First)
-            .collect())
+        let mut firsts: Vec<_> = guesses.iter().map(|_| First(Vec::new())).collect();
+        for hypothesis in self.registrar.hypotheses(plan, guesses, |_| true)? {
+            firsts[hypothesis.seed].0.push(hypothesis);
+        }
+        Ok(firsts)
     }
 
     /// `hints` are the caller's other guesses, which are the first seeds to be tried.
     pub(crate) fn align(&mut self, prior: Prior, hints: &[Pose]) -> Result<Trial> {
-        let first = self.register_each(&[prior.centre])?.pop();
-        let first =
-            first.ok_or_else(|| Error::Gpu("the device gave no result; use the CPU".into()));
-        self.continue_from(prior, first?, hints)
+        let plan = self.schedule.coarse_to_fine().with_probes(PROBES);
+        let first = First(self.registrar.hypotheses(plan, &[prior.centre], |_| true)?);
+        self.continue_from(prior, first, hints)
     }
 
     /// The rest of [`Self::align`], given the `first` registration.
@@ -107,16 +103,17 @@ impl<'a> Aligner<'a> {
         hints: &[Pose],
     ) -> Result<Trial> {
         let (guess, resolution_m) = (prior.centre, self.schedule.resolution_m);
-        let mut trial = self.trial(prior, vec![first.0]);
+        let mut trial = self.trial(prior, first.0);
+        trial.has_full_scores = self.schedule.uses_all_points;
         if self.is_judging {
-            trial.judged = self.registrar.round(probing(PROBES), &[guess], STILL)?.pop();
+            trial.judged = self.registrar.judge(&guess)?;
         }
         let has_stayed = trial.prior.steps_squared(&trial.hypotheses[0].map_from_pivot) < STAYED;
         if is_clear(&trial) && has_stayed && trial.prior.is_narrow() {
             // Only the place turned round can be near, and its prior is too low to matter unless
             // it fits far better.
             let Hypothesis { map_from_pivot, outline, .. } = &trial.hypotheses[0];
-            if outline.is_symmetric {
+            if outline.is_box {
                 let turns = seeds::turns(map_from_pivot, &outline.centre_m).into();
                 self.restart(1, turns, f64::INFINITY, &mut trial)?;
             }
@@ -131,7 +128,16 @@ impl<'a> Aligner<'a> {
                 f64::INFINITY,
                 &mut trial,
             )?;
-            self.shake(Some(guess), &mut trial)?;
+            // NDT can carry a good guess away, where walls are thin or the map is sparse.
+            if !is_clear(&trial)
+                && !self.affordable(vec![guess], f64::INFINITY, &mut trial).is_empty()
+            {
+                let Hypothesis { iterations, ndt_score, .. } = trial.hypotheses[0];
+                let direct = self.registrar.hypotheses(probing(PROBES), &[guess], |_| true)?;
+                trial
+                    .hypotheses
+                    .extend(direct.into_iter().map(|it| it.continuing(iterations, ndt_score)));
+            }
             let radius_m = (3.0 * resolution_m).min(3.0).max(1.5 * resolution_m);
             let tilts = seeds::tilts(&guess).filter(|_| !self.registrar.freedom.is_planar);
             let wider = [
@@ -149,7 +155,7 @@ impl<'a> Aligner<'a> {
             let best = trial.best(PARAMETERS);
             let is_doubtful = best.fit.score(PARAMETERS)
                 < trial.chance(best, PARAMETERS) + PARAMETERS.rival_margin;
-            if trial.prior.reach_m().map_or(is_doubtful, |reach_m| reach_m > radius_m) {
+            if is_doubtful && trial.prior.reach_m().is_none() {
                 self.search_grid(&mut trial)?;
             }
             self.seek_look_alikes(&mut trial)?;
@@ -164,6 +170,7 @@ impl<'a> Aligner<'a> {
             resolution_m,
             hypotheses,
             judged: None,
+            has_full_scores: false,
             is_cut_short: false,
             lacks_height,
             restarts: 0,
@@ -174,7 +181,7 @@ impl<'a> Aligner<'a> {
         let seeds = seeds::grid(&trial.prior.centre, self.schedule.resolution_m);
         let seeds = self.affordable(seeds, f64::INFINITY, trial);
         let is_allowed = |pose: &Pose| is_within(trial, pose, f64::INFINITY);
-        let mut beam = BeamSearch::new(self.schedule, &is_allowed);
+        let mut beam = BeamSearch::new(self.schedule, TOP_LEVEL, &is_allowed);
         beam.run(&mut self.registrar, &seeds)?;
         let poses = beam.best_poses(2 * PROMOTED);
         self.promote(0, &poses, trial)
@@ -193,7 +200,7 @@ impl<'a> Aligner<'a> {
                 true => trial.prior.surprise(&best, PARAMETERS) + PARAMETERS.rival_margin,
                 false => f64::INFINITY,
             };
-            let axes = [fit.wall_axis, Vector3::z().cross(&fit.wall_axis), Vector3::z()];
+            let axes = [outline.axis, Vector3::z().cross(&outline.axis), Vector3::z()];
             let axes = &axes[..if self.registrar.freedom.is_planar { 2 } else { 3 }];
             self.restart(0, seeds::rows(&best, axes, trial.prior.unit_m), depth, trial)?;
             let mut turned = seeds::turns(&best, &outline.centre_m).to_vec();
@@ -201,42 +208,11 @@ impl<'a> Aligner<'a> {
             if trial.prior.allows_upside_down() && axes.len() == 3 {
                 turned.extend(seeds::flips(&best, &outline.centre_m, &axes[..2]));
             }
-            self.restart(
-                1,
-                turned,
-                if outline.is_symmetric { f64::INFINITY } else { depth },
-                trial,
-            )?;
-            self.shake(None, trial)?;
+            self.restart(1, turned, if outline.is_box { f64::INFINITY } else { depth }, trial)?;
             if !trial.best(PARAMETERS).excludes(&best, trial.prior.unit_m) {
                 break;
             }
         }
-        Ok(())
-    }
-
-    /// Takes wide point-to-plane steps from the contenders that are not clear, and from `guess`. NDT
-    /// puts a thin wall between its faces, and can carry a good guess away.
-    fn shake(&mut self, guess: Option<Pose>, trial: &mut Trial) -> Result<()> {
-        let contenders = trial.contenders(PARAMETERS).into_iter().take(FINALISTS);
-        let mut shaken: Vec<_> = contenders.map(|index| trial.hypotheses[index].clone()).collect();
-        shaken.retain(|it| {
-            !it.is_shaken
-                && it.fit.score(PARAMETERS) < PARAMETERS.clear_score + PARAMETERS.rival_margin
-        });
-        let seeds =
-            shaken.iter().map(|it| it.map_from_pivot).chain(guess.filter(|_| !is_clear(trial)));
-        let seeds = self.affordable(seeds.collect(), f64::INFINITY, trial);
-        trial
-            .hypotheses
-            .iter_mut()
-            .for_each(|it| it.is_shaken |= seeds.contains(&it.map_from_pivot));
-        let new = self.registrar.hypotheses(probing(PROBES), &seeds, WIDE, |_| true)?;
-        let Hypothesis { iterations, ndt_score, .. } = *trial.best(PARAMETERS);
-        trial.hypotheses.extend(
-            new.into_iter()
-                .map(|new| Hypothesis { is_shaken: true, ..new.continuing(iterations, ndt_score) }),
-        );
         Ok(())
     }
 
@@ -273,17 +249,25 @@ impl<'a> Aligner<'a> {
         trial: &mut Trial,
     ) -> Result<()> {
         let resolution_m = self.schedule.resolution_m;
+        // A score on all points does not compare with a sample's, so it is taken again.
+        if std::mem::take(&mut trial.has_full_scores) {
+            let poses: Vec<_> = trial.hypotheses.iter().map(|it| it.map_from_pivot).collect();
+            let again =
+                self.registrar.optima(self.schedule.screening(0, MAX_STAGE_POINTS, 1), &poses)?;
+            trial
+                .hypotheses
+                .iter_mut()
+                .zip(again)
+                .for_each(|(it, again)| it.ndt_score = again.ndt_score);
+        }
         let mut optima = self.registrar.optima(self.schedule.coarse(top_level), seeds)?;
         optima.sort_by(|a, b| b.ndt_score.total_cmp(&a.ndt_score));
         let (best, [least, most]) = (trial.best(PARAMETERS), PROMOTED_SHARES);
         let surprise = |pose: &Pose| trial.prior.surprise(pose, PARAMETERS).min(1e9);
-        // A score on all points does not compare with a sample's.
-        let top = optima.first().filter(|_| self.schedule.uses_all_points);
-        let reference = top.map_or(best.ndt_score, |top| top.ndt_score.min(best.ndt_score));
         let needed = |pose: &Pose| {
             let behind =
                 (surprise(pose) - surprise(&best.map_from_pivot)) / PARAMETERS.rival_margin;
-            reference * (least + (most - least) * behind.clamp(0.0, 1.0)) as f32
+            best.ndt_score * (least + (most - least) * behind.clamp(0.0, 1.0)) as f32
         };
         let (mut poses, mut kept) = (Vec::new(), Vec::new());
         for optimum in optima {
@@ -302,10 +286,11 @@ impl<'a> Aligner<'a> {
         }
         let least = trial.weight(best, PARAMETERS) - 2.0 * PARAMETERS.rival_margin;
         let is_worth = |it: &Hypothesis| trial.weight(it, PARAMETERS) >= least;
-        let new = self.registrar.hypotheses(probing(PROBES), &poses, NARROW, is_worth)?;
-        let new =
-            new.into_iter().zip(kept).map(|(new, it)| new.continuing(it.iterations, it.ndt_score));
-        trial.hypotheses.extend(new);
+        let new = self.registrar.hypotheses(probing(PROBES), &poses, is_worth)?;
+        for new in new {
+            let Optimum { iterations, ndt_score, .. } = kept[new.seed];
+            trial.hypotheses.push(new.continuing(iterations, ndt_score));
+        }
         Ok(())
     }
 
@@ -319,7 +304,7 @@ impl<'a> Aligner<'a> {
         finalists.truncate(FINALISTS);
         let old: Vec<_> = finalists.iter().map(|&index| trial.hypotheses[index].clone()).collect();
         let poses: Vec<_> = old.iter().map(|old| trial.nearest_pose(old)).collect();
-        let new = self.registrar.hypotheses(probing(MAX_PROBES), &poses, NARROW, |_| true)?;
+        let new = self.registrar.hypotheses(probing(MAX_PROBES), &poses, |_| true)?;
         let is_replaced =
             |pose: Pose| poses.iter().any(|known| !are_distinct(known, &pose, trial.resolution_m));
         let kept =
@@ -335,8 +320,7 @@ impl<'a> Aligner<'a> {
 
 pub(super) fn is_clear(trial: &Trial) -> bool {
     let best = trial.best(PARAMETERS);
-    best.fit.score(PARAMETERS) >= PARAMETERS.clear_score
-        && trial.weight(best, PARAMETERS).is_finite()
+    best.is_clear() && trial.weight(best, PARAMETERS).is_finite()
 }
 
 /// Whether registration from `seed` could end where the surprise is under `depth`.

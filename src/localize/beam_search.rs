@@ -6,21 +6,26 @@ use super::hypothesis::{Optimum, Registrar, are_distinct};
 use super::schedule::Schedule;
 use crate::base::error::Result;
 
-/// Seeds are first registered on this level, and should be one of its cells apart.
+/// The coarsest level that seeds are first registered on. They should be one of its cells apart.
 pub(super) const TOP_LEVEL: u32 = 2;
 /// How many headings each position needs.
 pub(super) const HEADINGS: usize = 16;
 
 pub(super) struct BeamSearch<'a> {
     schedule: Schedule,
+    top_level: u32,
     /// Whether a pose is still where the answer may be.
     is_allowed: &'a dyn Fn(&Isometry3<f64>) -> bool,
     survivors: Vec<Optimum>,
 }
 
 impl<'a> BeamSearch<'a> {
-    pub(super) fn new(schedule: Schedule, is_allowed: &'a dyn Fn(&Isometry3<f64>) -> bool) -> Self {
-        Self { schedule, is_allowed, survivors: Vec::new() }
+    pub(super) fn new(
+        schedule: Schedule,
+        top_level: u32,
+        is_allowed: &'a dyn Fn(&Isometry3<f64>) -> bool,
+    ) -> Self {
+        Self { schedule, top_level, is_allowed, survivors: Vec::new() }
     }
 
     pub(super) fn run(
@@ -29,10 +34,14 @@ impl<'a> BeamSearch<'a> {
         seeds: &[Isometry3<f64>],
     ) -> Result<()> {
         let schedule = self.schedule;
-        let ended = registrar.optima(schedule.screening(TOP_LEVEL, 256, 6), seeds)?;
-        let seeds: Vec<_> = self.best_first(ended).take(seeds.len() / 6 + 64).collect();
-        let ended = registrar.optima(schedule.screening(1, 256, 10), &seeds)?;
-        let seeds: Vec<_> = self.best_first(ended).take(seeds.len() / 4 + 32).collect();
+        let mut ended = registrar.optima(schedule.screening(self.top_level, 256, 6), seeds)?;
+        let mut kept = seeds.len() / 6 + 64;
+        if self.top_level > 1 {
+            let seeds: Vec<_> = self.best_first(ended).take(kept).collect();
+            ended = registrar.optima(schedule.screening(1, 256, 10), &seeds)?;
+            kept = kept / 4 + 32;
+        }
+        let seeds: Vec<_> = self.best_first(ended).take(kept).collect();
         self.survivors.extend(registrar.optima(schedule.screening(0, 512, 10), &seeds)?);
         Ok(())
     }

@@ -7,12 +7,16 @@
 use nalgebra::{Isometry3, Matrix3, Matrix6, Vector6};
 
 use super::evidence::{Evidence, Probes, Support};
+use super::parameters::Parameters;
 use crate::base::alignment::{Direction, UNKNOWN_M};
 use crate::base::se3::{boxminus, boxplus};
 use crate::ndt::symmetric::{Sym6, pack};
 
 /// A motion that fewer of 1,024 probes face is degenerate. Edges and corners give 1 or 2.
 pub(crate) const MIN_SUPPORT: f64 = 4.0;
+/// So is one that leaves the pose more uncertain than a third of what is wrong.
+const MAX_SIGMA_M: f64 = 0.17;
+const MAX_SIGMA_RAD: f64 = 0.03;
 /// The axes that a planar vehicle keeps: z, and the rotations about x and y.
 const HELD_AXES: std::ops::Range<usize> = 2..5;
 /// Outweighs any scan.
@@ -102,13 +106,18 @@ impl Degeneracy {
             let is_held = eigen.eigenvalues[index] > 0.5 * HELD_WEIGHT;
             let support = if is_held { f64::INFINITY } else { scale * found.supports[index].count };
             found.weakest_support = found.weakest_support.min(support);
-            if support < freedom.min_support {
+            // A far wall or a blurred one can face a motion, and still leave the sensor loose.
+            let sigma = found.supports[index].variance_m2(&Parameters::FITTED).sqrt();
+            let is_loose = sigma * motion.fixed_rows::<3>(0).norm() > MAX_SIGMA_M
+                || sigma * motion.fixed_rows::<3>(3).norm() > MAX_SIGMA_RAD;
+            let is_free = !is_held && (support < freedom.min_support || is_loose);
+            if is_free {
                 // Gram-Schmidt.
                 let motion_m = motion.component_mul(&to_metres);
                 let new = (motion_m - found.null_projector * motion_m).normalize();
                 found.null_projector += new * new.transpose();
             }
-            if is_held || support < freedom.min_support {
+            if is_held || is_free {
                 motion.fill(0.0);
             }
         }

@@ -1,11 +1,13 @@
 //! Sums over one pose's correspondences: the point-to-plane steps, and the evidence where they end.
 //!
 //! A probe's residual after the increment ξ is d = distance + Jξ, with J = [n, a × n]. It is a *hit*
-//! if d is small against σ, a *miss* if it is over its patch and not on it, and else *unmapped*.
+//! if d is small against σ, a *miss* if d is large even against its patch's whole thickness, and
+//! *unmapped* if it is over no patch. At an edge or in a bush it may be none of these.
 
 use fearless_simd::{dispatch, f32x16, mask32x16, prelude::*};
 use nalgebra::{Matrix3, Matrix6, Vector3, Vector6};
 
+use super::parameters::Parameters;
 use crate::ndt::cell::PAIRS;
 use crate::ndt::correspondence::{Correspondences, LANES};
 use crate::ndt::symmetric::{at, cross, unpack};
@@ -13,10 +15,11 @@ use crate::ndt::symmetric::{at, cross, unpack};
 /// σ² = thickness² / 4 + (NOISE_CELLS r)² + (NOISE_RAD range)².
 const NOISE_CELLS: f32 = 0.03;
 const NOISE_RAD: f32 = 0.001;
-/// A hit's weight falls from 1 to 0 between these values of d² / σ², and a miss's rises.
+/// A hit's weight falls from 1 to 0 between these values of d² / σ². A miss's rises between
+/// them, with all of thickness² in σ².
 const GATE: [f32; 2] = [1.5, 5.0];
-/// A probe with more overhang, 4 σ, is beside its patch and not over it.
-const MAX_OVERHANG: f32 = 16.0;
+/// A probe with more overhang is beside its patch and not over it.
+const MAX_OVERHANG: f32 = 10.0;
 /// A patch that is thicker than this share of a cell, as in a bush, weighs less.
 const THIN_CELLS: f32 = 0.1;
 /// A probe supports no motion whose squared cosine with its normal is less: noise tilts normals.
@@ -25,8 +28,8 @@ const MIN_FACING: f32 = 0.15;
 /// The probes of a scan at one pose.
 #[derive(Clone, Copy)]
 pub(crate) struct Probes<'a> {
-    pub vectors: &'a [Correspondences],
-    pub resolution_m: f32,
+    vectors: &'a [Correspondences],
+    resolution_m: f32,
     /// ξ: how far the pose has moved since the correspondences were found.
     pub increment: Vector6<f64>,
     /// The factor on σ², for a sensor or a map that is noisier than the model.
@@ -57,6 +60,7 @@ pub(super) struct Evidence {
     pub metric: Matrix6<f64>,
     pub probe_count: f64,
     pub hit_count: f64,
+    pub miss_count: f64,
     pub behind_count: f64,
     pub unmapped_count: f64,
 }
@@ -71,12 +75,21 @@ pub(super) struct Support {
     pub thickness_m2: f64,
 }
 
+impl Support {
+    /// The variance of the pose along the motion: (d² + thickness²) (α / count + β).
+    pub(super) fn variance_m2(&self, parameters: &Parameters) -> f64 {
+        (self.residual_m2 + self.thickness_m2)
+            * (parameters.noise_factor / self.count.max(1.0) + parameters.bias_share)
+    }
+}
+
 /// Sixteen probes, classified.
 struct Classified<S: Simd> {
     rotated_m: [f32x16<S>; 3],
     jacobian: [f32x16<S>; 6],
     residual_m: f32x16<S>,
-    /// d² / σ².
+    /// σ², and d² / σ².
+    variance_m2: f32x16<S>,
     square: f32x16<S>,
     thickness_m2: f32x16<S>,
     /// 1 or 0.
@@ -96,7 +109,12 @@ impl<S: Simd> Classified<S> {
     }
 }
 
-impl Probes<'_> {
+impl<'a> Probes<'a> {
+    pub(crate) fn new(vectors: &'a [Correspondences], resolution_m: f64) -> Self {
+        let resolution_m = resolution_m as f32;
+        Self { vectors, resolution_m, increment: Vector6::zeros(), variance_scale: 1.0 }
+    }
+
     #[inline(always)]
     fn classify<S: Simd>(&self, simd: S, vector: &Correspondences) -> Classified<S> {
         let (zero, one) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, 1.0));
@@ -112,7 +130,8 @@ impl Probes<'_> {
         let variance_m2 = thickness_m2 * 0.25
             + range_m2 * (NOISE_RAD * NOISE_RAD)
             + (NOISE_CELLS * self.resolution_m).powi(2);
-        let square = residual_m * residual_m / (variance_m2 * self.variance_scale);
+        let variance_m2 = variance_m2 * self.variance_scale;
+        let square = residual_m * residual_m / variance_m2;
         let is_probe = range_m2.simd_gt(0.0).select(one, zero);
         let overhang = f32x16::load_array_ref(simd, &vector.overhang);
         let is_over =
@@ -124,6 +143,7 @@ impl Probes<'_> {
             rotated_m: a,
             jacobian,
             residual_m,
+            variance_m2,
             square,
             thickness_m2,
             is_probe,
@@ -187,11 +207,13 @@ impl Probes<'_> {
     fn evidence_with<S: Simd>(&self, simd: S) -> Evidence {
         let zero = f32x16::splat(simd, 0.0);
         let (mut hits, mut in_front, mut behind) = ([zero; 21], [zero; 6], [zero; 6]);
-        let (mut first, mut second, mut counts) = ([zero; 3], [zero; 6], [zero; 4]);
+        let (mut first, mut second, mut counts) = ([zero; 3], [zero; 6], [zero; 5]);
         for vector in self.vectors {
             let it = self.classify(simd, vector);
             let (a, n) = (it.rotated_m, [it.jacobian[0], it.jacobian[1], it.jacobian[2]]);
-            let miss = it.is_over - it.hit;
+            let thick_m2 = it.thickness_m2.mul_add(0.75 * self.variance_scale, it.variance_m2);
+            let square = it.residual_m * it.residual_m / thick_m2;
+            let miss = ((square - GATE[0]) * (1.0 / (GATE[1] - GATE[0]))).clamp(zero, it.is_over);
             let beyond = it.is_behind().select(miss, zero);
             add_outer(&mut hits, it.weight * it.hit, &it.jacobian);
             for (entry, (row, column)) in PAIRS.into_iter().enumerate() {
@@ -201,10 +223,11 @@ impl Probes<'_> {
                 second[entry] = (it.hit * a[row]).mul_add(a[column], second[entry]);
             }
             first.iter_mut().zip(a).for_each(|(total, a)| *total = it.hit.mul_add(a, *total));
-            let terms = [it.is_probe, it.hit, beyond, it.is_probe - it.is_over];
+            let terms = [it.is_probe, it.hit, miss, beyond, it.is_probe - it.is_over];
             counts.iter_mut().zip(terms).for_each(|(total, term)| *total += term);
         }
-        let [probe_count, hit_count, behind_count, unmapped_count] = totals(counts).map(f64::from);
+        let [probe_count, hit_count, miss_count, behind_count, unmapped_count] =
+            totals(counts).map(f64::from);
         let share = 1.0 / hit_count.max(1.0);
         let mean_m = Vector3::from(totals(first)).cast::<f64>() * share;
         let second_m2 = matrix(totals(second)) * share;
@@ -221,6 +244,7 @@ impl Probes<'_> {
             metric,
             probe_count,
             hit_count,
+            miss_count,
             behind_count,
             unmapped_count,
         }

@@ -1,9 +1,9 @@
 //! The fit at one pose, taken by itself: the last point-to-plane steps, and what the probes then say.
 
-use nalgebra::{Matrix3, Matrix6, Vector3, Vector6};
+use nalgebra::{Matrix3, Matrix6, Vector6};
 
 use super::degeneracy::{Degeneracy, Freedom};
-use super::evidence::{NormalEquations, Probes, Support};
+use super::evidence::{NormalEquations, Probes};
 use super::parameters::Parameters;
 use crate::base::alignment::Measures;
 
@@ -12,27 +12,25 @@ pub(super) const PROBES: u32 = 1024;
 /// Added for and against in every direction, so that the agreement is even where no probe faces.
 const PSEUDO_COUNT: f64 = 4.0;
 /// What a miss in front of a surface counts against one behind it: new things are common.
-const IN_FRONT_WEIGHT: f64 = 0.3;
+const IN_FRONT_WEIGHT: f64 = 0.5;
 /// The robust kernel's widths at each step, in σ, for probes in front of a surface and behind it.
 pub(super) type Steps = &'static [[f32; 2]];
 /// To the nearest optimum.
-pub(super) const NARROW: Steps = &[[4.0, 4.0], [2.5, 2.5], [2.0, 2.0]];
+pub(super) const NARROW: Steps = &[[3.5, 3.5], [2.0, 2.0]];
 /// Graduated non-convexity, which leaves an optimum that has the wrong face of a wall. Rain and new
 /// things lie in front of surfaces, so that side pulls less.
 pub(super) const WIDE: Steps = &[[8.0, 30.0], [6.0, 16.0], [4.0, 8.0], [2.5, 4.0], [2.0, 2.0]];
-/// The pose is only judged.
-pub(super) const STILL: Steps = &[];
 /// σ² is scaled by this share of the residuals' mean square, if that widens it.
 const ADAPTATION: f32 = 0.7;
 
 #[derive(Clone, Debug)]
 pub(super) struct Fit {
     pub measures: Measures,
+    /// The share of the probes that are misses or unmapped.
+    pub unexplained: f64,
     pub degeneracy: Degeneracy,
     /// How far the steps have moved the hits, RMS.
     pub moved_m: f64,
-    /// A principal axis of the hits' normals across the map. Structure repeats along it or across it.
-    pub wall_axis: Vector3<f64>,
 }
 
 impl Fit {
@@ -65,12 +63,11 @@ impl Fit {
         };
         let xi = probes.increment;
         let moved_m = xi.dot(&(evidence.metric * xi)).max(0.0).sqrt();
-        let wall_rad = 0.5 * (2.0 * hits[(0, 1)]).atan2(hits[(0, 0)] - hits[(1, 1)]);
         Self {
             measures,
+            unexplained: (evidence.miss_count + evidence.unmapped_count) * per_probe,
             degeneracy,
             moved_m,
-            wall_axis: Vector3::new(wall_rad.cos(), wall_rad.sin(), 0.0),
         }
     }
 
@@ -85,10 +82,7 @@ impl Fit {
     /// Of the pivot's pose, in the directions that are constrained.
     pub(super) fn covariance(&self, parameters: &Parameters) -> Matrix6<f64> {
         let Degeneracy { motions, supports, .. } = &self.degeneracy;
-        let variances_m2 = supports.map(|Support { count, residual_m2, thickness_m2 }| {
-            (residual_m2 + thickness_m2)
-                * (parameters.noise_factor / count.max(1.0) + parameters.bias_share)
-        });
+        let variances_m2 = supports.map(|support| support.variance_m2(parameters));
         motions * Matrix6::from_diagonal(&variances_m2.into()) * motions.transpose()
     }
 }

@@ -1,13 +1,15 @@
 //! A hypothesis: where registration from one seed ended, and how well the scan fits there.
 
-use nalgebra::{Isometry3, Vector6};
+use nalgebra::Isometry3;
 
 use super::degeneracy::Freedom;
 use super::evidence::Probes;
-use super::fit::{Fit, Steps};
-use super::symmetry::Outline;
+use super::fit::{Fit, NARROW, PROBES, Steps, WIDE};
+use super::outline::Outline;
+use super::parameters::Parameters;
 use crate::base::error::Result;
 use crate::base::se3::{boxminus, boxplus};
+use crate::ndt::correspondence::Correspondences;
 use crate::ndt::engine::Session;
 use crate::ndt::plan::Plan;
 use crate::ndt::pose::LocalPose;
@@ -25,8 +27,8 @@ pub(super) struct Hypothesis {
     pub map_from_pivot: Isometry3<f64>,
     pub fit: Fit,
     pub outline: Outline,
-    /// Whether wide steps have been tried from here.
-    pub is_shaken: bool,
+    /// The index of its seed among those of one call.
+    pub seed: usize,
     /// Of the NDT registration that led here.
     pub iterations: u32,
     pub ndt_score: f32,
@@ -48,77 +50,101 @@ pub(super) struct Optimum {
 }
 
 impl Registrar<'_> {
-    fn local(&self, seeds: &[Isometry3<f64>]) -> Vec<LocalPose> {
-        seeds.iter().map(|seed| LocalPose::new(seed, self.resolution_m)).collect()
+    fn register(
+        &mut self,
+        plan: Plan,
+        seeds: &[Isometry3<f64>],
+    ) -> Result<Vec<(Optimum, Vec<Correspondences>)>> {
+        let local: Vec<_> =
+            seeds.iter().map(|seed| LocalPose::new(seed, self.resolution_m)).collect();
+        let ended =
+            self.session.register(&plan.with_prior(self.freedom.prior_information()), &local)?;
+        let optima = ended.estimates.iter().zip(seeds).map(|(estimate, seed)| Optimum {
+            // A pose that has not moved keeps its `f64` digits.
+            pose: match estimate.score > 0.0 {
+                true => self.freedom.kept(&estimate.pose.map_from_scan(self.resolution_m), seed),
+                false => *seed,
+            },
+            ndt_score: estimate.score,
+            iterations: estimate.iterations,
+        });
+        Ok(optima
+            .zip(ended.correspondences.into_iter().chain(std::iter::repeat(Vec::new())))
+            .collect())
     }
 
     /// NDT alone, from each seed.
     pub(super) fn optima(&mut self, plan: Plan, seeds: &[Isometry3<f64>]) -> Result<Vec<Optimum>> {
-        let plan = plan.with_prior(self.freedom.prior_information());
-        let ended = self.session.register(&plan, &self.local(seeds))?.estimates;
-        let optima = ended.iter().zip(seeds).map(|(estimate, seed)| Optimum {
-            pose: self.freedom.kept(&estimate.pose.map_from_scan(self.resolution_m), seed),
-            ndt_score: estimate.score,
-            iterations: estimate.iterations,
-        });
-        Ok(optima.collect())
+        Ok(self.register(plan, seeds)?.into_iter().map(|(optimum, _)| optimum).collect())
     }
 
-    /// NDT from each seed, and then point-to-plane steps on the plan's probes. Those that are
-    /// `worth` it get new correspondences until they settle.
+    /// NDT from each seed, and then point-to-plane steps on the plan's probes. A fit that is not
+    /// clear forks, and also takes wide steps. Those that are `worth` it get new correspondences
+    /// until they settle. There is at least one for each seed.
     pub(super) fn hypotheses(
         &mut self,
         plan: Plan,
         seeds: &[Isometry3<f64>],
-        steps: Steps,
         is_worth: impl Fn(&Hypothesis) -> bool,
     ) -> Result<Vec<Hypothesis>> {
-        let mut all = self.round(plan, seeds, steps)?;
+        let mut all = Vec::with_capacity(seeds.len());
+        for (seed, (optimum, vectors)) in self.register(plan, seeds)?.into_iter().enumerate() {
+            let narrow = Hypothesis { seed, ..self.hypothesis(&optimum, &vectors, NARROW) };
+            let is_doubtful = !narrow.is_clear() && plan.probes() <= PROBES;
+            let wide = is_doubtful
+                .then(|| Hypothesis { seed, ..self.hypothesis(&optimum, &vectors, WIDE) });
+            let is_apart = |wide: &Hypothesis| {
+                are_distinct(&wide.map_from_pivot, &narrow.map_from_pivot, 0.5 * self.resolution_m)
+            };
+            let wide = wide.filter(is_apart).map(|wide| (wide, WIDE));
+            all.extend([(narrow, NARROW)].into_iter().chain(wide));
+        }
         for _ in 1..MAX_ROUNDS {
             let moving =
-                all.iter_mut().filter(|it| !it.is_settled(self.resolution_m) && is_worth(it));
+                all.iter_mut().filter(|(it, _)| !it.is_settled(self.resolution_m) && is_worth(it));
             let moving: Vec<_> = moving.collect();
-            let poses: Vec<_> = moving.iter().map(|it| it.map_from_pivot).collect();
-            let again = self.round(probing(plan.probes()), &poses, steps)?;
-            for (old, new) in moving.into_iter().zip(again) {
-                *old = new.continuing(old.iterations, old.ndt_score);
+            let poses: Vec<_> = moving.iter().map(|(it, _)| it.map_from_pivot).collect();
+            for ((old, steps), (optimum, vectors)) in
+                moving.into_iter().zip(self.register(probing(plan.probes()), &poses)?)
+            {
+                let new = self.hypothesis(&optimum, &vectors, steps);
+                *old =
+                    Hypothesis { seed: old.seed, ..new.continuing(old.iterations, old.ndt_score) };
             }
         }
-        Ok(all)
+        Ok(all.into_iter().map(|(hypothesis, _)| hypothesis).collect())
     }
 
-    /// One set of correspondences for each seed.
-    pub(super) fn round(
-        &mut self,
-        plan: Plan,
-        seeds: &[Isometry3<f64>],
+    /// The fit at `pose` itself.
+    pub(super) fn judge(&mut self, pose: &Isometry3<f64>) -> Result<Option<Hypothesis>> {
+        let found = self.register(probing(PROBES), &[*pose])?.pop();
+        Ok(found.map(|(optimum, vectors)| self.hypothesis(&optimum, &vectors, &[])))
+    }
+
+    fn hypothesis(
+        &self,
+        optimum: &Optimum,
+        vectors: &[Correspondences],
         steps: Steps,
-    ) -> Result<Vec<Hypothesis>> {
-        let plan = plan.with_prior(self.freedom.prior_information());
-        let ended = self.session.register(&plan, &self.local(seeds))?;
-        let all = ended.estimates.iter().zip(&ended.correspondences).zip(seeds);
-        let hypotheses = all.map(|((estimate, vectors), seed)| {
-            let resolution_m = self.resolution_m as f32;
-            let mut probes =
-                Probes { vectors, resolution_m, increment: Vector6::zeros(), variance_scale: 1.0 };
-            let fit = Fit::new(&mut probes, self.freedom, steps);
-            let pose = estimate.pose.map_from_scan(self.resolution_m);
-            let pose =
-                if estimate.iterations == 0 { *seed } else { self.freedom.kept(&pose, seed) };
-            Hypothesis {
-                map_from_pivot: boxplus(&pose, &probes.increment),
-                fit,
-                outline: Outline::new(vectors),
-                is_shaken: false,
-                iterations: estimate.iterations,
-                ndt_score: estimate.score,
-            }
-        });
-        Ok(hypotheses.collect())
+    ) -> Hypothesis {
+        let mut probes = Probes::new(vectors, self.resolution_m);
+        let fit = Fit::new(&mut probes, self.freedom, steps);
+        Hypothesis {
+            map_from_pivot: boxplus(&optimum.pose, &probes.increment),
+            outline: Outline::new(vectors, self.resolution_m),
+            fit,
+            seed: 0,
+            iterations: optimum.iterations,
+            ndt_score: optimum.ndt_score,
+        }
     }
 }
 
 impl Hypothesis {
+    pub(super) fn is_clear(&self) -> bool {
+        self.fit.score(&Parameters::FITTED) >= Parameters::FITTED.clear_score
+    }
+
     pub(super) fn is_settled(&self, resolution_m: f64) -> bool {
         self.fit.moved_m < SETTLED_CELLS * resolution_m
     }

@@ -10,13 +10,13 @@ mod degeneracy;
 pub(crate) mod evidence;
 mod fit;
 mod hypothesis;
+mod outline;
 pub(crate) mod parameters;
 pub(crate) mod prior;
 pub(crate) mod report;
 mod schedule;
 pub(crate) mod search;
 mod seeds;
-mod symmetry;
 #[cfg(test)]
 mod tests;
 pub(crate) mod verdict;

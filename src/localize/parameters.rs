@@ -35,8 +35,8 @@ impl Parameters {
         chance_score: -1.0,
         chance_growth: 0.7,
         rival_margin: 5.0,
-        tail_surprise: 6.0,
-        clear_score: 8.0,
+        tail_surprise: 5.0,
+        clear_score: 7.5,
         noise_factor: 2.0,
         bias_share: 0.02,
     };

@@ -8,7 +8,7 @@ use std::f64::consts::PI;
 use nalgebra::{Isometry3, Matrix6, Vector3, Vector6};
 
 use super::parameters::Parameters;
-use crate::base::se3::{boxminus, transform_covariance};
+use crate::base::se3::{boxminus, boxplus, transform_covariance};
 
 /// What a guess with no stated covariance is taken to have, which makes the top 1 m and 10° wide.
 /// In a scene with cells under half a metre, lengths shrink with the cells.
@@ -110,6 +110,17 @@ impl Prior {
                 f64::from((pose.rotation * Vector3::z()).z < 0.0) * parameters.rival_margin
             }
         }
+    }
+
+    /// Whether registration from `seed` could end where the prior allows, if it moves by `slack_m`
+    /// and by the step between two headings.
+    pub(super) fn may_reach(&self, seed: &Isometry3<f64>, slack_m: f64) -> bool {
+        let mut xi = boxminus(seed, &self.centre);
+        for (first, slack) in [(0, slack_m), (3, PI / 8.0)] {
+            let mut part = xi.fixed_rows_mut::<3>(first);
+            part *= (1.0 - slack / part.norm()).max(0.0);
+        }
+        self.surprise(&boxplus(&self.centre, &xi), &Parameters::FITTED) < f64::INFINITY
     }
 
     /// The logarithm of how many places are at least as likely as `pose`: positions times headings.

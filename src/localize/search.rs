@@ -6,9 +6,9 @@ use std::time::Instant;
 use nalgebra::{Isometry3, Translation3, UnitQuaternion, Vector2, Vector3};
 
 use super::align::Aligner;
-use super::beam_search::{BeamSearch, HEADINGS, TOP_LEVEL};
-use super::fit::{NARROW, PROBES, STILL};
-use super::hypothesis::{Hypothesis, probing};
+use super::beam_search::{BeamSearch, TOP_LEVEL};
+use super::fit::PROBES;
+use super::hypothesis::Hypothesis;
 use super::parameters::Parameters;
 use super::prior::Prior;
 use super::seeds::headings;
@@ -23,6 +23,8 @@ use crate::ndt::voxel::MIN_POINTS;
 
 /// Positions between two reports of progress.
 const BATCH_POSITIONS: usize = 2048;
+/// A scan that reaches fewer cells of the top level than this is searched for on the level below.
+const SCAN_CELLS: f64 = 2.0;
 /// The hypotheses that one view of the map puts forward.
 const FINALISTS: usize = 48;
 
@@ -30,6 +32,7 @@ const FINALISTS: usize = 48;
 pub(crate) struct Search {
     pub prior: Prior,
     resolution_m: f64,
+    top_level: u32,
     /// The sensor's attitude, but for its heading.
     tilt: UnitQuaternion<f64>,
     /// The pivot above the floor.
@@ -51,7 +54,11 @@ impl Search {
         deadline: Option<Instant>,
     ) -> Self {
         let tilt = prior.centre.rotation;
+        // Cells about as large as the scan tell nothing of it.
+        let range_m = quantile(scan.sample(512).map(|point_m| point_m.norm()), 0.8).unwrap_or(0.0);
+        let is_wide = range_m > SCAN_CELLS * resolution_m * f64::from(1 << TOP_LEVEL);
         Self {
+            top_level: if is_wide { TOP_LEVEL } else { 1 },
             prior,
             resolution_m,
             tilt,
@@ -81,7 +88,7 @@ impl Search {
     }
 
     fn spacing_m(&self) -> f64 {
-        self.resolution_m * f64::from(1 << TOP_LEVEL)
+        self.resolution_m * f64::from(1 << self.top_level)
     }
 
     /// Where the pivot may be: a centre and a horizontal distance from it.
@@ -105,7 +112,7 @@ impl Search {
         // Each column's cells: their heights, and whether they are horizontal planes.
         let mut columns = KeyTable::<([i32; 2], Vec<(f64, bool)>)>::default();
         for cell in cells.iter().copied().flatten().filter(|cell| cell.count >= MIN_POINTS) {
-            let column = [cell.key[0] >> TOP_LEVEL, cell.key[1] >> TOP_LEVEL];
+            let column = [cell.key[0] >> self.top_level, cell.key[1] >> self.top_level];
             if self.is_in_area(&centre_m(column).push(0.0), 3.0 * spacing_m) {
                 let (mean_m, [xx, _, _, yy, _, zz]) =
                     cell.statistics(FixedPoint::quantum_m(resolution_m));
@@ -154,10 +161,9 @@ impl Search {
         positions: &[Vector3<f64>],
         on_progress: OnProgress<'_>,
     ) -> Result<()> {
-        let is_allowed =
-            |pose: &Isometry3<f64>| self.is_in_area(&pose.translation.vector, self.spacing_m());
-        let mut beam = BeamSearch::new(aligner.schedule, &is_allowed);
-        let mut visited = 0;
+        let is_allowed = |pose: &Isometry3<f64>| self.prior.may_reach(pose, self.resolution_m);
+        let mut beam = BeamSearch::new(aligner.schedule, self.top_level, &is_allowed);
+        let (mut visited, mut seed_count) = (0, 0);
         for positions_m in positions.chunks(BATCH_POSITIONS) {
             report(on_progress, visited as f64 / positions.len() as f64)?;
             if is_past(self.deadline) {
@@ -166,19 +172,20 @@ impl Search {
             let seeds_at = |&position_m| {
                 headings(Isometry3::from_parts(Translation3::from(position_m), self.tilt))
             };
-            beam.run(
-                &mut aligner.registrar,
-                &Vec::from_iter(positions_m.iter().flat_map(seeds_at)),
-            )?;
+            let seeds = positions_m.iter().flat_map(seeds_at);
+            let seeds: Vec<_> =
+                seeds.filter(|seed| self.prior.may_reach(seed, self.spacing_m())).collect();
+            beam.run(&mut aligner.registrar, &seeds)?;
+            seed_count += seeds.len();
             visited += positions_m.len();
         }
         let finalists = beam.best_poses(FINALISTS);
         self.is_cut_short |= visited < positions.len();
-        self.seed_count = self.seed_count.saturating_add((visited * HEADINGS) as u32);
+        self.seed_count = self.seed_count.saturating_add(seed_count as u32);
         let plan = aligner.schedule.coarse(0).with_probes(PROBES);
         let is_worth =
             |it: &Hypothesis| it.fit.score(&Parameters::FITTED) > Parameters::FITTED.chance_score;
-        self.hypotheses.extend(aligner.registrar.hypotheses(plan, &finalists, NARROW, is_worth)?);
+        self.hypotheses.extend(aligner.registrar.hypotheses(plan, &finalists, is_worth)?);
         let parameters = &Parameters::FITTED;
         let weight = |it: &Hypothesis| {
             it.fit.score(parameters) - self.prior.surprise(&it.map_from_pivot, parameters)
@@ -206,9 +213,9 @@ impl Search {
     pub(crate) fn finish(self, aligner: &mut Aligner<'_>) -> Result<Trial> {
         let (start, has_centre) = (self.best(), self.area().is_some());
         let plan = aligner.schedule.coarse(0).with_probes(PROBES);
-        let mut hypotheses = aligner.registrar.hypotheses(plan, &[start], NARROW, |_| true)?;
+        let mut hypotheses = aligner.registrar.hypotheses(plan, &[start], |_| true)?;
         // The start itself comes first, so that a result stays in the area even if no fit does.
-        hypotheses.splice(0..0, aligner.registrar.round(probing(PROBES), &[start], STILL)?);
+        hypotheses.splice(0..0, aligner.registrar.judge(&start)?);
         hypotheses.extend(self.hypotheses);
         let mut trial = aligner.trial(self.prior, hypotheses);
         // The beam's coarse levels can carry every seed out of a small area.

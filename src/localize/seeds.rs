@@ -36,16 +36,10 @@ pub(super) fn tilts(guess: &Pose) -> impl Iterator<Item = Pose> {
     axes.map(|axis| rotated(guess, axis * 18.0)).into_iter()
 }
 
-/// The distance that [`grid`] covers.
-pub(crate) fn grid_reach_m(resolution_m: f64) -> f64 {
-    let spacing_m = resolution_m * f64::from(1 << TOP_LEVEL);
-    spacing_m * if spacing_m < 6.0 { 3.0 } else { 2.0 }
-}
-
 /// Every heading at every grid position within about 12 m, for a beam search.
 pub(super) fn grid(guess: &Pose, resolution_m: f64) -> Vec<Pose> {
     let spacing_m = resolution_m * f64::from(1 << TOP_LEVEL);
-    let reach = (grid_reach_m(resolution_m) / spacing_m).round() as i32;
+    let reach = if spacing_m < 6.0 { 3 } else { 2 };
     let steps = (-reach..=reach).flat_map(|x| (-reach..=reach).map(move |y| Vector3::new(x, y, 0)));
     let offsets_m = steps
         .filter(|step| step.dot(step) <= reach * reach)

@@ -20,6 +20,8 @@ pub(crate) struct Trial {
     pub(super) hypotheses: Vec<Hypothesis>,
     /// The initial guess with its own fit, if it is only to be judged.
     pub(super) judged: Option<Hypothesis>,
+    /// Whether the hypotheses' NDT scores are still those of a stage on all points.
+    pub(super) has_full_scores: bool,
     /// Whether a limit left seeds untried.
     pub(super) is_cut_short: bool,
     /// Whether the scan cannot tell z, roll and pitch, and the caller has not vouched for them.
@@ -145,7 +147,7 @@ impl Trial {
                         m.agreement,
                         m.weakest_support,
                         m.inlier_share,
-                        m.see_through_share,
+                        h.fit.unexplained,
                         m.weakest_share,
                         h.fit.degeneracy.directions().len() as f64,
                         self.prior.surprise(&h.map_from_pivot, &p).min(1e5),

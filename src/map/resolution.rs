@@ -18,6 +18,8 @@ const PIECE_POINTS: usize = 16_384;
 const COVERAGE: f64 = 0.9;
 /// Each doubling needs this much less: a sparse fringe is not worth coarse voxels everywhere.
 const COVERAGE_STEP: f64 = 0.15;
+/// A resolution also serves if half of those points are in cells with this many.
+const DENSE_POINTS: u64 = 4 * MIN_POINTS as u64;
 /// A scene with fewer voxels is small, and gets finer ones if its points can fill them.
 const FEW_VOXELS: u64 = 100;
 
@@ -42,10 +44,12 @@ impl Counts {
         )
     }
 
-    /// The cells that are full enough for a voxel, and their points.
-    fn filled(&self) -> (u64, u64) {
+    /// The cells that are full enough for a voxel, their points, and the points of dense cells.
+    fn filled(&self) -> (u64, u64, u64) {
         let full = self.0.values.iter().filter(|(_, count)| *count >= u64::from(MIN_POINTS));
-        full.fold((0, 0), |(cells, points), (_, count)| (cells + 1, points + count))
+        full.fold((0, 0, 0), |(cells, points, dense), &(_, count)| {
+            (cells + 1, points + count, dense + count * u64::from(count >= DENSE_POINTS))
+        })
     }
 }
 
@@ -104,8 +108,10 @@ impl OccupancyHistogram {
             coarsenings.take(DOUBLINGS as usize + 1).map(|counts| counts.filled()).collect();
         let coverage = |index: usize| filled[index].1 as f64 / filled[DOUBLINGS as usize].1 as f64;
         let index = if self.size_m == 1.0 {
-            let is_covered =
-                |&index: &usize| coverage(index) >= COVERAGE - COVERAGE_STEP * index as f64;
+            let is_covered = |&index: &usize| {
+                coverage(index) >= COVERAGE - COVERAGE_STEP * index as f64
+                    || 2 * filled[index].2 >= filled[DOUBLINGS as usize].1
+            };
             (0..filled.len()).find(is_covered).unwrap_or(0)
         } else {
             // A small scene: halve while the voxels are few, and the points fill the halves.
@@ -140,7 +146,7 @@ pub(crate) fn working_resolution_m<'a>(
     resolution_m: f64,
 ) -> Option<f64> {
     let wanted = COVERAGE * cells.clone().map(|cell| f64::from(cell.count)).sum::<f64>();
-    let works = |counts: &Counts| matches!(counts.filled(), (voxels, points) if voxels > 1 && points as f64 >= wanted);
+    let works = |counts: &Counts| matches!(counts.filled(), (voxels, points, _) if voxels > 1 && points as f64 >= wanted);
     doublings(cells, resolution_m).find(|(_, counts)| works(counts)).map(|(size_m, _)| size_m)
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use nalgebra::{Isometry3, Vector6};
+use nalgebra::Isometry3;
 
 use super::Matcher;
 use crate::base::alignment::{Alignment, ReasonCode};
@@ -14,7 +14,7 @@ use crate::base::error::Result;
 use crate::base::points::Points;
 use crate::base::progress::{OnProgress, ignore_progress, report};
 use crate::base::threads::lock;
-use crate::localize::align::{Aligner, grid_reach_m};
+use crate::localize::align::Aligner;
 use crate::localize::evidence::Probes;
 use crate::localize::parameters::Parameters;
 use crate::localize::prior::Prior;
@@ -29,6 +29,8 @@ use crate::ndt::scan::LocalScan;
 
 /// The most scans of a batch that are aligned at once.
 const MAX_BATCH_WORKERS: usize = 16;
+/// A stated prior that reaches farther than this takes a search.
+const LOCAL_REACH_CELLS: f64 = 4.0;
 /// Dead reckoning asks this many times the usual support of a direction.
 const DEAD_RECKONING_WARINESS: f64 = 3.0;
 
@@ -58,7 +60,7 @@ impl Task<'_> {
     /// Whether a prior is too wide for the seeds around a guess, and takes a search.
     fn needs_search(&self, prior: &Prior) -> bool {
         let is_wide =
-            prior.reach_m().is_some_and(|reach_m| reach_m > grid_reach_m(self.resolution_m));
+            prior.reach_m().is_some_and(|reach_m| reach_m > LOCAL_REACH_CELLS * self.resolution_m);
         !prior.has_guess() || (is_wide && self.options.max_iterations > 0)
     }
 
@@ -342,9 +344,8 @@ impl Matcher {
         let scan = LocalScan::new(scan.into(), &AlignOptions::default(), self.resolution_m())?;
         let pose = scan.map_from_pivot(map_from_scan);
         let view = self.engines.with_fallback(|engine| self.view_at(&pose, engine))?;
-        let (vectors, resolution_m) = (&view.correspond(&scan, &pose), self.resolution_m() as f32);
-        let probes =
-            Probes { vectors, resolution_m, increment: Vector6::zeros(), variance_scale: 1.0 };
+        let vectors = view.correspond(&scan, &pose);
+        let probes = Probes::new(&vectors, self.resolution_m());
         Ok(probes.hits().into_iter().take(scan.rows()).collect())
     }
 

@@ -16,8 +16,6 @@ use super::symmetric::{dot, scaled};
 const EDGE: f32 = (1 << PLACE_BITS) as f32;
 /// The place of a lane without a candidate: beyond every ball.
 const NOWHERE: f32 = 1e6;
-/// The half-space that holds every point.
-const EVERYWHERE: HalfSpace = ([0.0; 3], -1.0);
 
 /// The surfaces of a map, as one scan meets them.
 #[derive(Clone, Copy)]
@@ -52,8 +50,10 @@ impl Patches<'_> {
         pose: &LocalPose,
     ) -> Vec<Correspondences> {
         let mut all = vec![Correspondences::zeroed(); probes_m.len().div_ceil(LANES)];
-        let rows = std::array::from_fn(|_| vec![0.0; 8 * LEAVES + 2 * LANES]);
-        let (mut candidates, rotation) = (Candidates { rows, len: 0 }, pose.rotation_matrix());
+        let row = |_| vec![0.0; 8 * LEAVES + 2 * LANES];
+        let mut near = Near { rows: std::array::from_fn(row), len: 0 };
+        let (mut candidates, rotation) =
+            (Candidates { rows: std::array::from_fn(row), len: 0 }, pose.rotation_matrix());
         let quantum_m = self.resolution_m / EDGE;
         for (index, &point_m) in probes_m.iter().enumerate() {
             let (out, lane) = (&mut all[index / LANES], index % LANES);
@@ -70,7 +70,8 @@ impl Patches<'_> {
                 place[axis] = (cells - low) * EDGE - 0.5;
             }
             candidates.gather(simd, self.table, corner);
-            let Some(patch) = candidates.patch(simd, place, rotated_m, self.is_flat) else {
+            let Some(patch) = candidates.patch(simd, &mut near, place, rotated_m, self.is_flat)
+            else {
                 continue;
             };
             for axis in 0..3 {
@@ -121,6 +122,7 @@ impl Candidates {
     fn patch<S: Simd>(
         &self,
         simd: S,
+        near: &mut Near,
         place: [f32; 3],
         ray: [f32; 3],
         is_flat: bool,
@@ -139,68 +141,119 @@ impl Candidates {
         let nearest = (least.reduce_min() & INDEX) as usize;
         let centre = [self.rows[0][nearest], self.rows[1][nearest], self.rows[2][nearest]];
 
-        let mut counts = [0; BALLS as usize];
-        for first in (0..self.len).step_by(LANES) {
-            let squared = self.load(simd, first, centre)[3];
-            for (ball, count) in counts.iter_mut().enumerate() {
-                *count += squared.simd_le(MIN_BALL * (1 << ball) as f32).to_bitmask().count_ones();
-            }
-        }
-        let from_centre = [place[0] - centre[0], place[1] - centre[1], place[2] - centre[2]];
-        let (mut found, mut size) = (None, 0.0);
-        for (ball, count) in (0..BALLS).zip(counts) {
+        let probe = [place[0] - centre[0], place[1] - centre[1], place[2] - centre[2]];
+        near.select(simd, self, centre, WIDE_BALL);
+        for ball in 0..BALLS {
             let needed = if ball + 1 < BALLS { PATCH_POINTS } else { MIN_PATCH_POINTS };
-            if found.is_none() && count >= needed {
-                size = MIN_BALL * (1 << ball) as f32;
-                found = self.fit(simd, centre, size, EVERYWHERE, from_centre, is_flat);
+            let size = MIN_BALL * (1 << ball) as f32;
+            if size == WIDE_BALL {
+                near.select(simd, self, centre, 0.5 * NOWHERE * NOWHERE);
+            }
+            if near.count(simd, size, None) >= needed
+                && let Some(nearest) = near.fit(simd, size, None, probe, is_flat)
+            {
+                let face =
+                    near.face(simd, &nearest, WIDE_BALL.max(2.0 * size), probe, ray, is_flat);
+                return face.or(Some(nearest));
             }
         }
-        let nearest = found?;
-        let ball = WIDE_BALL.max(2.0 * size);
-        let (towards, level) = nearest.near_side(from_centre, ray);
-        let in_front = self.count(simd, centre, ball, (towards, level + 2.0 * MIN_HALF_GAP.sqrt()));
-        if (nearest.may_be_two_faced() || in_front >= MIN_PATCH_POINTS)
-            && let Some(both) = self.fit(simd, centre, ball, EVERYWHERE, from_centre, is_flat)
-            && both.may_be_two_faced()
-            && let Some(front) =
-                self.fit(simd, centre, ball, both.near_side(from_centre, ray), from_centre, is_flat)
-            && front.is_face_of(&both)
-        {
-            return Some(front);
+        None
+    }
+}
+
+/// The candidates near a patch's centre, measured from it: x, y, z, the count and the squared norm.
+struct Near {
+    rows: [Vec<f32>; 5],
+    /// A whole number of vectors.
+    len: usize,
+}
+
+impl Near {
+    #[inline(always)]
+    fn select<S: Simd>(&mut self, simd: S, all: &Candidates, centre: [f32; 3], ball: f32) {
+        let mut len = 0;
+        for first in (0..all.len).step_by(LANES) {
+            let [x, y, z, squared] = all.load(simd, first, centre);
+            let counts = f32x16::from_slice(simd, &all.rows[3][first..first + LANES]);
+            let is_inside = squared.simd_le(ball);
+            // Whole vectors are kept, which is sooner than picking lanes. Leaves come in order.
+            for (row, values) in self.rows.iter_mut().zip([x, y, z, counts, squared]) {
+                values.store_slice(&mut row[len..len + LANES]);
+            }
+            len += LANES * usize::from(is_inside.any_true());
         }
-        Some(nearest)
+        self.len = len;
     }
 
-    /// How many candidates are in a ball about `centre` and in a half-space.
     #[inline(always)]
-    fn count<S: Simd>(&self, simd: S, centre: [f32; 3], ball: f32, side: HalfSpace) -> u32 {
+    fn load<S: Simd>(&self, simd: S, row: usize, first: usize) -> f32x16<S> {
+        f32x16::from_slice(simd, &self.rows[row][first..first + LANES])
+    }
+
+    #[inline(always)]
+    fn is_inside<S: Simd>(
+        &self,
+        simd: S,
+        first: usize,
+        ball: f32,
+        side: Option<HalfSpace>,
+    ) -> mask32x16<S> {
+        let is_in_ball = self.load(simd, 4, first).simd_le(ball);
+        let Some((towards, level)) = side else { return is_in_ball };
+        let [x, y, z] =
+            [self.load(simd, 0, first), self.load(simd, 1, first), self.load(simd, 2, first)];
+        is_in_ball & z.mul_add(towards[2], y.mul_add(towards[1], x * towards[0])).simd_gt(level)
+    }
+
+    /// The face that the sensor sees, if a `ball` holds two and `nearest` may be the wrong one.
+    #[inline(always)]
+    fn face<S: Simd>(
+        &self,
+        simd: S,
+        nearest: &Patch,
+        ball: f32,
+        probe: [f32; 3],
+        ray: [f32; 3],
+        is_flat: bool,
+    ) -> Option<Patch> {
+        let (towards, level) = nearest.near_side(probe, ray);
+        let in_front = Some((towards, level + 2.0 * MIN_HALF_GAP.sqrt()));
+        if !nearest.may_be_two_faced() && self.count(simd, ball, in_front) < MIN_PATCH_POINTS {
+            return None;
+        }
+        let both = self.fit(simd, ball, None, probe, is_flat).filter(Patch::may_be_two_faced)?;
+        let face = self.fit(simd, ball, Some(both.near_side(probe, ray)), probe, is_flat)?;
+        face.is_face_of(&both).then_some(face)
+    }
+
+    /// How many candidates are in a ball and in a half-space.
+    #[inline(always)]
+    fn count<S: Simd>(&self, simd: S, ball: f32, side: Option<HalfSpace>) -> u32 {
         let mut count = 0;
         for first in (0..self.len).step_by(LANES) {
-            count +=
-                is_inside(&self.load(simd, first, centre), ball, side).to_bitmask().count_ones();
+            count += self.is_inside(simd, first, ball, side).to_bitmask().count_ones();
         }
         count
     }
 
-    /// Of the candidates that are in a ball about `centre` and in a half-space, weighted by count.
+    /// Of the candidates that are in a ball and in a half-space, weighted by count.
     #[inline(always)]
     fn fit<S: Simd>(
         &self,
         simd: S,
-        centre: [f32; 3],
         ball: f32,
-        side: HalfSpace,
+        side: Option<HalfSpace>,
         probe: [f32; 3],
         is_flat: bool,
     ) -> Option<Patch> {
         let zero = f32x16::splat(simd, 0.0);
         let (mut weight, mut sums, mut products, mut count) = (zero, [zero; 3], [zero; 6], 0);
         for first in (0..self.len).step_by(LANES) {
-            let d = self.load(simd, first, centre);
-            let is_inside = is_inside(&d, ball, side);
+            let d =
+                [self.load(simd, 0, first), self.load(simd, 1, first), self.load(simd, 2, first)];
+            let is_inside = self.is_inside(simd, first, ball, side);
             count += is_inside.to_bitmask().count_ones();
-            let counts = f32x16::from_slice(simd, &self.rows[3][first..first + LANES]);
-            let w = is_inside.select(counts, zero);
+            let w = is_inside.select(self.load(simd, 3, first), zero);
             let weighted = [w * d[0], w * d[1], w * d[2]];
             weight += w;
             for axis in 0..3 {
@@ -226,10 +279,4 @@ impl Candidates {
             is_flat,
         )
     }
-}
-
-#[inline(always)]
-fn is_inside<S: Simd>(d: &[f32x16<S>; 4], ball: f32, (towards, level): HalfSpace) -> mask32x16<S> {
-    let height = d[2].mul_add(towards[2], d[1].mul_add(towards[1], d[0] * towards[0]));
-    d[3].simd_le(ball) & height.simd_gt(level)
 }

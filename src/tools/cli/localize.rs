@@ -85,7 +85,7 @@ pub(super) fn run(args: &Args) -> Result<Outcome> {
 
     // The map can take minutes, so all that is quick to refuse comes first.
     let mount = args.mount.as_deref().map(read_guess).transpose()?;
-    let requests = args.requests(&options, &mount.unwrap_or_default())?;
+    let requests = args.requests(&options)?;
     args.output.as_ref().map(io::check_output_path).transpose()?;
     args.plot.as_deref().map(picture::check_name).transpose()?;
     files::check_outputs(
@@ -160,7 +160,7 @@ pub(super) fn run(args: &Args) -> Result<Outcome> {
 }
 
 impl Args {
-    fn requests(&self, options: &AlignOptions, mount: &Isometry3<f64>) -> Result<Vec<Request>> {
+    fn requests(&self, options: &AlignOptions) -> Result<Vec<Request>> {
         let guesses = match (&self.guess, &self.guesses) {
             (Some(guess), _) => vec![Some(read_guess(guess)?)],
             (None, Some(file)) => io::read_poses(file)?.into_iter().map(Some).collect(),
@@ -177,9 +177,7 @@ impl Args {
                 let mut search = SearchOptions::default();
                 search.around = guess.zip(radius_m);
                 search.check()?;
-                // The radius bounds the sensor, which an unknown heading swings about the vehicle.
-                let swing_m = 2.0 * mount.translation.vector.xy().norm();
-                Ok(Request::Search(guess.zip(radius_m.map(|radius_m| radius_m + swing_m))))
+                Ok(Request::Search(search.around))
             }
         };
         guesses.into_iter().map(request).collect()
