@@ -71,8 +71,8 @@ constexpr float FACE_OVERHANG = 2.0f;
 
 // kernels
 constexpr u32 STRIP = 256u;
-constexpr u32 TEAM = 8u;
-constexpr u32 PART_PROBES = 32u;
+constexpr u32 PART_PROBES = 8u;
+constexpr u32 MAX_SEED_PARTS = 128u;
 constexpr u32 SEED_STATE_BYTES = 140u;
 constexpr u32 BUCKET_SLOTS = 4u;
 constexpr u32 NUMBER_BITS = 24u;

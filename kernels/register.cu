@@ -111,7 +111,7 @@ DEVICE float evaluate_part(const Batch& batch, u32 part, u32 count, const LocalP
     SHARED float warp_sums[STRIP / 32][DERIVATIVES];
     const Row* rows = batch.scan.keep_all ? batch.scan.rows : batch.scan.downsampled;
     clear_warp_sums(warp_sums[threadIdx.x / 32]);
-    for (u32 first = part * STRIP; first < count; first += batch.parts * STRIP) {
+    for (u32 first = part * STRIP; first < count; first += MAX_SEED_PARTS * STRIP) {
         Row row = {{}, UNUSABLE};
         if (first + threadIdx.x < count) row = rows[first + threadIdx.x];
         evaluate_warp(warp_sums[threadIdx.x / 32], row.leaf_slot != UNUSABLE, row.point_m, pose,
@@ -124,17 +124,19 @@ DEVICE float evaluate_part(const Batch& batch, u32 part, u32 count, const LocalP
 DEVICE void correspond_part(const Batch& batch, u32 part, u32 available, const LocalPose& pose,
                             float* out) {
     SHARED Correspondence found[PART_PROBES];
-    u32 team = threadIdx.x / TEAM, index = part * PART_PROBES + team;
-    bool has_probe = index < least(batch.plan.probes, available);
-    Vec3 point_m = {};
-    if (has_probe) point_m = batch.scan.downsampled[sample_index(index, batch.plan.probes, available)].point_m;
-    Correspondence own = correspond(has_probe, point_m, pose, batch.surfaces, batch.levels[0].size_m);
-    if (member() == 0) found[team] = own;
+    u32 warp = threadIdx.x / 32, first = part * PART_PROBES;
+    Correspondence own = {};
+    if (first + warp < least(batch.plan.probes, available)) {
+        u32 row = sample_index(first + warp, batch.plan.probes, available);
+        own = correspond(batch.scan.downsampled[row].point_m, pose, batch.surfaces,
+                         batch.levels[0].size_m);
+    }
+    if (lane() == 0) found[warp] = own;
     __syncthreads();
-    constexpr u32 WORDS = PART_PROBES * FIELDS;
-    for (u32 word = threadIdx.x; word < WORDS; word += STRIP) {
-        u32 probe = word / (FIELDS * LANES) * LANES + word % LANES;
-        out[part * WORDS + word] = ((const float*)&found[probe])[word / LANES % FIELDS];
+    u32 field = threadIdx.x / PART_PROBES, probe = threadIdx.x % PART_PROBES;
+    if (field < FIELDS) {
+        out[(first / LANES * FIELDS + field) * LANES + first % LANES + probe] =
+            ((const float*)&found[probe])[field];
     }
 }
 
@@ -174,7 +176,8 @@ KERNEL(STRIP) register_full(Batch batch) {
     SHARED Derivatives derivatives;
     SHARED u32 ticket;
     u32 available = *batch.scan.downsampled_count;
-    u32 probe_parts = (batch.plan.probes + PART_PROBES - 1) / PART_PROBES;
+    u32 full_parts = least(batch.parts, MAX_SEED_PARTS);
+    u32 probe_parts = (batch.plan.probes + LANES - 1) / LANES * (LANES / PART_PROBES);
     u32 count = batch.scan.keep_all ? batch.scan.row_count : available;
     for (u32 item = blockIdx.x; item < batch.seed_count * batch.parts; item += gridDim.x) {
         u32 index = item / batch.parts, part = item % batch.parts;
@@ -185,7 +188,7 @@ KERNEL(STRIP) register_full(Batch batch) {
         if (state.is_reported) continue;
         bool is_finished = stage_index >= batch.plan.stage_count;
         Stage stage = batch.plan.stages[is_finished ? 0 : stage_index];
-        u32 busy_parts = is_finished ? probe_parts : least(batch.parts, strips_of(count));
+        u32 busy_parts = is_finished ? probe_parts : least(full_parts, strips_of(count));
         float* partials = batch.partials + index * batch.parts * DERIVATIVES;
         if (part < busy_parts && is_finished) {
             correspond_part(batch, part, available, estimate.pose,

@@ -60,25 +60,32 @@ fn main() {
                 e.iter()
                     .chain(&w)
                     .chain(&trial.hypotheses.cov())
-                    .map(|x| format!("{x:.5e}"))
+                    .map(|x| format!("{x:.3e}"))
                     .collect::<Vec<_>>()
                     .join(",")
             } else {
                 String::new()
             };
-            let rows: Vec<_> = trial
-                .hypotheses
-                .rows()
-                .iter()
-                .map(|(p, v)| {
-                    format!(
-                        "{},{},{}",
-                        err(p),
-                        v.map(|x| format!("{x:.4}")).join(","),
-                        common::cases::error(p, &found.map_from_scan).0
-                    )
-                })
-                .collect();
+            let rows: Vec<_> = {
+                let mut r = trial.hypotheses.rows();
+                let w = |v: &[f64; 9]| {
+                    6.0 * (v[0] / (1.0 - v[0])).ln() + 1.2 * v[1].ln_1p() + 7.0 * v[2]
+                        - v[6].min(8.0)
+                };
+                r.sort_by(|a, b| w(&b.1).total_cmp(&w(&a.1)));
+                r.truncate(14);
+                r
+            }
+            .iter()
+            .map(|(p, v)| {
+                format!(
+                    "{},{},{:.2}",
+                    err(p),
+                    v.map(|x| format!("{x:.3}")).join(","),
+                    common::cases::error(p, &found.map_from_scan).0
+                )
+            })
+            .collect();
             let g = start.guess.map_or("0,0".into(), |g| err(&g));
             out += &format!(
                 "{}\t{:?}\t{}{} #{index}\t{}\t{}\t{ms:.2}\t{}\t{}\t{cov}\t{g}\n",

@@ -36,6 +36,10 @@ const PROMOTED_SHARES: [f64; 2] = [0.6, 0.95];
 const FINALISTS: usize = 4;
 /// A pose within this squared Mahalanobis distance of the default guess has stayed where it was put.
 const STAYED: f64 = 1.5;
+/// A pose with a greater σ may have stopped on a slope, as it does in foliage.
+const PRECISE_M: f64 = 0.04;
+/// About the thickness of a floor slab or a wall.
+const NUDGE_M: f64 = 0.28;
 /// A seed can end this share of the way nearer to the guess, so it is judged from there.
 const PULL: f64 = 0.3;
 
@@ -108,59 +112,62 @@ impl<'a> Aligner<'a> {
         if self.is_judging {
             trial.judged = self.registrar.judge(&guess)?;
         }
-        let has_stayed = trial.prior.steps_squared(&trial.hypotheses[0].map_from_pivot) < STAYED;
-        if is_clear(&trial) && has_stayed && trial.prior.is_narrow() {
-            // Only the place turned round can be near, and its prior is too low to matter unless
-            // it fits far better.
-            let Hypothesis { map_from_pivot, outline, .. } = &trial.hypotheses[0];
+        let first = &trial.hypotheses[0];
+        let has_stayed = trial.prior.steps_squared(&first.map_from_pivot) < STAYED;
+        let is_precise = first.fit.sigma_m(PARAMETERS) < PRECISE_M * trial.prior.unit_m;
+        if is_clear(&trial) && has_stayed && is_precise && trial.prior.is_narrow() {
+            // A rival would need a far lower prior, or to be within this very basin. Between walls
+            // it can be: on their other faces, or the whole room turned round.
+            let Hypothesis { map_from_pivot, outline, .. } = first.clone();
             if outline.is_box {
-                let turns = seeds::turns(map_from_pivot, &outline.centre_m).into();
+                let turns = seeds::turns(&map_from_pivot, &outline.centre_m).into();
                 self.restart(1, turns, f64::INFINITY, &mut trial)?;
             }
-            if trial.hypotheses.len() == 1 {
-                return Ok(trial);
+            if outline.has_facing_walls {
+                self.nudge(&mut trial)?;
             }
         } else {
-            let near = seeds::ring(&guess, 0.8 * trial.prior.unit_m, 9.0).chain([guess]);
-            self.restart(
-                0,
-                hints.iter().copied().chain(near).collect(),
-                f64::INFINITY,
-                &mut trial,
-            )?;
-            // NDT can carry a good guess away, where walls are thin or the map is sparse.
-            if !is_clear(&trial)
-                && !self.affordable(vec![guess], f64::INFINITY, &mut trial).is_empty()
-            {
-                let Hypothesis { iterations, ndt_score, .. } = trial.hypotheses[0];
-                let direct = self.registrar.hypotheses(probing(PROBES), &[guess], |_| true)?;
-                trial
-                    .hypotheses
-                    .extend(direct.into_iter().map(|it| it.continuing(iterations, ndt_score)));
-            }
-            let radius_m = (3.0 * resolution_m).min(3.0).max(1.5 * resolution_m);
-            let tilts = seeds::tilts(&guess).filter(|_| !self.registrar.freedom.is_planar);
-            let wider = [
-                (2, vec![guess]),
-                (3, vec![guess]),
-                (1, seeds::headings(guess).chain(tilts).collect()),
-                (1, seeds::ring(&guess, radius_m, 25.0).collect()),
-            ];
-            let needs_more = |trial: &Trial| !is_clear(trial) || !trial.prior.is_narrow();
-            for (top_level, seeds) in wider {
-                if needs_more(&trial) {
-                    self.restart(top_level, seeds, f64::INFINITY, &mut trial)?;
-                }
-            }
-            let best = trial.best(PARAMETERS);
-            let is_doubtful = best.fit.score(PARAMETERS)
-                < trial.chance(best, PARAMETERS) + PARAMETERS.rival_margin;
-            if is_doubtful && trial.prior.reach_m().is_none() {
-                self.search_grid(&mut trial)?;
-            }
+            self.widen(hints, &mut trial)?;
             self.seek_look_alikes(&mut trial)?;
         }
         self.finish(trial)
+    }
+
+    /// Ever wider rounds of seeds about the initial guess, while a better pose may be left.
+    fn widen(&mut self, hints: &[Pose], trial: &mut Trial) -> Result<()> {
+        let (guess, unit_m, resolution_m) =
+            (trial.prior.centre, trial.prior.unit_m, trial.resolution_m);
+        let near = seeds::ring(&guess, 0.8 * unit_m, 9.0).chain([guess]);
+        self.restart(0, hints.iter().copied().chain(near).collect(), f64::INFINITY, trial)?;
+        let is_likely = |trial: &Trial| {
+            trial.prior.surprise(&trial.best(PARAMETERS).map_from_pivot, PARAMETERS) == 0.0
+        };
+        if !is_clear(trial) || !is_likely(trial) {
+            // NDT can carry a good guess away, where walls are thin or the map is sparse.
+            self.probe(vec![guess], trial)?;
+            let nearer = seeds::ring(&guess, 0.4 * unit_m, 5.0).collect();
+            self.restart(0, nearer, f64::INFINITY, trial)?;
+        }
+        let radius_m = (3.0 * resolution_m).min(3.0).max(1.5 * resolution_m);
+        let tilts = seeds::tilts(&guess).filter(|_| !self.registrar.freedom.is_planar);
+        let wider = [
+            (2, vec![guess]),
+            (3, vec![guess]),
+            (1, seeds::headings(guess).chain(tilts).collect()),
+            (1, seeds::ring(&guess, radius_m, 25.0).collect()),
+        ];
+        for (top_level, seeds) in wider {
+            if !is_clear(trial) || !trial.prior.is_narrow() {
+                self.restart(top_level, seeds, f64::INFINITY, trial)?;
+            }
+        }
+        let best = trial.best(PARAMETERS);
+        let is_doubtful =
+            trial.weight(best, PARAMETERS) < 0.5 * PARAMETERS.clear_score && !best.is_clear();
+        if is_doubtful && trial.prior.reach_m().is_none() {
+            self.search_grid(trial)?;
+        }
+        Ok(())
     }
 
     pub(super) fn trial(&self, prior: Prior, hypotheses: Vec<Hypothesis>) -> Trial {
@@ -200,8 +207,7 @@ impl<'a> Aligner<'a> {
                 true => trial.prior.surprise(&best, PARAMETERS) + PARAMETERS.rival_margin,
                 false => f64::INFINITY,
             };
-            let axes = [outline.axis, Vector3::z().cross(&outline.axis), Vector3::z()];
-            let axes = &axes[..if self.registrar.freedom.is_planar { 2 } else { 3 }];
+            let axes = &self.axes(trial.best(PARAMETERS));
             self.restart(0, seeds::rows(&best, axes, trial.prior.unit_m), depth, trial)?;
             let mut turned = seeds::turns(&best, &outline.centre_m).to_vec();
             turned.extend(seeds::turns(&best, &Vector3::zeros()));
@@ -209,10 +215,64 @@ impl<'a> Aligner<'a> {
                 turned.extend(seeds::flips(&best, &outline.centre_m, &axes[..2]));
             }
             self.restart(1, turned, if outline.is_box { f64::INFINITY } else { depth }, trial)?;
+            self.nudge(trial)?;
             if !trial.best(PARAMETERS).excludes(&best, trial.prior.unit_m) {
                 break;
             }
         }
+        Ok(())
+    }
+
+    /// NDT puts a thin wall or a floor slab between its two faces, and the steps can then settle on
+    /// the wrong one. So the best pose is tried a little to each side, and the doubtful ones that NDT
+    /// likes most a little higher and lower.
+    fn nudge(&mut self, trial: &mut Trial) -> Result<()> {
+        let (best, step_m) = (trial.best(PARAMETERS), NUDGE_M * trial.prior.unit_m);
+        let axes = self.axes(best);
+        let mut seeds = seeds::nudges(&best.map_from_pivot, &axes, step_m);
+        let depth =
+            trial.prior.surprise(&best.map_from_pivot, PARAMETERS) + PARAMETERS.rival_margin;
+        let mut others: Vec<_> = trial
+            .hypotheses
+            .iter()
+            .filter(|it| {
+                !it.is_clear()
+                    && best.excludes(&it.map_from_pivot, trial.prior.unit_m)
+                    && trial.prior.surprise(&it.map_from_pivot, PARAMETERS) < depth
+            })
+            .collect();
+        others.sort_by(|a, b| b.ndt_score.total_cmp(&a.ndt_score));
+        others.dedup_by(|a, b| {
+            !are_distinct(&a.map_from_pivot, &b.map_from_pivot, trial.resolution_m)
+        });
+        for other in others.into_iter().take(FINALISTS) {
+            seeds.extend(seeds::nudges(&other.map_from_pivot, &axes[2..], step_m));
+        }
+        self.probe(seeds, trial)
+    }
+
+    /// Along the walls, across them, and up unless the vehicle is planar.
+    fn axes(&self, hypothesis: &Hypothesis) -> Vec<Vector3<f64>> {
+        let (along, up) = (hypothesis.outline.axis, Vector3::z());
+        [along, up.cross(&along)]
+            .into_iter()
+            .chain((!self.registrar.freedom.is_planar).then_some(up))
+            .collect()
+    }
+
+    /// Makes hypotheses of `seeds` by point-to-plane steps alone.
+    fn probe(&mut self, seeds: Vec<Pose>, trial: &mut Trial) -> Result<()> {
+        let seeds = self.affordable(seeds, f64::INFINITY, trial);
+        let Hypothesis { iterations, ndt_score, .. } = *trial.best(PARAMETERS);
+        let known: Vec<_> = trial.hypotheses.iter().map(|it| it.map_from_pivot).collect();
+        let is_new = |it: &Hypothesis| {
+            known
+                .iter()
+                .all(|known| are_distinct(known, &it.map_from_pivot, 0.5 * trial.resolution_m))
+        };
+        let mut new = self.registrar.hypotheses(probing(PROBES), &seeds, |it| is_new(it))?;
+        new.retain(is_new);
+        trial.hypotheses.extend(new.into_iter().map(|it| it.continuing(iterations, ndt_score)));
         Ok(())
     }
 
@@ -284,7 +344,7 @@ impl<'a> Aligner<'a> {
                 kept.push(optimum);
             }
         }
-        let least = trial.weight(best, PARAMETERS) - 2.0 * PARAMETERS.rival_margin;
+        let least = trial.weight(best, PARAMETERS) - 3.0 * PARAMETERS.rival_margin;
         let is_worth = |it: &Hypothesis| trial.weight(it, PARAMETERS) >= least;
         let new = self.registrar.hypotheses(probing(PROBES), &poses, is_worth)?;
         for new in new {

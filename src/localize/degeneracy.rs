@@ -13,7 +13,7 @@ use crate::base::se3::{boxminus, boxplus};
 use crate::ndt::symmetric::{Sym6, pack};
 
 /// A motion that fewer of 1,024 probes face is degenerate. Edges and corners give 1 or 2.
-pub(crate) const MIN_SUPPORT: f64 = 4.0;
+pub(crate) const MIN_SUPPORT: f64 = 5.0;
 /// So is one that leaves the pose more uncertain than a third of what is wrong.
 const MAX_SIGMA_M: f64 = 0.17;
 const MAX_SIGMA_RAD: f64 = 0.03;

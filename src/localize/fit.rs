@@ -79,6 +79,14 @@ impl Fit {
             + parameters.inlier_weight * (inlier_share - 1.0)
     }
 
+    /// The greatest σ of a principal motion that is constrained.
+    pub(super) fn sigma_m(&self, parameters: &Parameters) -> f64 {
+        let Degeneracy { motions, supports, .. } = &self.degeneracy;
+        let moves =
+            supports.iter().zip(motions.column_iter()).filter(|(_, motion)| motion.amax() > 0.0);
+        moves.map(|(support, _)| support.variance_m2(parameters)).fold(0.0, f64::max).sqrt()
+    }
+
     /// Of the pivot's pose, in the directions that are constrained.
     pub(super) fn covariance(&self, parameters: &Parameters) -> Matrix6<f64> {
         let Degeneracy { motions, supports, .. } = &self.degeneracy;

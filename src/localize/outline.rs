@@ -18,6 +18,8 @@ pub(super) struct Outline {
     pub axis: Vector3<f64>,
     /// Midway between opposite walls, from the pivot and along the map's axes.
     pub centre_m: Vector3<f64>,
+    /// Whether two plane walls face each other, and whether four do.
+    pub has_facing_walls: bool,
     pub is_box: bool,
 }
 
@@ -50,16 +52,17 @@ impl Outline {
                 |offset_m: &&f32| (*offset_m - median_m).abs() < PLANE_CELLS * resolution_m as f32;
             Some((median_m, offsets_m.iter().filter(is_on).count() as f32 / offsets_m.len() as f32))
         };
-        let (mut centre_m, mut is_box) = (Vector2::zeros(), true);
+        let (mut centre_m, mut pairs) = (Vector2::zeros(), 0);
         for (axis, sides) in axes.iter().zip(&mut sides) {
             let [low, high] = sides.each_mut().map(|side| plane(side).unwrap_or_default());
             centre_m += axis * (0.5 * (low.0 + high.0));
-            is_box &= low.1.min(high.1) >= PLANE_SHARE;
+            pairs += u32::from(low.1.min(high.1) >= PLANE_SHARE);
         }
         Self {
             axis: axes[0].push(0.0).cast(),
             centre_m: centre_m.push(height_m / walls.len().max(1) as f32).cast(),
-            is_box,
+            has_facing_walls: pairs > 0,
+            is_box: pairs == 2,
         }
     }
 }

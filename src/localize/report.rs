@@ -31,12 +31,14 @@ impl Trial {
             {
                 let h = &self.hypotheses[i];
                 eprintln!(
-                    "{:.2?} {:.2?} s{:.1} {:.3?} {}",
+                    "{:.2?} {:.2?} s{:.1} {:.3?} {} un{:.3} sg{:.3}",
                     h.map_from_pivot.translation.vector,
                     h.map_from_pivot.rotation.euler_angles(),
                     h.fit.score(parameters),
                     h.fit.measures,
-                    h.outline.is_box
+                    h.outline.has_facing_walls,
+                    h.fit.unexplained,
+                    h.fit.sigma_m(parameters)
                 );
             }
         } // TEMP

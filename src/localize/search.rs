@@ -25,6 +25,8 @@ use crate::ndt::voxel::MIN_POINTS;
 const BATCH_POSITIONS: usize = 2048;
 /// A scan that reaches fewer cells of the top level than this is searched for on the level below.
 const SCAN_CELLS: f64 = 2.0;
+/// So is any in an area with a radius of fewer finest cells than this, where that costs little.
+const NEAR_CELLS: f64 = 15.0;
 /// The hypotheses that one view of the map puts forward.
 const FINALISTS: usize = 48;
 
@@ -58,7 +60,13 @@ impl Search {
         let range_m = quantile(scan.sample(512).map(|point_m| point_m.norm()), 0.8).unwrap_or(0.0);
         let is_wide = range_m > SCAN_CELLS * resolution_m * f64::from(1 << TOP_LEVEL);
         Self {
-            top_level: if is_wide { TOP_LEVEL } else { 1 },
+            top_level: if is_wide
+                && prior.reach_m().is_none_or(|reach_m| reach_m > NEAR_CELLS * resolution_m)
+            {
+                TOP_LEVEL
+            } else {
+                1
+            },
             prior,
             resolution_m,
             tilt,

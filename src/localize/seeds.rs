@@ -50,9 +50,13 @@ pub(super) fn grid(guess: &Pose, resolution_m: f64) -> Vec<Pose> {
 /// Where structure repeats: along each of the `axes`, in both directions.
 pub(super) fn rows(best: &Pose, axes: &[Vector3<f64>], unit_m: f64) -> Vec<Pose> {
     let steps_m = [0.7, 1.5, 2.4, 3.3, 4.3, 5.4, 6.6, 8.0, 10.0, 12.0].map(|units| units * unit_m);
-    let signed_m = steps_m.into_iter().flat_map(|step_m| [step_m, -step_m]);
-    let offsets_m = signed_m.flat_map(|step_m| axes.iter().map(move |axis| axis * step_m));
-    offsets_m.map(|offset_m| Translation3::from(offset_m) * best).collect()
+    steps_m.into_iter().flat_map(|step_m| nudges(best, axes, step_m)).collect()
+}
+
+/// One step to each side along each of the `axes`.
+pub(super) fn nudges(pose: &Pose, axes: &[Vector3<f64>], step_m: f64) -> Vec<Pose> {
+    let offsets_m = axes.iter().flat_map(|axis| [axis * step_m, axis * -step_m]);
+    offsets_m.map(|offset_m| Translation3::from(offset_m) * pose).collect()
 }
 
 /// `pose` after a rotation about a point that is `centre_m` from the sensor.

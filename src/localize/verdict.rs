@@ -148,7 +148,7 @@ impl Trial {
                         m.weakest_support,
                         m.inlier_share,
                         h.fit.unexplained,
-                        m.weakest_share,
+                        h.fit.sigma_m(&p),
                         h.fit.degeneracy.directions().len() as f64,
                         self.prior.surprise(&h.map_from_pivot, &p).min(1e5),
                         self.prior.steps_squared(&h.map_from_pivot),

@@ -13,10 +13,11 @@ use crate::ndt::pose::LocalPose;
 
 /// The threads in a block of every kernel but `register_sampled`. A strip is that many items.
 pub(super) const STRIP: usize = 256;
-/// The lanes that find one probe's patch together.
-pub(super) const TEAM: usize = 8;
-/// The probes of one thread block.
-pub(super) const PART_PROBES: usize = STRIP / TEAM;
+/// The probes of one thread block: one for each warp.
+pub(super) const PART_PROBES: usize = STRIP / 32;
+/// The most parts that one seed's stage on all points is cut into. It does not depend on the
+/// card, so neither does the order of the sums.
+pub(super) const MAX_SEED_PARTS: usize = 128;
 /// The size of a struct that only the device looks inside.
 pub(super) const SEED_STATE_BYTES: usize = 140;
 /// The slots of a level's hash table that one read fetches.

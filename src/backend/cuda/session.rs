@@ -7,7 +7,8 @@ use super::Shared;
 use super::context::Current;
 use super::kernels::{
     Batch, DeviceLevel, DeviceScan, DeviceSurfaces, Downsample, DownsampleCompact,
-    DownsampleInsert, PART_PROBES, RegisterFull, RegisterSampled, STRIP, SeedResult,
+    DownsampleInsert, MAX_SEED_PARTS, PART_PROBES, RegisterFull, RegisterSampled, STRIP,
+    SeedResult,
 };
 use super::workspace::{MAX_PARTS, MAX_PROBED_SEEDS, MAX_SEEDS, ScratchLayout, Workspace};
 use crate::base::error::{Error, Result};
@@ -22,9 +23,6 @@ use crate::ndt::scan::LocalScan;
 const STAGED_ROWS: usize = 128 * STRIP;
 /// Rows that one host task copies, if the scan is large.
 const COPIED_ROWS: usize = 16 * STRIP;
-/// The most parts that one seed's stage on all points is cut into. It does not depend on the
-/// card, so neither does the order of the sums.
-const MAX_SEED_PARTS: usize = 128;
 /// Launches of `register_full` that are queued before looking: enough for most scans.
 const QUEUED_LAUNCHES: usize = 4;
 /// Seeds for each SM in one launch, which keeps a launch short on a small card.
@@ -179,7 +177,7 @@ impl<'a> CudaSession<'a> {
 }
 
 fn probe_parts(plan: &Plan) -> usize {
-    (plan.probes() as usize).div_ceil(PART_PROBES)
+    (plan.probes() as usize).next_multiple_of(LANES) / PART_PROBES
 }
 
 /// The most iterations on all points.

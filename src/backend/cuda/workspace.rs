@@ -17,7 +17,7 @@ use crate::ndt::pose::LocalPose;
 pub(super) const MAX_SEEDS: usize = 4096;
 pub(super) const MAX_PROBED_SEEDS: usize = 32;
 /// The parts of all the seeds of one launch with correspondences.
-pub(super) const MAX_PARTS: usize = 1024;
+pub(super) const MAX_PARTS: usize = 4096;
 /// The rows that a new workspace has room for.
 pub(super) const INITIAL_ROWS: usize = 32_768;
 
