@@ -7,7 +7,8 @@ use ndt_match::sim::{Conditions, Family, Rng, Sensor, Site};
 
 use crate::common::cases::{Case, Pose, sector};
 
-pub const REAL: [&str; 14] = [
+/// The last is simulated too, but elsewhere: three floors that differ only in their furniture.
+const REAL: [&str; 15] = [
     "hdl",
     "kitti07",
     "room",
@@ -22,9 +23,11 @@ pub const REAL: [&str; 14] = [
     "ouster-imu",
     "side-lidar",
     "yard",
+    "building",
 ];
 /// Their scans cover less than a turn, or have no one viewpoint, so no 70° view is cut from them.
-const UNCUT: [&str; 6] = ["corridor", "utm", "laser2d", "livox-narrow", "loop-kitti", "side-lidar"];
+const UNCUT: [&str; 7] =
+    ["building", "corridor", "utm", "laser2d", "livox-narrow", "loop-kitti", "side-lidar"];
 
 /// What is needed to make one map and its scans.
 #[derive(Clone, Copy, Debug)]
@@ -70,6 +73,25 @@ impl<'a> Source<'a> {
     /// Its row of the table.
     pub fn row(&self) -> String {
         self.site().to_owned() + if matches!(self, Self::Real(_, _, true)) { ", 70°" } else { "" }
+    }
+
+    pub fn is_simulated(&self) -> bool {
+        matches!(self, Self::Simulated(..))
+    }
+
+    /// Whether no other site could be taken for it, so that its scan is a stranger everywhere.
+    pub fn is_distinct(&self) -> bool {
+        matches!(self, Self::Real(_, site, false) if !["laser2d", "building"].contains(site))
+    }
+
+    /// Whether a scan of `site` is of another kind of place. The car parks are of one kind.
+    pub fn differs_from(&self, site: &str) -> bool {
+        !site.ends_with(self.site()) && !self.site().ends_with(site)
+    }
+
+    /// Whether it is one that must be found from 3 m and 30° off, and with no guess.
+    pub fn is_promised(&self) -> bool {
+        matches!(self, Self::Real(_, "hdl" | "kitti07" | "room" | "utm" | "building", false))
     }
 
     pub fn is_planar(&self) -> bool {

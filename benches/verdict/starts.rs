@@ -3,9 +3,9 @@
 use ndt_match::calibration::Hypotheses;
 use ndt_match::nalgebra::{Matrix6, UnitQuaternion, Vector3, Vector6};
 use ndt_match::sim::Rng;
-use ndt_match::{AlignOptions, Cloud, Matcher};
+use ndt_match::{AlignOptions, Alignment, Cloud, Matcher};
 
-use crate::common::cases::{Pose, displaced, guess, is_wrong};
+use crate::common::cases::{Pose, displaced, ellipsoid_radius, error, guess, is_wrong};
 use crate::sites::{Scan, Source};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -43,12 +43,23 @@ pub struct Trial {
     pub kind: Kind,
     pub label: String,
     pub truth: Pose,
+    /// Whether the truth is exact, and within what distance of it a pose is right.
+    pub is_exact: bool,
+    pub right_m: f64,
+    /// What a refusal costs the fit, against one of a simulated start.
+    pub importance: f64,
     pub hypotheses: Hypotheses,
 }
 
 impl Trial {
     pub fn is_wrong(&self, pose: &Pose) -> bool {
         self.kind == Kind::Stranger || is_wrong(pose, &self.truth)
+    }
+
+    /// Whether the truth is inside the 95% ellipsoid, if the pose is trusted.
+    pub fn is_inside(&self, found: &Alignment) -> Option<bool> {
+        let is_asked = found.is_localized() && matches!(self.kind, Kind::Near | Kind::Stated);
+        is_asked.then(|| ellipsoid_radius(found, &self.truth) <= 1.0)
     }
 }
 
@@ -111,12 +122,38 @@ impl<'a> Start<'a> {
         Self { kind, scan, cloud, guess, options }
     }
 
-    pub fn run(&self, matcher: &Matcher) -> Trial {
+    pub fn run(&self, source: &Source<'_>, matcher: &Matcher) -> Trial {
         let hypotheses =
             Hypotheses::find(matcher, self.cloud.into(), self.guess.as_ref(), &self.options)
                 .unwrap();
         let sigma_m = self.options.guess_covariance.map_or(0.0, |it| it[0].sqrt());
         let label = format!("{}, σ {sigma_m}, r {}", self.scan.label, matcher.resolution_m());
-        Trial { kind: self.kind, label, truth: self.scan.truth, hypotheses }
+        let is_within_reach = |guess: Pose| {
+            error(&guess, &self.scan.truth).0 < 3.1 && error(&guess, &self.scan.truth).1 < 31.0
+        };
+        let importance = match source.is_promised()
+            && matches!(self.kind, Kind::Far | Kind::NoGuess)
+            && self.guess.is_none_or(is_within_reach)
+        {
+            true => 30.0,
+            false => {
+                if source.is_simulated() {
+                    1.0
+                } else {
+                    3.0
+                }
+            }
+        };
+        // Its submaps are slightly bent.
+        let right_m = if source.site() == "loop-kitti" { 0.3 } else { 0.1 };
+        Trial {
+            kind: self.kind,
+            label,
+            truth: self.scan.truth,
+            is_exact: source.is_simulated(),
+            right_m,
+            importance,
+            hypotheses,
+        }
     }
 }

@@ -140,7 +140,8 @@ pub struct AlignOptions {
     pub scores: bool,
     /// The initial guess's covariance, ordered as [`Alignment::covariance`](crate::Alignment). No
     /// pose that it rules out is trusted. If unstated, the guess is taken to be within about 1 m
-    /// and 10°, but with heavy tails: a scan that is decisive overrules it. A search ignores it.
+    /// and 10°, but with heavy tails: a scan that is decisive overrules it. A search
+    /// ignores it, and so does a tracker.
     #[doc(alias("prior", "guess sigma"))]
     pub guess_covariance: Option<Matrix6<f64>>,
     /// The vehicle moves on a plane: z, roll and pitch stay the guess's, and need no support.

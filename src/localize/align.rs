@@ -37,11 +37,11 @@ const FINALISTS: usize = 4;
 /// A pose within this squared Mahalanobis distance of the default guess has stayed where it was put.
 const STAYED: f64 = 1.5;
 /// A pose with a greater σ may have stopped on a slope, as it does in foliage.
-const PRECISE_M: f64 = 0.04;
+const PRECISE_M: f64 = 0.03;
 /// About the thickness of a floor slab or a wall.
 const NUDGE_M: f64 = 0.28;
 /// A seed can end this share of the way nearer to the guess, so it is judged from there.
-const PULL: f64 = 0.3;
+const PULL: f64 = 0.25;
 
 /// Aligns one scan, within a restart budget and a deadline.
 pub(crate) struct Aligner<'a> {
@@ -51,6 +51,8 @@ pub(crate) struct Aligner<'a> {
     deadline: Option<Instant>,
     is_judging: bool,
     lacks_height: bool,
+    /// Whether the trial's NDT scores are still those of a stage on all points.
+    has_full_scores: bool,
 }
 
 /// Where one initial guess led.
@@ -73,6 +75,7 @@ impl<'a> Aligner<'a> {
             deadline,
             is_judging: options.max_iterations == 0,
             lacks_height: scan.is_flat && !options.planar,
+            has_full_scores: false,
         }
     }
 
@@ -106,16 +109,15 @@ impl<'a> Aligner<'a> {
         first: First,
         hints: &[Pose],
     ) -> Result<Trial> {
-        let (guess, resolution_m) = (prior.centre, self.schedule.resolution_m);
+        let guess = prior.centre;
         let mut trial = self.trial(prior, first.0);
-        trial.has_full_scores = self.schedule.uses_all_points;
+        self.has_full_scores = self.schedule.uses_all_points;
         if self.is_judging {
             trial.judged = self.registrar.judge(&guess)?;
         }
-        let first = &trial.hypotheses[0];
+        let first = trial.best(PARAMETERS);
         let has_stayed = trial.prior.steps_squared(&first.map_from_pivot) < STAYED;
-        let is_precise = first.fit.sigma_m(PARAMETERS) < PRECISE_M * trial.prior.unit_m;
-        if is_clear(&trial) && has_stayed && is_precise && trial.prior.is_narrow() {
+        if is_clear(&trial) && has_stayed && is_precise(&trial) && trial.prior.is_narrow() {
             // A rival would need a far lower prior, or to be within this very basin. Between walls
             // it can be: on their other faces, or the whole room turned round.
             let Hypothesis { map_from_pivot, outline, .. } = first.clone();
@@ -123,9 +125,7 @@ impl<'a> Aligner<'a> {
                 let turns = seeds::turns(&map_from_pivot, &outline.centre_m).into();
                 self.restart(1, turns, f64::INFINITY, &mut trial)?;
             }
-            if outline.has_facing_walls {
-                self.nudge(&mut trial)?;
-            }
+            self.nudge(&mut trial)?;
         } else {
             self.widen(hints, &mut trial)?;
             self.seek_look_alikes(&mut trial)?;
@@ -140,7 +140,7 @@ impl<'a> Aligner<'a> {
         let near = seeds::ring(&guess, 0.8 * unit_m, 9.0).chain([guess]);
         self.restart(0, hints.iter().copied().chain(near).collect(), f64::INFINITY, trial)?;
         let is_likely = |trial: &Trial| {
-            trial.prior.surprise(&trial.best(PARAMETERS).map_from_pivot, PARAMETERS) == 0.0
+            trial.prior.surprise(&trial.best(PARAMETERS).map_from_pivot, PARAMETERS) < 1.0
         };
         if !is_clear(trial) || !is_likely(trial) {
             // NDT can carry a good guess away, where walls are thin or the map is sparse.
@@ -162,8 +162,8 @@ impl<'a> Aligner<'a> {
             }
         }
         let best = trial.best(PARAMETERS);
-        let is_doubtful =
-            trial.weight(best, PARAMETERS) < 0.5 * PARAMETERS.clear_score && !best.is_clear();
+        let is_doubtful = !best.is_clear()
+            && trial.weight(best, PARAMETERS) < PARAMETERS.chance_score + PARAMETERS.rival_margin;
         if is_doubtful && trial.prior.reach_m().is_none() {
             self.search_grid(trial)?;
         }
@@ -177,7 +177,7 @@ impl<'a> Aligner<'a> {
             resolution_m,
             hypotheses,
             judged: None,
-            has_full_scores: false,
+
             is_cut_short: false,
             lacks_height,
             restarts: 0,
@@ -204,7 +204,10 @@ impl<'a> Aligner<'a> {
                 break;
             }
             let depth = match is_clear(trial) {
-                true => trial.prior.surprise(&best, PARAMETERS) + PARAMETERS.rival_margin,
+                true => {
+                    trial.prior.surprise(&best, PARAMETERS)
+                        + PARAMETERS.margin(trial.prior.ln_places(&best))
+                }
                 false => f64::INFINITY,
             };
             let axes = &self.axes(trial.best(PARAMETERS));
@@ -228,6 +231,13 @@ impl<'a> Aligner<'a> {
     /// likes most a little higher and lower.
     fn nudge(&mut self, trial: &mut Trial) -> Result<()> {
         let (best, step_m) = (trial.best(PARAMETERS), NUDGE_M * trial.prior.unit_m);
+        if is_clear(trial)
+            && is_precise(trial)
+            && !best.outline.has_facing_walls
+            && trial.prior.is_narrow()
+        {
+            return Ok(());
+        }
         let axes = self.axes(best);
         let mut seeds = seeds::nudges(&best.map_from_pivot, &axes, step_m);
         let depth =
@@ -310,7 +320,7 @@ impl<'a> Aligner<'a> {
     ) -> Result<()> {
         let resolution_m = self.schedule.resolution_m;
         // A score on all points does not compare with a sample's, so it is taken again.
-        if std::mem::take(&mut trial.has_full_scores) {
+        if std::mem::take(&mut self.has_full_scores) {
             let poses: Vec<_> = trial.hypotheses.iter().map(|it| it.map_from_pivot).collect();
             let again =
                 self.registrar.optima(self.schedule.screening(0, MAX_STAGE_POINTS, 1), &poses)?;
@@ -344,7 +354,7 @@ impl<'a> Aligner<'a> {
                 kept.push(optimum);
             }
         }
-        let least = trial.weight(best, PARAMETERS) - 3.0 * PARAMETERS.rival_margin;
+        let least = trial.weight(best, PARAMETERS) - 4.0 * PARAMETERS.widest_margin();
         let is_worth = |it: &Hypothesis| trial.weight(it, PARAMETERS) >= least;
         let new = self.registrar.hypotheses(probing(PROBES), &poses, is_worth)?;
         for new in new {
@@ -360,10 +370,8 @@ impl<'a> Aligner<'a> {
         if is_clear(&trial) && trial.decide(PARAMETERS).refusal.is_none() {
             return Ok(trial);
         }
-        let mut finalists = trial.contenders(PARAMETERS);
-        finalists.truncate(FINALISTS);
-        let old: Vec<_> = finalists.iter().map(|&index| trial.hypotheses[index].clone()).collect();
-        let poses: Vec<_> = old.iter().map(|old| trial.nearest_pose(old)).collect();
+        let (old, poses): (Vec<_>, Vec<_>) =
+            trial.contenders(PARAMETERS).into_iter().take(FINALISTS).unzip();
         let new = self.registrar.hypotheses(probing(MAX_PROBES), &poses, |_| true)?;
         let is_replaced =
             |pose: Pose| poses.iter().any(|known| !are_distinct(known, &pose, trial.resolution_m));
@@ -381,6 +389,10 @@ impl<'a> Aligner<'a> {
 pub(super) fn is_clear(trial: &Trial) -> bool {
     let best = trial.best(PARAMETERS);
     best.is_clear() && trial.weight(best, PARAMETERS).is_finite()
+}
+
+fn is_precise(trial: &Trial) -> bool {
+    trial.best(PARAMETERS).fit.sigma_m(PARAMETERS) < PRECISE_M * trial.prior.unit_m
 }
 
 /// Whether registration from `seed` could end where the surprise is under `depth`.

@@ -13,6 +13,10 @@ pub(super) const PROBES: u32 = 1024;
 const PSEUDO_COUNT: f64 = 4.0;
 /// What a miss in front of a surface counts against one behind it: new things are common.
 const IN_FRONT_WEIGHT: f64 = 0.5;
+/// A clear fit leads chance by this many of the widest margins.
+const CLEAR_MARGINS: f64 = 1.35;
+/// Even a perfect scan leaves about this share unexplained.
+const LEAST_UNEXPLAINED: f64 = 0.01;
 /// The robust kernel's widths at each step, in σ, for probes in front of a surface and behind it.
 pub(super) type Steps = &'static [[f32; 2]];
 /// To the nearest optimum.
@@ -73,10 +77,22 @@ impl Fit {
 
     /// The log odds that the pose is right, but for a constant.
     pub(super) fn score(&self, parameters: &Parameters) -> f64 {
-        let Measures { inlier_share, agreement, weakest_support, .. } = self.measures;
+        let Measures { inlier_share, agreement, .. } = self.measures;
         parameters.agreement_weight * (agreement / (1.0 - agreement)).ln()
-            + parameters.support_weight * weakest_support.ln_1p()
-            + parameters.inlier_weight * (inlier_share - 1.0)
+            - parameters.inlier_weight * (1.0 - inlier_share)
+            - parameters.unexplained_weight * (self.unexplained + LEAST_UNEXPLAINED).ln()
+    }
+
+    /// The score, of which any shortfall from chance counts twice: few right poses fit so badly.
+    pub(super) fn log_likelihood(&self, parameters: &Parameters) -> f64 {
+        let score = self.score(parameters);
+        score + (score - parameters.chance_score).min(0.0)
+    }
+
+    /// Whether it is so far above chance that only a look-alike could be its rival.
+    pub(super) fn is_clear(&self, parameters: &Parameters) -> bool {
+        self.score(parameters)
+            >= parameters.chance_score + CLEAR_MARGINS * parameters.widest_margin()
     }
 
     /// The greatest σ of a principal motion that is constrained.

@@ -23,10 +23,10 @@ const WRONG_M: f64 = 0.4;
 const WRONG_RAD: f64 = 0.07;
 
 #[derive(Clone, Debug)]
-pub(super) struct Hypothesis {
+pub(crate) struct Hypothesis {
     pub map_from_pivot: Isometry3<f64>,
-    pub fit: Fit,
-    pub outline: Outline,
+    pub(super) fit: Fit,
+    pub(super) outline: Outline,
     /// The index of its seed among those of one call.
     pub seed: usize,
     /// Of the NDT registration that led here.
@@ -141,8 +141,12 @@ impl Registrar<'_> {
 }
 
 impl Hypothesis {
+    pub(crate) fn is_degenerate(&self) -> bool {
+        self.fit.degeneracy.is_degenerate()
+    }
+
     pub(super) fn is_clear(&self) -> bool {
-        self.fit.score(&Parameters::FITTED) >= Parameters::FITTED.clear_score
+        self.fit.is_clear(&Parameters::FITTED)
     }
 
     pub(super) fn is_settled(&self, resolution_m: f64) -> bool {

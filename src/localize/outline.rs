@@ -9,7 +9,7 @@ use crate::ndt::correspondence::{Correspondences, LANES};
 /// The vectors of probes that are looked at.
 const VECTORS: usize = 24;
 /// A side of a box has this share of the probes that face its way within `PLANE_CELLS` of one plane.
-const PLANE_SHARE: f32 = 0.4;
+const PLANE_SHARE: f32 = 0.5;
 const PLANE_CELLS: f32 = 0.15;
 
 #[derive(Clone, Copy, Debug)]

@@ -22,26 +22,7 @@ pub(crate) struct Context {
 
 impl Trial {
     pub(crate) fn alignment(&self, context: Context, parameters: &Parameters) -> Alignment {
-        let Verdict { best, rival, refusal } = self.decide(parameters);
-        if std::env::var("HYP").is_ok() {
-            for i in self
-                .contenders(&Parameters { rival_margin: 12.0, ..*parameters })
-                .into_iter()
-                .take(6)
-            {
-                let h = &self.hypotheses[i];
-                eprintln!(
-                    "{:.2?} {:.2?} s{:.1} {:.3?} {} un{:.3} sg{:.3}",
-                    h.map_from_pivot.translation.vector,
-                    h.map_from_pivot.rotation.euler_angles(),
-                    h.fit.score(parameters),
-                    h.fit.measures,
-                    h.outline.has_facing_walls,
-                    h.fit.unexplained,
-                    h.fit.sigma_m(parameters)
-                );
-            }
-        } // TEMP
+        let Verdict { best, rival, refusal, .. } = self.decide(parameters);
         let is_lost = refusal.is_some_and(|code| code.status() == Status::Lost);
         // The prior is in the weights, so even a lost pose is near the guess.
         let shown = self.judged.as_ref().unwrap_or(best);

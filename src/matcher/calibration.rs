@@ -10,11 +10,26 @@ use crate::base::points::Points;
 use crate::base::progress::ignore_progress;
 pub use crate::localize::parameters::Parameters;
 use crate::localize::report::Context;
-use crate::localize::verdict::Trial;
+use crate::localize::verdict::{Trial, Verdict};
 
 /// The hypotheses of one start, which can be judged again under other parameters.
 #[derive(Clone, Debug)]
 pub struct Hypotheses(Trial, Context);
+
+/// A verdict, and how narrowly it was reached.
+#[derive(Clone, Copy, Debug)]
+pub struct Decision {
+    /// The best pose.
+    pub map_from_scan: Isometry3<f64>,
+    /// None if it is localized.
+    pub refusal: Option<ReasonCode>,
+    /// Whether it has a degenerate direction.
+    pub is_degenerate: bool,
+    /// By how much its score beats chance.
+    pub over_chance: f64,
+    /// By how much its lead exceeds the margin.
+    pub over_margin: f64,
+}
 
 impl Hypotheses {
     /// Those of an align, or with no guess those of a search.
@@ -31,23 +46,21 @@ impl Hypotheses {
         Ok(Self(trial, task.context(&view)))
     }
 
-    /// The best pose under these parameters, and why it would not be `Localized`.
-    pub fn decide(&self, parameters: &Parameters) -> (Isometry3<f64>, Option<ReasonCode>) {
-        let (best, refusal) = self.0.outcome(parameters);
-        (best * Translation3::from(-self.1.pivot_m), refusal)
+    /// The verdict alone.
+    pub fn decide(&self, parameters: &Parameters) -> Decision {
+        let Verdict { best, refusal, over_chance, over_margin, .. } = self.0.decide(parameters);
+        let map_from_scan = best.map_from_pivot * Translation3::from(-self.1.pivot_m);
+        Decision {
+            map_from_scan,
+            refusal,
+            is_degenerate: best.is_degenerate(),
+            over_chance,
+            over_margin,
+        }
     }
 
     /// The result that a matcher with these parameters would give.
     pub fn judge(&self, parameters: &Parameters) -> Alignment {
         self.0.alignment(self.1, parameters)
-    }
-
-    /// TEMP
-    pub fn cov(&self) -> Vec<f64> {
-        self.0.cov()
-    }
-    /// TEMP
-    pub fn rows(&self) -> Vec<(Isometry3<f64>, [f64; 9])> {
-        self.0.rows()
     }
 }

@@ -98,7 +98,7 @@ impl SweepMatcher<'_> {
 
     fn options(&self) -> AlignOptions {
         let time_limit = self.deadline.map(|end| end.saturating_duration_since(Instant::now()));
-        AlignOptions { time_limit, ..self.options.clone() }
+        AlignOptions { time_limit, guess_covariance: None, ..self.options.clone() }
     }
 
     pub fn align(

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use ndt_match::nalgebra::{Isometry3, Translation3, UnitQuaternion, Vector3};
+use ndt_match::nalgebra::{Isometry3, Translation3, UnitQuaternion, Vector3, Vector6};
 use ndt_match::sim::{Lidar, Rng, Scene};
-use ndt_match::{Backend, Cloud, Config, Matcher, io};
+use ndt_match::{Alignment, Backend, Cloud, Config, Matcher, io};
 
 pub type Pose = Isometry3<f64>;
 
@@ -23,6 +23,15 @@ impl Case {
             let Self { map, mut scans, .. } = Self::real(data, forward);
             let (scan, truth) = scans.remove(0);
             return Self { name: name.into(), map: scan, scans: vec![(map, truth.inverse())] };
+        }
+        if name == "building" {
+            let [map, scan] = ["building", "top-floor"]
+                .map(|file| io::read_cloud(data.join(format!("faults/{file}.pcd"))).unwrap());
+            return Self {
+                name: name.into(),
+                map,
+                scans: vec![(scan, io::parse_pose("8 5 7.8 0 0 0.4").unwrap())],
+            };
         }
         let folder = data.join(name.trim_end_matches("-sparse"));
         let folder = if folder.is_dir() { folder } else { data.join("field").join(name) };
@@ -112,6 +121,16 @@ pub fn error(a: &Pose, b: &Pose) -> (f64, f64) {
 pub fn is_within(a: &Pose, b: &Pose, distance_m: f64, angle_deg: f64) -> bool {
     let (off_m, off_deg) = error(a, b);
     off_m <= distance_m && off_deg <= angle_deg
+}
+
+/// The error of a pose, as a share of its 95% ellipsoid's radius in that direction.
+pub fn ellipsoid_radius(found: &Alignment, truth: &Pose) -> f64 {
+    /// The 95th percentile of χ² with six degrees of freedom.
+    const RADIUS_SQUARED: f64 = 12.592;
+    let shift_m = found.map_from_scan.translation.vector - truth.translation.vector;
+    let turn = (found.map_from_scan.rotation * truth.rotation.inverse()).scaled_axis();
+    let error = Vector6::from_iterator(shift_m.iter().chain(&turn).copied());
+    (error.dot(&found.covariance.cholesky().unwrap().solve(&error)) / RADIUS_SQUARED).sqrt()
 }
 
 /// Success: within 0.1 m and 1°.
