@@ -80,8 +80,8 @@ pub struct Fitter<'a> {
 impl<'a> Fitter<'a> {
     pub fn new(sites: &'a [(&'static str, Vec<Trial>)]) -> Self {
         let factors = [0.5, 1.0, 1.5, 2.0, 3.0, 4.0].into_iter();
-        let pairs =
-            factors.flat_map(|noise| [0.0025, 0.005, 0.01, 0.02, 0.04].map(|bias| [noise, bias]));
+        let pairs = factors
+            .flat_map(|noise| [0.001, 0.0025, 0.005, 0.01, 0.02, 0.04].map(|bias| [noise, bias]));
         let missed = |[noise_factor, bias_share]: [f64; 2]| {
             let parameters = Parameters { noise_factor, bias_share, ..START };
             let of_site = |(_, trials): &(_, Vec<Trial>)| {

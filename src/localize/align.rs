@@ -137,6 +137,12 @@ impl<'a> Aligner<'a> {
     fn widen(&mut self, hints: &[Pose], trial: &mut Trial) -> Result<()> {
         let (guess, unit_m, resolution_m) =
             (trial.prior.centre, trial.prior.unit_m, trial.resolution_m);
+        // These two come first: if they find the pose, little near the guess is worth probing.
+        for top_level in [2, 3] {
+            if !is_clear(trial) {
+                self.restart(top_level, vec![guess], f64::INFINITY, trial)?;
+            }
+        }
         let near = seeds::ring(&guess, 0.8 * unit_m, 9.0).chain([guess]);
         self.restart(0, hints.iter().copied().chain(near).collect(), f64::INFINITY, trial)?;
         let is_likely = |trial: &Trial| {
@@ -151,14 +157,12 @@ impl<'a> Aligner<'a> {
         let radius_m = (3.0 * resolution_m).min(3.0).max(1.5 * resolution_m);
         let tilts = seeds::tilts(&guess).filter(|_| !self.registrar.freedom.is_planar);
         let wider = [
-            (2, vec![guess]),
-            (3, vec![guess]),
-            (1, seeds::headings(guess).chain(tilts).collect()),
-            (1, seeds::ring(&guess, radius_m, 25.0).collect()),
+            seeds::headings(guess).chain(tilts).collect(),
+            seeds::ring(&guess, radius_m, 25.0).collect(),
         ];
-        for (top_level, seeds) in wider {
+        for seeds in wider {
             if !is_clear(trial) || !trial.prior.is_narrow() {
-                self.restart(top_level, seeds, f64::INFINITY, trial)?;
+                self.restart(1, seeds, f64::INFINITY, trial)?;
             }
         }
         let best = trial.best(PARAMETERS);
@@ -280,7 +284,9 @@ impl<'a> Aligner<'a> {
                 .iter()
                 .all(|known| are_distinct(known, &it.map_from_pivot, 0.5 * trial.resolution_m))
         };
-        let mut new = self.registrar.hypotheses(probing(PROBES), &seeds, |it| is_new(it))?;
+        let mut new = self
+            .registrar
+            .hypotheses(probing(PROBES), &seeds, |it| it.is_promising() && is_new(it))?;
         new.retain(is_new);
         trial.hypotheses.extend(new.into_iter().map(|it| it.continuing(iterations, ndt_score)));
         Ok(())
@@ -354,8 +360,8 @@ impl<'a> Aligner<'a> {
                 kept.push(optimum);
             }
         }
-        let least = trial.weight(best, PARAMETERS) - 4.0 * PARAMETERS.widest_margin();
-        let is_worth = |it: &Hypothesis| trial.weight(it, PARAMETERS) >= least;
+        let least = trial.weight(best, PARAMETERS) - 3.0 * PARAMETERS.widest_margin();
+        let is_worth = |it: &Hypothesis| it.is_promising() && trial.weight(it, PARAMETERS) >= least;
         let new = self.registrar.hypotheses(probing(PROBES), &poses, is_worth)?;
         for new in new {
             let Optimum { iterations, ndt_score, .. } = kept[new.seed];

@@ -13,8 +13,8 @@ pub(super) const PROBES: u32 = 1024;
 const PSEUDO_COUNT: f64 = 4.0;
 /// What a miss in front of a surface counts against one behind it: new things are common.
 const IN_FRONT_WEIGHT: f64 = 0.5;
-/// A clear fit leads chance by this many of the widest margins.
-const CLEAR_MARGINS: f64 = 1.35;
+/// A wrong optimum seldom has this much agreement, unless the place repeats.
+const CLEAR_AGREEMENT: f64 = 0.72;
 /// Even a perfect scan leaves about this share unexplained.
 const LEAST_UNEXPLAINED: f64 = 0.01;
 /// The robust kernel's widths at each step, in σ, for probes in front of a surface and behind it.
@@ -89,10 +89,10 @@ impl Fit {
         score + (score - parameters.chance_score).min(0.0)
     }
 
-    /// Whether it is so far above chance that only a look-alike could be its rival.
+    /// Whether only a look-alike could be its rival, so that no nearer optimum need be sought.
     pub(super) fn is_clear(&self, parameters: &Parameters) -> bool {
-        self.score(parameters)
-            >= parameters.chance_score + CLEAR_MARGINS * parameters.widest_margin()
+        self.measures.agreement >= CLEAR_AGREEMENT
+            && self.score(parameters) >= parameters.chance_score + parameters.rival_margin
     }
 
     /// The greatest σ of a principal motion that is constrained.

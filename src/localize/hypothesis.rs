@@ -145,6 +145,12 @@ impl Hypothesis {
         self.fit.degeneracy.is_degenerate()
     }
 
+    /// Whether more steps could still bring it above chance.
+    pub(super) fn is_promising(&self) -> bool {
+        let parameters = &Parameters::FITTED;
+        self.fit.score(parameters) > parameters.chance_score - parameters.rival_margin
+    }
+
     pub(super) fn is_clear(&self) -> bool {
         self.fit.is_clear(&Parameters::FITTED)
     }

@@ -34,16 +34,16 @@ pub struct Parameters {
 impl Parameters {
     /// Those in use.
     pub const FITTED: Self = Self {
-        agreement_weight: 6.0,
-        inlier_weight: 13.0,
-        unexplained_weight: 4.0,
-        chance_score: -4.0,
-        chance_growth: 0.8,
-        rival_margin: 4.5,
-        margin_growth: 1.0,
-        tail_surprise: 6.5,
+        agreement_weight: 5.0,
+        inlier_weight: 17.0,
+        unexplained_weight: 6.25,
+        chance_score: -5.0,
+        chance_growth: 1.0,
+        rival_margin: 5.5,
+        margin_growth: 1.6,
+        tail_surprise: 5.0,
         noise_factor: 2.0,
-        bias_share: 0.01,
+        bias_share: 0.0025,
     };
 
     pub(super) fn chance(&self, ln_places: f64) -> f64 {

@@ -84,7 +84,9 @@ impl Search {
     pub(crate) fn turn_over(&mut self, scan: &LocalScan<'_>) -> bool {
         let parameters = &Parameters::FITTED;
         let is_clear = |best: &Hypothesis| {
-            best.fit.score(parameters) >= parameters.chance_score + 2.0 * parameters.widest_margin()
+            best.is_clear()
+                && best.fit.score(parameters)
+                    >= parameters.chance_score + 1.5 * parameters.widest_margin()
         };
         let is_next = self.prior.allows_upside_down()
             && !scan.is_flat
@@ -191,11 +193,11 @@ impl Search {
         self.is_cut_short |= visited < positions.len();
         self.seed_count = self.seed_count.saturating_add(seed_count as u32);
         let plan = aligner.schedule.coarse(0).with_probes(PROBES);
-        let is_worth = |it: &Hypothesis| {
-            it.fit.score(&Parameters::FITTED)
-                > Parameters::FITTED.chance_score - Parameters::FITTED.widest_margin()
-        };
-        self.hypotheses.extend(aligner.registrar.hypotheses(plan, &finalists, is_worth)?);
+        self.hypotheses.extend(aligner.registrar.hypotheses(
+            plan,
+            &finalists,
+            Hypothesis::is_promising,
+        )?);
         let parameters = &Parameters::FITTED;
         let weight = |it: &Hypothesis| {
             it.fit.score(parameters) - self.prior.surprise(&it.map_from_pivot, parameters)

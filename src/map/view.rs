@@ -17,7 +17,7 @@ use crate::ndt::correspondence::Correspondences;
 use crate::ndt::engine::{Capacity, Engine, Pyramid};
 use crate::ndt::patch::Patches;
 use crate::ndt::pose::LocalPose;
-use crate::ndt::scan::{LocalScan, is_usable};
+use crate::ndt::scan::LocalScan;
 use crate::ndt::surface_table::SurfaceTable;
 
 /// A map with more cells than this is windowed, whatever the budget.
@@ -140,8 +140,7 @@ impl View {
         scan: &LocalScan<'_>,
         map_from_pivot: &Isometry3<f64>,
     ) -> Vec<Correspondences> {
-        let probe =
-            |row| Some(scan.local(row)).filter(|&point_m| is_usable(point_m)).unwrap_or_default();
+        let probe = |row| scan.usable(row).unwrap_or_default();
         let probes: Vec<_> = (0..scan.rows()).map(probe).collect();
         let resolution_m = self.map.resolution_m;
         let range_m =

@@ -6,7 +6,6 @@
 
 use super::cell::hash;
 use super::key_table::KeyTable;
-use super::scan::is_usable;
 use super::symmetric::dot;
 use crate::base::quantile::median;
 
@@ -28,14 +27,17 @@ pub(crate) struct RayThinning {
 impl RayThinning {
     pub(crate) const NONE: Self = Self { near: LOTS as f32, per_m2: 0.0 };
 
-    /// For a scan of `rows`, which `point_m` reads.
-    pub(crate) fn new(rows: usize, leaf_m: f32, point_m: impl Fn(usize) -> [f32; 3]) -> Self {
+    /// For a scan of `rows`, which `usable_m` reads.
+    pub(crate) fn new(
+        rows: usize,
+        leaf_m: f32,
+        usable_m: impl Fn(usize) -> Option<[f32; 3]>,
+    ) -> Self {
         let mut leaves = KeyTable::with_capacity(SAMPLE_ROWS as usize);
         let mut pairs_m2 = Vec::new();
         for index in 0..SAMPLE_ROWS {
             let row = ((u64::from(hash([index as i32, 2, 3])) * rows as u64) >> 32) as usize;
-            let point_m = point_m(row);
-            if is_usable(point_m) {
+            if let Some(point_m) = usable_m(row) {
                 let key = point_m.map(|value| (value / leaf_m).floor() as i32);
                 let (first, count) = leaves.entry(key, || (row, 0));
                 if *count == 0 || *first != row {
@@ -58,5 +60,34 @@ impl RayThinning {
     pub(crate) fn keeps(self, row: usize, point_m: [f32; 3]) -> bool {
         let lot = (hash([row as i32, 0, 0]) / LOTS) as f32;
         (lot < self.near) | (lot < self.per_m2 * dot(point_m, point_m))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::base::config::AlignOptions;
+    use crate::ndt::downsample::downsample;
+    use crate::ndt::scan::LocalScan;
+    use crate::sim::Rng;
+
+    #[test]
+    fn rain_keeps_about_its_share_of_the_downsampled_scan() {
+        let rng = &mut Rng::new(1);
+        let ray = |row: u32| {
+            let reach = if row.is_multiple_of(5) { rng.uniform(0.1, 0.95) } else { 1.0 };
+            [6.0, rng.uniform(-4.0, 4.0), rng.uniform(-4.0, 4.0)].map(|wall_m| reach * wall_m)
+        };
+        let rows = Vec::from_iter((0..50_000).map(ray));
+        let [thinned, whole] = [None, Some(0.25)].map(|scan_leaf_m| {
+            let options = AlignOptions { scan_leaf_m, ..AlignOptions::default() };
+            let kept_m =
+                downsample(&LocalScan::new((&rows).into(), &options, 1.0).unwrap()).points_m;
+            let on_wall = kept_m.iter().filter(|point_m| point_m[0] == 6.0).count();
+            (on_wall, 1.0 - on_wall as f64 / kept_m.len() as f64)
+        });
+        assert!(
+            whole.1 > 0.7 && thinned.1 < 0.4 && 2 * thinned.0 > whole.0,
+            "{thinned:?} {whole:?}"
+        );
     }
 }

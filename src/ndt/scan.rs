@@ -69,11 +69,13 @@ impl<'a> LocalScan<'a> {
             is_flat,
             thinning: RayThinning::NONE,
         };
-        if (0..points.len()).any(|row| is_usable(scan.local(row))) {
+        if (0..points.len()).any(|row| scan.usable(row).is_some()) {
             if leaf_m.is_none_or(|leaf_m| leaf_m == 0.0) {
-                scan.thinning = RayThinning::new(points.len(), scan.leaf_m, |row| scan.local(row));
+                scan.thinning = RayThinning::new(points.len(), scan.leaf_m, |row| scan.usable(row));
             }
             Ok(scan)
+        } else if options.viewpoint_m.is_some() && !sample.is_empty() {
+            Err(Error::Invalid("the viewpoint is over 10 km from the scan's points; give the sensor's place in the scan's own frame".into()))
         } else {
             Err(Error::EmptyScan)
         }
@@ -104,11 +106,15 @@ impl<'a> LocalScan<'a> {
         }
     }
 
+    /// The same, if it is usable.
+    pub(crate) fn usable(&self, row: usize) -> Option<[f32; 3]> {
+        Some(self.local(row)).filter(|&point_m| is_usable(point_m))
+    }
+
     /// Usable points from up to `wanted` rows all over the scan, measured from the pivot.
     pub(crate) fn sample(&self, wanted: usize) -> impl Iterator<Item = Vector3<f64>> {
         spread_rows(wanted, self.rows())
-            .map(|row| self.local(row))
-            .filter(|&point_m| is_usable(point_m))
+            .filter_map(|row| self.usable(row))
             .map(|point_m| Vector3::from(point_m).cast())
     }
 

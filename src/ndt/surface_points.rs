@@ -216,3 +216,26 @@ impl<'a> Thinner<'a> {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sim::Rng;
+
+    #[test]
+    fn a_dense_noisy_plane_keeps_its_height_in_few_points() {
+        // A fortieth of the points reach the leaves above, which start at 0.5 m.
+        let rng = &mut Rng::new(1);
+        let point = |_| [rng.uniform(0.0, 1.0), rng.uniform(0.0, 1.0), 0.46 + 0.02 * rng.normal()];
+        let (points_m, threads) =
+            (Vec::from_iter((0..3000).map(point)), Threads::new(Some(1)).unwrap());
+        let mut thinner = Thinner::new(1.0, &threads);
+        thinner.add((&points_m).into());
+        let points = thinner.finish().concat().remove(0).points;
+        assert!((90..=128).contains(&points.len()), "{}", points.len());
+        let weight: u32 = points.iter().map(|point| point.count()).sum();
+        let sum: u32 = points.iter().map(|point| point.count() * point.place()[2]).sum();
+        let height_m = f64::from(sum) / f64::from(weight << PLACE_BITS);
+        assert!((height_m - 0.46).abs() < 0.006, "{height_m}");
+    }
+}

@@ -3,6 +3,7 @@
 mod accuracy;
 #[path = "../common/mod.rs"]
 mod common;
+mod faults;
 mod inliers;
 mod search;
 mod verdict;

@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
-use ndt_match::nalgebra::{Vector3, Vector6};
+use ndt_match::nalgebra::Vector3;
 use ndt_match::sim::{Lidar, Rng, Scene};
 use ndt_match::{AlignOptions, Alignment, Backend, Status};
 
-use crate::common::cases::{Case, Pose, displaced, error, guess, half, is_right, is_wrong};
+use crate::common::cases::{
+    Case, Pose, displaced, ellipsoid_radius, error, guess, half, is_right, is_wrong,
+};
 use crate::common::{backends, real_data};
 
 fn names(found: &Alignment) -> Vec<String> {
@@ -89,8 +91,6 @@ fn a_plane_is_free_in_x_y_and_heading() {
 
 #[test]
 fn the_covariance_holds_the_error_without_being_loose() {
-    /// The 95th percentile of χ² with six degrees of freedom.
-    const RADIUS_SQUARED: f64 = 12.592;
     let noisy = Lidar { noise_m: 0.05, ..Lidar::RINGS_32 };
     let cases = [
         Case::simulated("street", &Scene::street(3).with_cars(8, 1), &Lidar::RINGS_16, 0.3, 40),
@@ -103,10 +103,7 @@ fn the_covariance_holds_the_error_without_being_loose() {
         let radii = case.scans.iter().map(|(scan, truth)| {
             let found = matcher.align(scan, &guess(truth, 0.3, 1.0, rng)).unwrap();
             assert!(found.is_localized(), "{}: {found:?}", case.name);
-            let shift_m = found.map_from_scan.translation.vector - truth.translation.vector;
-            let turn = (found.map_from_scan.rotation * truth.rotation.inverse()).scaled_axis();
-            let error = Vector6::from_iterator(shift_m.iter().chain(&turn).copied());
-            (error.dot(&found.covariance.cholesky().unwrap().solve(&error)) / RADIUS_SQUARED).sqrt()
+            ellipsoid_radius(&found, truth)
         });
         let mut radii: Vec<_> = radii.collect();
         radii.sort_by(f64::total_cmp);

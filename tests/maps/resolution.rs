@@ -46,4 +46,7 @@ fn it_follows_the_density_and_the_size() {
     assert_eq!(chosen_m(&floor(400, 0.5)), 2.0);
     assert_eq!(chosen_m(&floor(400, 1.0)), 4.0);
     assert_eq!(chosen_m(&floor(300, 0.01)), 0.25);
+    assert_eq!(chosen_m(&floor(100, 0.002)), 1.0 / 64.0);
+    // A sparse fringe does not coarsen a dense centre.
+    assert_eq!(chosen_m(&[floor(300, 0.1), floor(200, 1.0)].concat()), 1.0);
 }

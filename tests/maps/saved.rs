@@ -33,6 +33,15 @@ fn a_map_of_the_first_release_opens_and_localizes() {
 }
 
 #[test]
+fn such_a_map_is_saved_again_in_the_current_format() {
+    let (folder, old) =
+        (tempfile::tempdir().unwrap(), Matcher::open(VERSION_1, &config(Backend::Cpu)).unwrap());
+    let new = open_bytes(folder.path(), &saved_bytes(&old)).unwrap();
+    let [old, new] = [old, new].map(|matcher| localize(&matcher, &scan(), &truth([0.0; 2])));
+    assert_eq!(old.map_from_scan, new.map_from_scan);
+}
+
+#[test]
 fn the_bytes_are_as_documented() {
     let words = |words: &[i32]| Vec::from_iter(words.iter().flat_map(|word| word.to_le_bytes()));
     let longs = |longs: &[u64]| Vec::from_iter(longs.iter().flat_map(|long| long.to_le_bytes()));
@@ -49,9 +58,15 @@ fn the_bytes_are_as_documented() {
         longs(&[sum, sum, sum, square, mixed, mixed, square, mixed, square]),
     ]
     .concat();
-    let directory = [words(&[-1, 1, 1]), crc(&lone), words(&[0, 0, 1]), crc(&cube)].concat();
+    let place = |[x, y, z]: [i32; 3]| x | y << 9 | z << 18;
+    let corners =
+        (0..8).map(|corner| place([0, 1, 2].map(|axis| 128 + 256 * (corner >> axis & 1))));
+    let lone = [lone, words(&[1, place([384, 256, 64])])].concat();
+    let cube = [cube, words(&[8]), words(&Vec::from_iter(corners))].concat();
+    let directory =
+        [words(&[-1, 1, 1]), crc(&lone), words(&[1, 0, 0, 1]), crc(&cube), words(&[8])].concat();
     let header = sealed([longs(&[2f64.to_bits(), 2, 2, 1]), crc(&directory)].concat());
-    let preamble = sealed([b"\x89NDTMAP\n".to_vec(), words(&[1])].concat());
+    let preamble = sealed([b"\x89NDTMAP\n".to_vec(), words(&[2])].concat());
     assert_eq!(small_map(), [preamble, header, directory, lone, cube].concat());
 }
 
@@ -74,10 +89,10 @@ fn every_flipped_bit_and_every_cut_is_named() {
 #[test]
 fn a_newer_version_and_another_resolution_are_named() {
     let (folder, mut bytes) = (tempfile::tempdir().unwrap(), small_map());
-    bytes[8] = 2;
+    bytes[8] = 3;
     let checksum = crc32fast::hash(&bytes[..12]);
     bytes[12..16].copy_from_slice(&checksum.to_le_bytes());
-    assert_refused(open_bytes(folder.path(), &bytes), "version 2, which is newer");
+    assert_refused(open_bytes(folder.path(), &bytes), "version 3, which is newer");
 
     let mut config = config(Backend::Cpu);
     config.resolution_m = Some(1.0);
