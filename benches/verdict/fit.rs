@@ -18,13 +18,13 @@ const START: Parameters = Parameters {
     margin_growth: 1.0,
     tail_surprise: 6.0,
     noise_factor: 1.0,
-    bias_share: 0.01,
+    roughness_factor: 0.01,
 };
 /// The least step of each parameter of the decision, in the order of [`Steps::parameters`].
 const STEPS: [f64; 8] = [0.25, 0.5, 0.25, 0.5, 0.1, 0.25, 0.1, 0.5];
-/// The share of trusted poses that the 95% ellipsoid should miss. The errors' tails are heavy, and
-/// differ between families, so this aims at the geometric middle of 0.5% and 10%.
-const MISSED_SHARE: f64 = 0.022;
+/// The share of trusted poses that the 95% ellipsoid should miss. Families differ, and must each stay
+/// between 0.5% and 10%.
+const MISSED_SHARE: f64 = 0.03;
 
 /// From [`START`], in least steps.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -73,17 +73,17 @@ pub struct Fitter<'a> {
     sites: &'a [(&'static str, Vec<Trial>)],
     /// Each site's cost. Folds differ little, so they try much the same parameters.
     costs: HashMap<Steps, Vec<f64>>,
-    /// For each noise factor and bias share, the share that each site's ellipsoids miss.
+    /// For each noise and roughness factor, the share that each site's ellipsoids miss.
     missed: Vec<([f64; 2], Vec<f64>)>,
 }
 
 impl<'a> Fitter<'a> {
     pub fn new(sites: &'a [(&'static str, Vec<Trial>)]) -> Self {
-        let factors = [0.5, 1.0, 1.5, 2.0, 3.0, 4.0].into_iter();
-        let pairs = factors
-            .flat_map(|noise| [0.001, 0.0025, 0.005, 0.01, 0.02, 0.04].map(|bias| [noise, bias]));
-        let missed = |[noise_factor, bias_share]: [f64; 2]| {
-            let parameters = Parameters { noise_factor, bias_share, ..START };
+        let factors = [3.0, 4.0, 6.0, 8.0].into_iter();
+        let pairs =
+            factors.flat_map(|noise| [0.01, 0.015, 0.02, 0.03, 0.045].map(|bias| [noise, bias]));
+        let missed = |[noise_factor, roughness_factor]: [f64; 2]| {
+            let parameters = Parameters { noise_factor, roughness_factor, ..START };
             let of_site = |(_, trials): &(_, Vec<Trial>)| {
                 let exact = trials.par_iter().filter(|trial| trial.is_exact);
                 let inside: Vec<_> = exact
@@ -91,7 +91,7 @@ impl<'a> Fitter<'a> {
                     .collect();
                 inside.iter().filter(|is_inside| !**is_inside).count() as f64 / inside.len() as f64
             };
-            ([noise_factor, bias_share], sites.iter().map(of_site).collect())
+            ([noise_factor, roughness_factor], sites.iter().map(of_site).collect())
         };
         Self { sites, costs: HashMap::new(), missed: pairs.map(missed).collect() }
     }
@@ -131,7 +131,7 @@ impl<'a> Fitter<'a> {
             shares.map(|share| (share / MISSED_SHARE).ln().abs()).fold(0.0, f64::max)
         };
         let best = self.missed.iter().min_by(|a, b| worst(&a.1).total_cmp(&worst(&b.1))).unwrap();
-        Parameters { noise_factor: best.0[0], bias_share: best.0[1], ..steps.parameters() }
+        Parameters { noise_factor: best.0[0], roughness_factor: best.0[1], ..steps.parameters() }
     }
 }
 

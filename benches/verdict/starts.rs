@@ -135,7 +135,13 @@ impl<'a> Start<'a> {
             && matches!(self.kind, Kind::Far | Kind::NoGuess)
             && self.guess.is_none_or(is_within_reach)
         {
-            true => 30.0,
+            true => {
+                if self.guess.is_none() {
+                    150.0
+                } else {
+                    30.0
+                }
+            }
             false => {
                 if source.is_simulated() {
                     1.0

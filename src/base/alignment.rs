@@ -19,7 +19,7 @@ pub enum Status {
     Localized,
     /// The scan fits, but some direction is unconstrained, or another pose fits as well.
     Degenerate,
-    /// The scan does not fit. The pose is merely where the initial guess led, and must not be used.
+    /// The scan does not fit. The pose is merely the likeliest that was found, and must not be used.
     Lost,
 }
 
@@ -123,23 +123,23 @@ impl fmt::Display for Direction {
 /// The statistics that the status rests on. They explain a verdict, and need no thresholds of
 /// yours.
 ///
-/// Up to 1,024 sample points of the scan are classified against the map. G, O, U and F are the 6x6
-/// point-to-plane information matrices of the inliers, the outliers, the unmapped points and the
-/// free-space violations. A "worst direction" is the unit motion v that makes a value least.
+/// Probes of the scan are classified against the map's surfaces. G and B are the point-to-plane
+/// information matrices Σ nnᵀ of the hits and the misses, for 1,024 probes. A "worst direction" is
+/// the unit translation v that makes a value least. `docs/verdict.md` has the definitions.
 #[doc(alias("point-to-plane", "information matrix", "localizability"))]
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Measures {
-    /// The inlier ratio: the share of the sample that lies on the map's surfaces.
+    /// The inlier ratio: the share of the probes that are hits.
     pub inlier_share: f64,
-    /// The inlier ratio in the worst direction: vᵀ(G + I)v / vᵀ(G + I + O + U)v.
+    /// The inlier ratio in the worst direction, with the unmapped probes spread over all.
     pub weakest_share: f64,
-    /// As `weakest_share`, but leaving out unmapped points, which the map may simply lack, and
-    /// counting free-space violations double: vᵀ(G + I)v / vᵀ(G + I + O + 2F)v.
+    /// The share that agrees in the worst direction: vᵀ(G + 4I)v / vᵀ(G + B + 8I)v. Unmapped probes
+    /// are left out, since the map may simply lack them.
     pub agreement: f64,
-    /// The share of free-space violations: sample points whose ray crosses a surface of the map.
+    /// The share of the probes that lie behind a surface of the map, within about a cell of it.
     pub see_through_share: f64,
-    /// The least eigenvalue of G: about how many inliers constrain the worst direction.
+    /// How many hits of 1,024 probes face the least constrained motion.
     pub weakest_support: f64,
 }
 

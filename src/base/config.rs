@@ -125,7 +125,8 @@ impl Config {
 #[non_exhaustive]
 pub struct AlignOptions {
     /// The leaf size of the voxel-grid downsample, which keeps one point in each cube of this edge;
-    /// 0 keeps every point for the last stage. By default a quarter of the resolution.
+    /// 0 keeps every point. Giving it adds an NDT stage on all the kept points. By default a quarter
+    /// of the resolution.
     #[doc(alias("downsample", "VoxelGrid"))]
     pub scan_leaf_m: Option<f64>,
     /// The most Newton iterations of one registration: 100 by default. With 0 the initial guess is

@@ -22,6 +22,8 @@ const GATE: [f32; 2] = [1.5, 5.0];
 const MAX_OVERHANG: f32 = 10.0;
 /// A patch that is thicker than this share of a cell, as in a bush, weighs less.
 const THIN_CELLS: f32 = 0.1;
+/// The roughness of a plain wall, as a share of a cell.
+const SMOOTH_CELLS: f64 = 0.02;
 /// A probe supports no motion whose squared cosine with its normal is less: noise tilts normals.
 const MIN_FACING: f32 = 0.15;
 
@@ -70,16 +72,17 @@ pub(super) struct Evidence {
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Support {
     pub count: f64,
-    /// Their mean square, and their patches' mean.
-    pub residual_m2: f64,
-    pub thickness_m2: f64,
+    /// The variance that their residuals leave if those are independent: Σ w²d² / (Σ w)².
+    noise_m2: f64,
+    /// (s⁴ + t⁴) / (SMOOTH_CELLS r)², for their RMS residual s and thickness t. A rough surface,
+    /// such as foliage or a doubled wall, shifts them all alike.
+    roughness_m2: f64,
 }
 
 impl Support {
-    /// The variance of the pose along the motion: (d² + thickness²) (α / count + β).
+    /// Of the pose along the motion.
     pub(super) fn variance_m2(&self, parameters: &Parameters) -> f64 {
-        (self.residual_m2 + self.thickness_m2)
-            * (parameters.noise_factor / self.count.max(1.0) + parameters.bias_share)
+        parameters.noise_factor * self.noise_m2 + parameters.roughness_factor * self.roughness_m2
     }
 }
 
@@ -92,6 +95,8 @@ struct Classified<S: Simd> {
     variance_m2: f32x16<S>,
     square: f32x16<S>,
     thickness_m2: f32x16<S>,
+    /// Its weight in a step: the thinner a patch, the better its plane is known.
+    precision: f32x16<S>,
     /// 1 or 0.
     is_probe: f32x16<S>,
     is_over: f32x16<S>,
@@ -146,6 +151,7 @@ impl<'a> Probes<'a> {
             variance_m2,
             square,
             thickness_m2,
+            precision: one / (thickness_m2 + (NOISE_CELLS * self.resolution_m).powi(2)),
             is_probe,
             is_over,
             hit,
@@ -178,8 +184,7 @@ impl<'a> Probes<'a> {
             let [in_front, behind] = [zero + widths[0].powi(-2), zero + widths[1].powi(-2)];
             let spread = it.square.mul_add(it.is_behind().select(behind, in_front), 1.0);
             let robust = it.is_over / (spread * spread);
-            // A patch's thickness is the best guide to how precise its plane is.
-            let weight = robust / (it.thickness_m2 + (NOISE_CELLS * self.resolution_m).powi(2));
+            let weight = robust * it.precision;
             add_outer(&mut information, weight, &it.jacobian);
             let pull = weight * it.residual_m;
             for (total, entry) in gradient.iter_mut().zip(it.jacobian) {
@@ -259,9 +264,11 @@ impl<'a> Probes<'a> {
     #[inline(always)]
     fn supports_with<S: Simd>(&self, simd: S, motions: [[f32; 6]; 6]) -> [Support; 6] {
         let zero = f32x16::splat(simd, 0.0);
-        let mut sums = [[zero; 3]; 6];
+        let mut sums = [[zero; 4]; 6];
         for vector in self.vectors {
             let it = self.classify(simd, vector);
+            let scale = it.precision * it.precision;
+            let squares = [scale * it.residual_m * it.residual_m, scale * it.thickness_m2];
             for (sums, motion) in sums.iter_mut().zip(&motions) {
                 let turn =
                     cross([zero + motion[3], zero + motion[4], zero + motion[5]], it.rotated_m);
@@ -270,20 +277,21 @@ impl<'a> Probes<'a> {
                 let facing =
                     (along * along - dot(moved, moved) * MIN_FACING) * (1.0 / (1.0 - MIN_FACING));
                 // No one probe, however far out, makes a direction.
-                let facing = it.weight * it.hit * facing.clamp(0.0, 1.0);
-                sums[0] += facing;
-                sums[1] = facing.mul_add(it.residual_m * it.residual_m, sums[1]);
-                sums[2] = facing.mul_add(it.thickness_m2, sums[2]);
+                let facing = it.hit * facing.clamp(0.0, 1.0);
+                sums[0] = facing.mul_add(it.weight, sums[0]);
+                sums[1] = facing.mul_add(it.precision, sums[1]);
+                sums[2] = facing.mul_add(squares[0], sums[2]);
+                sums[3] = facing.mul_add(squares[1], sums[3]);
             }
         }
-        let mut supports = [Support::default(); 6];
+        let (mut supports, smooth_m) =
+            ([Support::default(); 6], SMOOTH_CELLS * f64::from(self.resolution_m));
         for (support, sums) in supports.iter_mut().zip(sums) {
-            let [count, residual_m2, thickness_m2] = totals(sums).map(f64::from);
-            *support = Support {
-                count,
-                residual_m2: residual_m2 / count.max(1e-9),
-                thickness_m2: thickness_m2 / count.max(1e-9),
-            };
+            let [count, weight, residuals, thicknesses] = totals(sums).map(f64::from);
+            let [noise_m2, thin_m2] =
+                [residuals, thicknesses].map(|sum| sum / (weight * weight).max(1e-30));
+            let roughness_m2 = (count * noise_m2.hypot(thin_m2) / smooth_m).powi(2);
+            *support = Support { count, noise_m2, roughness_m2 };
         }
         supports
     }

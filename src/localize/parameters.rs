@@ -27,23 +27,23 @@ pub struct Parameters {
     pub tail_surprise: f64,
     /// The covariance's factor on the noise that averages out over the probes.
     pub noise_factor: f64,
-    /// The share of a probe's variance that does not average out.
-    pub bias_share: f64,
+    /// Its factor on the surfaces' roughness, which does not average out.
+    pub roughness_factor: f64,
 }
 
 impl Parameters {
     /// Those in use.
     pub const FITTED: Self = Self {
-        agreement_weight: 5.0,
-        inlier_weight: 17.0,
-        unexplained_weight: 6.25,
-        chance_score: -5.0,
-        chance_growth: 1.0,
-        rival_margin: 5.5,
-        margin_growth: 1.6,
-        tail_surprise: 5.0,
-        noise_factor: 2.0,
-        bias_share: 0.0025,
+        agreement_weight: 7.25,
+        inlier_weight: 10.5,
+        unexplained_weight: 5.5,
+        chance_score: -3.0,
+        chance_growth: 1.2,
+        rival_margin: 6.75,
+        margin_growth: 1.2,
+        tail_surprise: 7.0,
+        noise_factor: 6.0,
+        roughness_factor: 0.02,
     };
 
     pub(super) fn chance(&self, ln_places: f64) -> f64 {

@@ -161,10 +161,11 @@ fn narrow_steps_take_out_a_small_offset_and_only_wide_ones_a_walls_thickness() {
 
 #[test]
 fn the_variance_falls_with_the_support() {
-    let few = at(
-        0.0,
-        &cube(|axis, lot| if axis == 0 && lot > 0.05 { Fate::Absent } else { Fate::Off(0.0) }),
-    );
+    let noisy = |lot: f32| {
+        Fate::Off(if ((lot * 160.0).round() as u32).is_multiple_of(2) { 0.02 } else { -0.02 })
+    };
+    let few =
+        at(0.0, &cube(|axis, lot| if axis == 0 && lot > 0.05 { Fate::Absent } else { noisy(lot) }));
     let variances_m2 = few.fit.covariance(&Parameters::FITTED).diagonal();
     assert!((4.0..20.0).contains(&(variances_m2.x / variances_m2.y)), "{variances_m2}");
 }

@@ -10,8 +10,8 @@
 //! information matrix W = (C + τ ‖C‖ I)⁻¹, where τ is `COVARIANCE_REGULARIZATION` and the norm is
 //! Frobenius's. Five levels, each with cells twice as wide as the last, make a pyramid.
 //!
-//! **Scan** (`downsample.rs`). A voxel-grid downsample keeps one point in each cube of a quarter of
-//! the resolution.
+//! **Scan** (`density.rs`, `downsample.rs`). Dense rays are thinned, and a voxel-grid downsample keeps
+//! one point in each cube of a quarter of the resolution.
 //!
 //! **Pose** (`pose.rs`). A pose T = (R, t) in SE(3) takes a scan point p to x = a + t, where the
 //! rotated point is a = R p. An increment ξ = (v, ω) is along the map's axes, and rotates about the
@@ -33,11 +33,13 @@
 //! most κ (`max_step_ratio`) times the Gauss-Newton step.
 //!
 //! **Plan** (`plan.rs`). The iteration runs coarse to fine, in stages. From a good initial guess
-//! they are: 512 points at twice the resolution, the same at the resolution, and then every point.
+//! they are: 512 points at twice the resolution, and the same at the resolution. A caller who sets
+//! the scan's leaf gets a third, on every point.
 //!
-//! **Evidence** (`evidence.rs`). At the final pose, 1,024 sample points are classified against the
-//! map. Each class sums a point-to-plane information matrix, Σ w Jᵀ n nᵀ J for the normal n. The
-//! status and the covariance come from those, and not from the score.
+//! **Surfaces** (`surface_points.rs`, `correspondence.rs`). The map also keeps its points, thinned at
+//! an eighth of the resolution. Where NDT ends, each of 1,024 probes of the scan gets a plane through
+//! the nearest of them. The last steps are point-to-plane, on those. The status and the covariance
+//! come from their information matrix, Σ w Jᵀ n nᵀ J for the normal n, and not from the score.
 //!
 //! # The iteration
 //!

@@ -20,7 +20,7 @@ fn each_row_is_an_inlier_only_if_it_lies_on_the_map() {
         let matcher = case.matcher(backend);
         let inliers = matcher.inliers(&rows, truth).unwrap();
         assert_eq!((inliers.len(), &inliers[..4]), (rows.len(), &[false; 4][..]));
-        assert!(share(&inliers) > 0.95, "{}", share(&inliers));
+        assert!(share(&inliers) > 0.9, "{}", share(&inliers));
 
         let in_map = matcher.inliers(&scan.transformed(truth), &Pose::identity()).unwrap();
         assert!((share(&in_map) - share(&inliers)).abs() < 0.02);

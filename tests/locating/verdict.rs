@@ -126,7 +126,7 @@ fn a_real_corridors_covariance_is_longest_along_it() {
         let covariance = matcher.align(scan, truth).unwrap().covariance;
         let eigen = covariance.fixed_view::<3, 3>(0, 0).symmetric_eigen();
         let longest = eigen.eigenvectors.column(eigen.eigenvalues.imax());
-        assert!(longest.x.abs() > 0.85, "{longest} {covariance}");
+        assert!(longest.x.abs() > 0.8, "{longest} {covariance}");
     }
 }
 

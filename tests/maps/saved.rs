@@ -38,7 +38,7 @@ fn such_a_map_is_saved_again_in_the_current_format() {
         (tempfile::tempdir().unwrap(), Matcher::open(VERSION_1, &config(Backend::Cpu)).unwrap());
     let new = open_bytes(folder.path(), &saved_bytes(&old)).unwrap();
     let [old, new] = [old, new].map(|matcher| localize(&matcher, &scan(), &truth([0.0; 2])));
-    assert_eq!(old.map_from_scan, new.map_from_scan);
+    assert_eq!(old, new);
 }
 
 #[test]
