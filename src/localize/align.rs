@@ -34,6 +34,8 @@ const PROMOTED: usize = 12;
 const PROMOTED_SHARES: [f64; 2] = [0.6, 0.95];
 /// The contenders that are probed again with every probe, unless the fit is clear.
 const FINALISTS: usize = 4;
+/// They are within this many cells of the best.
+const FINALIST_CELLS: f64 = 32.0;
 /// A pose within this squared Mahalanobis distance of the default guess has stayed where it was put.
 const STAYED: f64 = 1.5;
 /// A pose with a greater σ may have stopped on a slope, as it does in foliage.
@@ -376,8 +378,16 @@ impl<'a> Aligner<'a> {
         if is_clear(&trial) && trial.decide(PARAMETERS).refusal.is_none() {
             return Ok(trial);
         }
-        let (old, poses): (Vec<_>, Vec<_>) =
-            trial.contenders(PARAMETERS).into_iter().take(FINALISTS).unzip();
+        // A search's other finalists may lie in other windows of the map.
+        let contenders = trial.contenders(PARAMETERS);
+        let (best_m, reach_m) = (
+            trial.nearest_pose(trial.best(PARAMETERS)).translation.vector,
+            FINALIST_CELLS * trial.resolution_m,
+        );
+        let contenders = contenders
+            .into_iter()
+            .filter(|(_, pose)| (pose.translation.vector - best_m).norm() < reach_m);
+        let (old, poses): (Vec<_>, Vec<_>) = contenders.take(FINALISTS).unzip();
         let new = self.registrar.hypotheses(probing(MAX_PROBES), &poses, |_| true)?;
         let is_replaced =
             |pose: Pose| poses.iter().any(|known| !are_distinct(known, &pose, trial.resolution_m));

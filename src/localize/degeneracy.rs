@@ -96,8 +96,9 @@ impl Degeneracy {
         else {
             return found;
         };
-        let whitened =
-            whiten * (freedom.masked(&evidence.hits) + HELD_WEIGHT * held) * whiten.transpose();
+        let whitened = whiten
+            * (freedom.masked(&evidence.information) + HELD_WEIGHT * held)
+            * whiten.transpose();
         let Some(eigen) = whitened.try_symmetric_eigen(1e-10, 200) else { return found };
         found.motions = whiten.transpose() * eigen.eigenvectors;
         found.supports = probes.supports(&found.motions);

@@ -23,7 +23,7 @@ const MAX_OVERHANG: f32 = 10.0;
 /// A patch that is thicker than this share of a cell, as in a bush, weighs less.
 const THIN_CELLS: f32 = 0.1;
 /// The roughness of a plain wall, as a share of a cell.
-const SMOOTH_CELLS: f64 = 0.02;
+const SMOOTH_CELLS: f32 = 0.02;
 /// A probe supports no motion whose squared cosine with its normal is less: noise tilts normals.
 const MIN_FACING: f32 = 0.15;
 
@@ -52,8 +52,10 @@ pub(super) struct NormalEquations {
 
 /// Each class's Σ w nnᵀ, which counts a probe only in the direction that its surface faces.
 pub(super) struct Evidence {
-    /// Of the hits, over all six axes: G = Σ w JᵀJ.
-    pub hits: Matrix6<f64>,
+    /// Of the hits: G.
+    pub hits: Matrix3<f64>,
+    /// Σ JᵀJ of the hits, in which smooth patches weigh most: their normals are the truest.
+    pub information: Matrix6<f64>,
     /// Of the misses on the sensor's side of their patch, as new things are.
     pub in_front: Matrix3<f64>,
     /// Of those beyond it, which the sensor could not have seen if the map were right.
@@ -211,7 +213,8 @@ impl<'a> Probes<'a> {
     #[inline(always)]
     fn evidence_with<S: Simd>(&self, simd: S) -> Evidence {
         let zero = f32x16::splat(simd, 0.0);
-        let (mut hits, mut in_front, mut behind) = ([zero; 21], [zero; 6], [zero; 6]);
+        let (mut hits, mut in_front, mut behind) = ([zero; 6], [zero; 6], [zero; 6]);
+        let (mut information, smooth_m2) = ([zero; 21], (SMOOTH_CELLS * self.resolution_m).powi(2));
         let (mut first, mut second, mut counts) = ([zero; 3], [zero; 6], [zero; 5]);
         for vector in self.vectors {
             let it = self.classify(simd, vector);
@@ -220,9 +223,14 @@ impl<'a> Probes<'a> {
             let square = it.residual_m * it.residual_m / thick_m2;
             let miss = ((square - GATE[0]) * (1.0 / (GATE[1] - GATE[0]))).clamp(zero, it.is_over);
             let beyond = it.is_behind().select(miss, zero);
-            add_outer(&mut hits, it.weight * it.hit, &it.jacobian);
+            add_outer(
+                &mut information,
+                it.hit * smooth_m2 / (it.thickness_m2 + smooth_m2),
+                &it.jacobian,
+            );
             for (entry, (row, column)) in PAIRS.into_iter().enumerate() {
                 let projector = it.weight * n[row] * n[column];
+                hits[entry] = projector.mul_add(it.hit, hits[entry]);
                 in_front[entry] = projector.mul_add(miss - beyond, in_front[entry]);
                 behind[entry] = projector.mul_add(beyond, behind[entry]);
                 second[entry] = (it.hit * a[row]).mul_add(a[column], second[entry]);
@@ -243,7 +251,8 @@ impl<'a> Probes<'a> {
         metric.fixed_view_mut::<3, 3>(3, 0).copy_from(&mean_m.cross_matrix());
         metric.fixed_view_mut::<3, 3>(3, 3).copy_from(&(Matrix3::identity() * arm_m2 - second_m2));
         Evidence {
-            hits: unpack(&totals(hits)),
+            hits: matrix(totals(hits)),
+            information: unpack(&totals(information)),
             in_front: matrix(totals(in_front)),
             behind: matrix(totals(behind)),
             metric,
@@ -285,7 +294,7 @@ impl<'a> Probes<'a> {
             }
         }
         let (mut supports, smooth_m) =
-            ([Support::default(); 6], SMOOTH_CELLS * f64::from(self.resolution_m));
+            ([Support::default(); 6], f64::from(SMOOTH_CELLS * self.resolution_m));
         for (support, sums) in supports.iter_mut().zip(sums) {
             let [count, weight, residuals, thicknesses] = totals(sums).map(f64::from);
             let [noise_m2, thin_m2] =

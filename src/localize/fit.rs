@@ -52,11 +52,11 @@ impl Fit {
         let evidence = probes.evidence();
         let scale = f64::from(PROBES) / evidence.probe_count.max(PROBES.into());
         let degeneracy = Degeneracy::new(probes, &evidence, scale, freedom);
-        let hits = evidence.hits.fixed_view::<3, 3>(0, 0).into_owned();
         let misses = evidence.behind + IN_FRONT_WEIGHT * evidence.in_front;
         let unmapped = Matrix3::identity() * (evidence.unmapped_count / 3.0);
-        let share =
-            |against: Matrix3<f64>| least_share(scale * hits + freedom.given(), scale * against);
+        let share = |against: Matrix3<f64>| {
+            least_share(scale * evidence.hits + freedom.given(), scale * against)
+        };
         let per_probe = 1.0 / evidence.probe_count.max(1.0);
         let measures = Measures {
             inlier_share: evidence.hit_count * per_probe,

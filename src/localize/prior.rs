@@ -107,7 +107,7 @@ impl Prior {
                 allowed(offset_m.xy().norm() <= radius_m + SLACK * GUESS_M * self.unit_m, 0.0)
             }
             Shape::Anywhere { .. } => {
-                f64::from((pose.rotation * Vector3::z()).z < 0.0) * parameters.tail_surprise
+                f64::from((pose.rotation * Vector3::z()).z < 0.0) * 0.5 * parameters.tail_surprise
             }
         }
     }

@@ -94,7 +94,7 @@ fn a_fit_is_judged_by_its_worst_direction() {
 
 #[test]
 fn unmapped_is_not_wrong_but_proves_less_the_more_places_were_tried() {
-    let part = |rest| at(0.0, &cube(|_, lot| if lot < 0.25 { Fate::Off(0.0) } else { rest }));
+    let part = |rest| at(0.0, &cube(|_, lot| if lot < 0.12 { Fate::Off(0.0) } else { rest }));
     assert_eq!(decide(guess(None), &[part(Fate::Unmapped)]).1, None);
     assert_eq!(decide(guess(None), &[part(Fate::Off(0.3))]).1, Some(ReasonCode::PoorFit));
     let anywhere = || Prior::anywhere(1000.0, 1.0);

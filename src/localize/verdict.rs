@@ -59,7 +59,7 @@ impl Trial {
             Some(ReasonCode::NoOverlap)
         } else if self.is_cut_short && !needs_no_look {
             Some(ReasonCode::CutShort)
-        } else if over_chance < 0.0 {
+        } else if over_chance < 0.0 || weight.is_nan() {
             Some(ReasonCode::PoorFit)
         } else if weight == f64::NEG_INFINITY {
             Some(ReasonCode::OutsidePrior)
@@ -99,7 +99,7 @@ impl Trial {
     }
 
     /// The distinct hypotheses that a closer look could make the best or its rival, heaviest first,
-    /// each with its [`nearest_pose`](Self::nearest_pose). There is at least one.
+    /// each with its [`nearest_pose`](Self::nearest_pose).
     pub(super) fn contenders(&self, parameters: &Parameters) -> Vec<(&Hypothesis, Isometry3<f64>)> {
         let ranked = self.ranked(|it| {
             it.fit.log_likelihood(parameters)
@@ -107,7 +107,9 @@ impl Trial {
         });
         let least = ranked[0].0 - 1.25 * parameters.widest_margin();
         let mut contenders = Vec::new();
-        for (_, index) in ranked.into_iter().take_while(|(weight, _)| *weight >= least) {
+        for (_, index) in
+            ranked.into_iter().take_while(|(weight, _)| weight.total_cmp(&least).is_ge())
+        {
             let (hypothesis, pose) =
                 (&self.hypotheses[index], self.nearest_pose(&self.hypotheses[index]));
             if contenders.iter().all(|(_, known)| are_distinct(known, &pose, self.resolution_m)) {

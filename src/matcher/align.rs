@@ -118,8 +118,8 @@ impl Matcher {
         Ok(task.judge(&trial, &view))
     }
 
-    /// Dead reckoning, for a tracker in a tunnel: keeps the guess in the directions that are weakly
-    /// constrained, and registers in the others. None if there is none, or the scan does not fit.
+    /// Dead reckoning, for a tracker in a tunnel: keeps the guess along a translation that is weakly
+    /// constrained, and registers in the other directions. None if there is no such one, or the scan does not fit.
     pub(crate) fn dead_reckon(
         &self,
         scan: Points<'_>,
@@ -135,7 +135,8 @@ impl Matcher {
             let mut aligner = task.aligner(&mut *session).wary(DEAD_RECKONING_WARINESS);
             Ok(task.judge(&aligner.align(prior.clone(), &[])?, &view))
         })?;
-        Ok((found.reason_code == Some(ReasonCode::Unconstrained)).then_some(found))
+        let is_tunnel = matches!(found.unconstrained[..], [free] if !free.is_rotation);
+        Ok((is_tunnel && found.reason_code == Some(ReasonCode::Unconstrained)).then_some(found))
     }
 
     /// Aligns one scan from each of many guesses, sooner than a loop would. The results are in

@@ -60,7 +60,7 @@ impl RecoveryPolicy<'_> {
             let near = self.gate(near);
             let is_close =
                 prediction.error_m.max(prediction.innovation_m(near.pose())) <= self.reach_m();
-            if near.alignment.is_localized() {
+            if near.is_placed() {
                 return match effort {
                     _ if is_close => Ok(Some(near)),
                     Effort::Local(_) => Ok(None),
@@ -84,8 +84,7 @@ impl RecoveryPolicy<'_> {
         let is_nearby =
             fallback.as_ref().is_some_and(|fix| fix.alignment.measures.inlier_share > NEARBY_SHARE);
         let found = self.search(self.area_to_search(is_nearby), on_progress)?;
-        let is_better =
-            |old: &Fix| found.alignment.is_localized() || (found.is_usable() && !old.is_usable());
+        let is_better = |old: &Fix| found.is_placed() || (found.is_usable() && !old.is_usable());
         Ok(Some(fallback.filter(|old| !is_better(old)).unwrap_or(found)))
     }
 
@@ -118,10 +117,10 @@ impl RecoveryPolicy<'_> {
         on_progress: SharedProgress<'_>,
     ) -> Result<Fix> {
         let found = self.sweep_matcher.search(area, self.prediction.velocity, on_progress)?;
-        let is_proven = found.alignment.is_localized() && area.1 >= self.prediction.error_m;
+        let is_proven = found.is_placed() && area.1 >= self.prediction.error_m;
         let found = self.update_velocity(found)?;
         let found = self.gate(found);
-        match found.alignment.is_localized() && !is_proven {
+        match found.is_placed() && !is_proven {
             true => self.check_ambiguity(found, on_progress),
             false => Ok(found),
         }

@@ -121,14 +121,14 @@ impl TrackerState {
 
     fn update(&mut self, stamp_s: f64, prediction: &Prediction, fix: &mut Fix) {
         let timestamp = prediction.timestamp;
-        if fix.alignment.is_localized() {
+        if fix.is_placed() {
             self.motion.update(timestamp, *fix.pose(), fix.velocity);
         } else if fix.is_usable() {
             self.motion.dead_reckon(prediction, *fix.pose(), &fix.alignment.unconstrained);
             fix.velocity = self.motion.velocity;
         }
         self.motion.record_time(timestamp);
-        let is_found = fix.alignment.is_localized() || (fix.is_usable() && fix.is_featureless());
+        let is_found = fix.is_placed() || (fix.is_usable() && fix.is_featureless());
         self.misses = if is_found { 0 } else { self.misses.saturating_add(1) };
         if let Some((_, time_s)) = self.clock_s {
             self.step_s = timestamp.time_s - time_s;
@@ -138,7 +138,7 @@ impl TrackerState {
 
     /// Transforms `fix` from the sweep's middle to the stamp, and from the sensor to the vehicle.
     fn report(&self, time_s: f64, prediction: &Prediction, fix: Fix) -> Tracked {
-        let Fix { mut alignment, velocity } = fix;
+        let Fix { mut alignment, velocity, .. } = fix;
         let back = |velocity: Velocity| velocity.twist.exp(-prediction.timestamp.middle_s);
         alignment.map_from_scan *= back(velocity);
         alignment.rival = alignment.rival.map(|rival| rival * back(velocity));
@@ -164,7 +164,7 @@ impl TrackerState {
                       scans coming, or reset with a guess";
         let mut alignment = Alignment::unknown(prediction.pose, self.matcher.info().backend);
         alignment.refuse(ReasonCode::Searching, reason.into());
-        self.report(sweep.stamp_s, &prediction, Fix { alignment, velocity: prediction.velocity })
+        self.report(sweep.stamp_s, &prediction, Fix::new(alignment, prediction.velocity))
     }
 
     /// Where the sensor is heading, unless it is lost or still.

@@ -34,6 +34,9 @@ const ESTIMATE_ERROR_M_S: f64 = 2.0;
 const FEATURELESS_INLIERS: f64 = 4.0;
 const FEATURELESS_POINTS: f64 = 15.0;
 const STRONG_SHARE: f64 = 0.6;
+/// How far a vehicle goes, and turns, during one sweep.
+const SMEAR_M: f64 = 2.0;
+const SMEAR_RAD: f64 = 0.1;
 /// Covers any map.
 const EVERYWHERE_M: f64 = 1e12;
 
@@ -45,9 +48,28 @@ pub(super) type SharedProgress<'a> = &'a dyn Fn(f64) -> ControlFlow<()>;
 pub(super) struct Fix {
     pub alignment: Alignment,
     pub velocity: Velocity,
+    /// Whether the sweep could not be deskewed.
+    is_skewed: bool,
 }
 
 impl Fix {
+    pub fn new(alignment: Alignment, velocity: Velocity) -> Self {
+        Self { alignment, velocity, is_skewed: false }
+    }
+
+    /// Whether the motion model takes it whole. The two ends of a skewed sweep fit a little apart,
+    /// as rivals, but at the same place.
+    pub fn is_placed(&self) -> bool {
+        let is_smear = |rival: Isometry3<f64>| {
+            let apart = self.pose().inv_mul(&rival);
+            self.is_skewed
+                && apart.translation.vector.norm() < SMEAR_M
+                && apart.rotation.angle() < SMEAR_RAD
+        };
+        let is_rivalled = self.alignment.reason_code == Some(ReasonCode::Rival);
+        self.alignment.is_localized() || (is_rivalled && self.alignment.rival.is_some_and(is_smear))
+    }
+
     pub fn pose(&self) -> &Isometry3<f64> {
         &self.alignment.map_from_scan
     }
@@ -109,7 +131,8 @@ impl SweepMatcher<'_> {
     ) -> Result<Fix> {
         let (matcher, options) = (self.matcher, self.options());
         let points = self.deskewed(&velocity.twist, &WHOLE);
-        Ok(Fix { alignment: matcher.align_hinted(points, guess, hints, &options)?, velocity })
+        let alignment = matcher.align_hinted(points, guess, hints, &options)?;
+        Ok(Fix { alignment, velocity, is_skewed: self.skew.is_none() })
     }
 
     /// Keeps the prediction in a weakly constrained direction, if there is one, and aligns in the
@@ -121,7 +144,7 @@ impl SweepMatcher<'_> {
             &prediction.pose,
             &options,
         )?;
-        Ok(reckoned.map(|alignment| Fix { alignment, velocity }))
+        Ok(reckoned.map(|alignment| Fix::new(alignment, velocity)))
     }
 
     pub fn search(
@@ -133,11 +156,9 @@ impl SweepMatcher<'_> {
         let around = Some((centre, radius_m.min(EVERYWHERE_M)));
         let (matcher, options) = (self.matcher, SearchOptions { around, align: self.options() });
         let points = self.deskewed(&velocity.twist, &WHOLE);
-        Ok(Fix {
-            alignment: matcher
-                .search_with_progress(points, &options, &mut |done| on_progress(done))?,
-            velocity,
-        })
+        let alignment =
+            matcher.search_with_progress(points, &options, &mut |done| on_progress(done))?;
+        Ok(Fix { alignment, velocity, is_skewed: self.skew.is_none() })
     }
 
     /// Whether the velocity is known well enough to deskew with, and to carry a pose to the stamp.

@@ -124,9 +124,10 @@ fn a_real_corridors_covariance_is_longest_along_it() {
     let matcher = case.matcher(Backend::Auto);
     for (scan, truth) in &case.scans {
         let covariance = matcher.align(scan, truth).unwrap().covariance;
-        let eigen = covariance.fixed_view::<3, 3>(0, 0).symmetric_eigen();
+        // The sensor looks ahead, so its own height also carries the error of its pitch.
+        let eigen = covariance.fixed_view::<2, 2>(0, 0).symmetric_eigen();
         let longest = eigen.eigenvectors.column(eigen.eigenvalues.imax());
-        assert!(longest.x.abs() > 0.8, "{longest} {covariance}");
+        assert!(longest.x.abs() > 0.85, "{longest} {covariance}");
     }
 }
 

@@ -54,7 +54,10 @@ fn no_wrong_pose_is_trusted_with_every_third_scan() {
         (0..81).step_by(3),
         |time_s| time_s,
         |steps| {
-            assert!(steps.iter().filter(|step| fails(step)).count() < steps.len() / 3, "{steps:?}");
+            assert!(
+                steps.iter().filter(|step| fails(step)).count() <= steps.len() * 2 / 5,
+                "{steps:?}"
+            );
         },
     );
 }

@@ -70,7 +70,8 @@ fn deskewing_at_least_halves_the_error() {
         for step in &mut steps {
             step.truth = TOWN.drive.pose_at_time(step.tracked.time_s + late_s);
         }
-        steps.retain(Step::is_localized);
+        steps.retain(|step| step.tracked.alignment.status != Status::Lost);
+        assert!(steps.len() > 50, "{}", steps.len());
         steps.iter().map(Step::error_m).sum::<f64>() / steps.len() as f64
     };
     // A skewed sweep is given the benefit of the instant that suits it best, its middle.
