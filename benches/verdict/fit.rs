@@ -16,19 +16,20 @@ const START: Parameters = Parameters {
     chance_growth: 1.0,
     rival_margin: 5.0,
     margin_growth: 1.0,
+    wary_margin: 3.0,
     tail_surprise: 6.0,
     noise_factor: 1.0,
     roughness_factor: 0.01,
 };
 /// The least step of each parameter of the decision, in the order of [`Steps::parameters`].
-const STEPS: [f64; 8] = [0.25, 0.5, 0.25, 0.5, 0.1, 0.25, 0.1, 0.5];
+const STEPS: [f64; 9] = [0.25, 0.5, 0.25, 0.5, 0.1, 0.25, 0.1, 0.5, 0.5];
 /// The share of trusted poses that the 95% ellipsoid should miss. Families differ, and must each stay
 /// between 0.5% and 10%.
 const MISSED_SHARE: f64 = 0.03;
 
 /// From [`START`], in least steps.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-struct Steps([i32; 8]);
+struct Steps([i32; 9]);
 
 impl Steps {
     fn parameters(self) -> Parameters {
@@ -41,6 +42,7 @@ impl Steps {
             &mut it.chance_growth,
             &mut it.rival_margin,
             &mut it.margin_growth,
+            &mut it.wary_margin,
             &mut it.tail_surprise,
         ];
         for ((value, step), count) in values.into_iter().zip(STEPS).zip(self.0) {

@@ -33,7 +33,8 @@ impl Outcome {
             is_wrong,
             is_right: !is_wrong
                 && is_within(&found.map_from_scan, &trial.truth, trial.right_m, 1.0),
-            is_free: trial.hypotheses.decide(parameters).is_degenerate,
+            is_free: !found.unconstrained.is_empty()
+                || trial.hypotheses.decide(parameters).is_degenerate,
             is_inside: trial.is_inside(&found),
         }
     }

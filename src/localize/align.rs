@@ -3,12 +3,12 @@
 
 use std::time::Instant;
 
-use nalgebra::{Isometry3, Vector3};
+use nalgebra::{Isometry3, Translation3, Vector3};
 
 use super::beam_search::{BeamSearch, TOP_LEVEL};
 use super::degeneracy::{Freedom, MIN_SUPPORT};
 use super::fit::PROBES;
-use super::hypothesis::{Hypothesis, Optimum, Registrar, are_distinct, probing};
+use super::hypothesis::{Hypothesis, Optimum, Registrar, are_distinct, are_same, probing};
 use super::parameters::Parameters;
 use super::prior::Prior;
 use super::schedule::Schedule;
@@ -17,6 +17,7 @@ use super::verdict::Trial;
 use crate::base::config::AlignOptions;
 use crate::base::error::Result;
 use crate::base::progress::is_past;
+use crate::base::se3::boxplus;
 use crate::ndt::correspondence::MAX_PROBES;
 use crate::ndt::engine::Session;
 use crate::ndt::plan::MAX_STAGE_POINTS;
@@ -42,6 +43,9 @@ const STAYED: f64 = 1.5;
 const PRECISE_M: f64 = 0.03;
 /// About the thickness of a floor slab or a wall.
 const NUDGE_M: f64 = 0.28;
+/// How far a pose is slid along its weakest motion: to where it is just wrong.
+const SLIDE_M: f64 = 0.55;
+const SLIDE_RAD: f64 = 0.09;
 /// A seed can end this share of the way nearer to the guess, so it is judged from there.
 const PULL: f64 = 0.25;
 
@@ -115,7 +119,7 @@ impl<'a> Aligner<'a> {
         let mut trial = self.trial(prior, first.0);
         self.has_full_scores = self.schedule.uses_all_points;
         if self.is_judging {
-            trial.judged = self.registrar.judge(&guess)?;
+            trial.judged = self.registrar.judge(PROBES, &[guess])?.pop();
         }
         let first = trial.best(PARAMETERS);
         let has_stayed = trial.prior.steps_squared(&first.map_from_pivot) < STAYED;
@@ -147,9 +151,6 @@ impl<'a> Aligner<'a> {
         }
         let near = seeds::ring(&guess, 0.8 * unit_m, 9.0).chain([guess]);
         self.restart(0, hints.iter().copied().chain(near).collect(), f64::INFINITY, trial)?;
-        let is_likely = |trial: &Trial| {
-            trial.prior.surprise(&trial.best(PARAMETERS).map_from_pivot, PARAMETERS) < 1.0
-        };
         if !is_clear(trial) || !is_likely(trial) {
             // NDT can carry a good guess away, where walls are thin or the map is sparse.
             self.probe(vec![guess], trial)?;
@@ -183,7 +184,6 @@ impl<'a> Aligner<'a> {
             resolution_m,
             hypotheses,
             judged: None,
-
             is_cut_short: false,
             lacks_height,
             restarts: 0,
@@ -212,7 +212,7 @@ impl<'a> Aligner<'a> {
             let depth = match is_clear(trial) {
                 true => {
                     trial.prior.surprise(&best, PARAMETERS)
-                        + PARAMETERS.margin(trial.prior.ln_places(&best))
+                        + trial.margin(trial.best(PARAMETERS), PARAMETERS)
                 }
                 false => f64::INFINITY,
             };
@@ -367,7 +367,13 @@ impl<'a> Aligner<'a> {
         let new = self.registrar.hypotheses(probing(PROBES), &poses, is_worth)?;
         for new in new {
             let Optimum { iterations, ndt_score, .. } = kept[new.seed];
-            trial.hypotheses.push(new.continuing(iterations, ndt_score));
+            // Which of two copies scores more is a matter of rounding, and would differ by back end.
+            let is_copy = |known: &Hypothesis| {
+                are_same(&known.map_from_pivot, &new.map_from_pivot, resolution_m)
+            };
+            if !trial.hypotheses.iter().any(is_copy) {
+                trial.hypotheses.push(new.continuing(iterations, ndt_score));
+            }
         }
         Ok(())
     }
@@ -375,7 +381,10 @@ impl<'a> Aligner<'a> {
     /// Looks at the contenders again with every probe, each as near to the guess as its degenerate
     /// directions let it be.
     pub(super) fn finish(&mut self, mut trial: Trial) -> Result<Trial> {
-        if is_clear(&trial) && trial.decide(PARAMETERS).refusal.is_none() {
+        if is_clear(&trial)
+            && trial.decide(PARAMETERS).refusal.is_none()
+            && !trial.best(PARAMETERS).is_thin()
+        {
             return Ok(trial);
         }
         // A search's other finalists may lie in other windows of the map.
@@ -398,13 +407,45 @@ impl<'a> Aligner<'a> {
             .zip(old)
             .map(|(new, old)| new.continuing(old.iterations, old.ndt_score));
         trial.hypotheses = new.chain(kept).collect();
+        if trial.decide(PARAMETERS).refusal.is_none() {
+            self.slide(&mut trial)?;
+        }
         Ok(trial)
+    }
+
+    /// Where the scan holds little, the truth is no optimum: registration slides from it to whatever
+    /// meets the map by chance. So some poses are judged as they are: to each side along the weakest
+    /// motion, and back by the guess along each axis.
+    fn slide(&mut self, trial: &mut Trial) -> Result<()> {
+        let best = trial.best(PARAMETERS);
+        let Hypothesis { map_from_pivot, iterations, ndt_score, .. } = *best;
+        let mut poses = Vec::new();
+        if best.is_thin() {
+            let step = best.fit.degeneracy.weakest_step([SLIDE_M * trial.prior.unit_m, SLIDE_RAD]);
+            poses.extend(
+                [-1.6, -1.0, 1.0, 1.6].map(|steps| boxplus(&map_from_pivot, &(step * steps))),
+            );
+        }
+        if trial.prior.has_guess() && !is_likely(trial) {
+            let back_m = trial.prior.centre.translation.vector - map_from_pivot.translation.vector;
+            let back =
+                |axis: Vector3<f64>| Translation3::from(axis * axis.dot(&back_m)) * map_from_pivot;
+            poses.extend(self.axes(best).into_iter().map(back));
+        }
+        poses.retain(|pose| best.excludes(pose, trial.prior.unit_m));
+        let slid = self.registrar.judge(MAX_PROBES, &poses)?;
+        trial.hypotheses.extend(slid.into_iter().map(|it| it.continuing(iterations, ndt_score)));
+        Ok(())
     }
 }
 
 pub(super) fn is_clear(trial: &Trial) -> bool {
     let best = trial.best(PARAMETERS);
     best.is_clear() && trial.weight(best, PARAMETERS).is_finite()
+}
+
+fn is_likely(trial: &Trial) -> bool {
+    trial.prior.surprise(&trial.best(PARAMETERS).map_from_pivot, PARAMETERS) < 1.0
 }
 
 fn is_precise(trial: &Trial) -> bool {

@@ -69,6 +69,8 @@ pub(super) struct Degeneracy {
     pub motions: Matrix6<f64>,
     pub supports: [Support; 6],
     pub weakest_support: f64,
+    /// The column of the motion that has it.
+    weakest: usize,
 }
 
 impl Degeneracy {
@@ -88,6 +90,7 @@ impl Degeneracy {
             motions: Matrix6::zeros(),
             supports: Default::default(),
             weakest_support: 0.0,
+            weakest: 0,
         };
         let held = Matrix6::from_diagonal(&freedom.held());
         let factors = (freedom.masked(&evidence.metric) + held).cholesky();
@@ -103,30 +106,50 @@ impl Degeneracy {
         found.motions = whiten.transpose() * eigen.eigenvectors;
         found.supports = probes.supports(&found.motions);
         (found.null_projector, found.weakest_support) = (Matrix6::zeros(), f64::INFINITY);
-        for (index, mut motion) in found.motions.column_iter_mut().enumerate() {
-            let is_held = eigen.eigenvalues[index] > 0.5 * HELD_WEIGHT;
-            let support = if is_held { f64::INFINITY } else { scale * found.supports[index].count };
-            found.weakest_support = found.weakest_support.min(support);
+        for index in 0..6 {
+            if eigen.eigenvalues[index] > 0.5 * HELD_WEIGHT {
+                found.motions.column_mut(index).fill(0.0);
+                continue;
+            }
+            let (motion, support) =
+                (found.motions.column(index), scale * found.supports[index].count);
+            if support < found.weakest_support {
+                (found.weakest_support, found.weakest) = (support, index);
+            }
             // A far wall or a blurred one can face a motion, and still leave the sensor loose.
             let sigma = found.supports[index].variance_m2(&Parameters::FITTED).sqrt();
             let is_loose = sigma * motion.fixed_rows::<3>(0).norm() > MAX_SIGMA_M
                 || sigma * motion.fixed_rows::<3>(3).norm() > MAX_SIGMA_RAD;
-            let is_free = !is_held && (support < freedom.min_support || is_loose);
-            if is_free {
-                // Gram-Schmidt.
-                let motion_m = motion.component_mul(&to_metres);
-                let new = (motion_m - found.null_projector * motion_m).normalize();
-                found.null_projector += new * new.transpose();
-            }
-            if is_held || is_free {
-                motion.fill(0.0);
+            if support < freedom.min_support || is_loose {
+                found.free(index);
             }
         }
         found
     }
 
+    /// Moves a principal motion into the null space, by Gram-Schmidt.
+    fn free(&mut self, index: usize) {
+        let motion_m = self.motions.column(index).component_mul(&self.to_metres);
+        let new = (motion_m - self.null_projector * motion_m).normalize();
+        self.null_projector += new * new.transpose();
+        self.motions.column_mut(index).fill(0.0);
+    }
+
+    /// For a fit that is not yet degenerate.
+    pub(super) fn free_weakest(&mut self) {
+        self.free(self.weakest);
+    }
+
     pub(super) fn is_degenerate(&self) -> bool {
         self.null_projector.trace() > 0.5
+    }
+
+    /// The increment along the motion with the least support that is just `limits` long, in metres or
+    /// else in radians.
+    pub(super) fn weakest_step(&self, limits: [f64; 2]) -> Vector6<f64> {
+        let motion = self.motions.column(self.weakest);
+        let share = |part: usize| motion.fixed_rows::<3>(3 * part).norm() / limits[part];
+        motion / share(0).max(share(1)).max(f64::MIN_POSITIVE)
     }
 
     /// The degenerate directions, each as near to an axis of the map as it can be.

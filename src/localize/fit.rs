@@ -15,8 +15,8 @@ const PSEUDO_COUNT: f64 = 4.0;
 const IN_FRONT_WEIGHT: f64 = 0.5;
 /// A wrong optimum seldom has this much agreement, unless the place repeats.
 const CLEAR_AGREEMENT: f64 = 0.72;
-/// Even a perfect scan leaves about this share unexplained.
-const LEAST_UNEXPLAINED: f64 = 0.01;
+/// Even a perfect scan leaves about this share unexplained, and any pose has as many inliers.
+const LEAST_SHARE: f64 = 0.01;
 /// The robust kernel's widths at each step, in σ, for probes in front of a surface and behind it.
 pub(super) type Steps = &'static [[f32; 2]];
 /// To the nearest optimum.
@@ -80,13 +80,15 @@ impl Fit {
         let Measures { inlier_share, agreement, .. } = self.measures;
         parameters.agreement_weight * (agreement / (1.0 - agreement)).ln()
             - parameters.inlier_weight * (1.0 - inlier_share)
-            - parameters.unexplained_weight * (self.unexplained + LEAST_UNEXPLAINED).ln()
+            - parameters.unexplained_weight * (self.unexplained + LEAST_SHARE).ln()
     }
 
-    /// The score, of which any shortfall from chance counts twice: few right poses fit so badly.
+    /// The score, with the inlier ratio on a logarithmic scale. How much of a scan the map covers says
+    /// little of one pose, but of two, the one with half as many inliers is far less likely.
     pub(super) fn log_likelihood(&self, parameters: &Parameters) -> f64 {
-        let score = self.score(parameters);
-        score + (score - parameters.chance_score).min(0.0)
+        let share = self.measures.inlier_share;
+        self.score(parameters)
+            + parameters.inlier_weight * (share.max(LEAST_SHARE).ln() + 1.0 - share)
     }
 
     /// Whether only a look-alike could be its rival, so that no nearer optimum need be sought.

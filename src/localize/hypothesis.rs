@@ -18,6 +18,8 @@ use crate::ndt::pose::LocalPose;
 const SETTLED_CELLS: f64 = 0.06;
 /// The most times that they are found for one hypothesis.
 const MAX_ROUNDS: usize = 5;
+/// A motion with less support than this, of 1,024 probes, may be held by one small thing.
+const THIN_SUPPORT: f64 = 15.0;
 /// A pose is wrong from 0.5 m or 5° off. This leaves room for the error of the right one.
 const WRONG_M: f64 = 0.4;
 const WRONG_RAD: f64 = 0.07;
@@ -115,10 +117,14 @@ impl Registrar<'_> {
         Ok(all.into_iter().map(|(hypothesis, _)| hypothesis).collect())
     }
 
-    /// The fit at `pose` itself.
-    pub(super) fn judge(&mut self, pose: &Isometry3<f64>) -> Result<Option<Hypothesis>> {
-        let found = self.register(probing(PROBES), &[*pose])?.pop();
-        Ok(found.map(|(optimum, vectors)| self.hypothesis(&optimum, &vectors, &[])))
+    /// The fits at the `poses` themselves.
+    pub(super) fn judge(
+        &mut self,
+        probes: u32,
+        poses: &[Isometry3<f64>],
+    ) -> Result<Vec<Hypothesis>> {
+        let found = self.register(probing(probes), poses)?;
+        Ok(found.iter().map(|(optimum, vectors)| self.hypothesis(optimum, vectors, &[])).collect())
     }
 
     fn hypothesis(
@@ -143,6 +149,22 @@ impl Registrar<'_> {
 impl Hypothesis {
     pub(crate) fn is_degenerate(&self) -> bool {
         self.fit.degeneracy.is_degenerate()
+    }
+
+    /// 1 if nothing faces its weakest motion, and 0 if more does than one small thing could give.
+    pub(super) fn thinness(&self) -> f64 {
+        (1.0 - self.fit.measures.weakest_support / THIN_SUPPORT).max(0.0)
+    }
+
+    /// Whether it is constrained, but perhaps by one small thing.
+    pub(super) fn is_thin(&self) -> bool {
+        self.thinness() > 0.0 && !self.is_degenerate()
+    }
+
+    pub(super) fn with_weakest_free(&self) -> Self {
+        let mut freed = self.clone();
+        freed.fit.degeneracy.free_weakest();
+        freed
     }
 
     /// Whether more steps could still bring it above chance.
@@ -175,6 +197,12 @@ impl Hypothesis {
 /// No NDT, and this many probes.
 pub(super) fn probing(probes: u32) -> Plan {
     Plan::new([], 0).with_probes(probes)
+}
+
+/// Whether two poses differ by no more than where their steps happened to stop.
+pub(super) fn are_same(a: &Isometry3<f64>, b: &Isometry3<f64>, resolution_m: f64) -> bool {
+    (a.translation.vector - b.translation.vector).norm() < 0.025 * resolution_m
+        && a.rotation.angle_to(&b.rotation) < 0.25f64.to_radians()
 }
 
 /// Whether two poses are different optima, as against one optimum reached twice.

@@ -23,6 +23,9 @@ pub struct Parameters {
     pub rival_margin: f64,
     /// How that grows with the logarithm of the number of places.
     pub margin_growth: f64,
+    /// What is added to it where a change can make a wrong pose fit far better than the truth: among
+    /// the look-alikes of a wide stated guess, and where one small thing holds a motion.
+    pub wary_margin: f64,
     /// The surprise that a guess with no stated covariance is far off.
     pub tail_surprise: f64,
     /// The covariance's factor on the noise that averages out over the probes.
@@ -41,6 +44,7 @@ impl Parameters {
         chance_growth: 1.2,
         rival_margin: 6.75,
         margin_growth: 1.2,
+        wary_margin: 4.5,
         tail_surprise: 7.0,
         noise_factor: 6.0,
         roughness_factor: 0.02,

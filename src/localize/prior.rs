@@ -18,12 +18,15 @@ const GUESS_RAD: f64 = 0.1;
 const TOP: f64 = 6.0;
 /// A stated covariance rules out a greater one, which one right pose in a million has.
 const RULED_OUT: f64 = 38.3;
+/// The cosine of the most tilt from the guess, 60°. No seed is tilted that far, so a pose there has had
+/// no rivals sought; and a floor and a wall, rolled over, look like two walls.
+const LEAST_UPRIGHT: f64 = 0.5;
 /// The match's own error, as a share of the default guess's. It widens every stated prior.
 const SLACK: f64 = 0.2;
 
 #[derive(Clone, Debug)]
 enum Shape {
-    /// A Gaussian core and a power-law tail.
+    /// A Gaussian core, and a power-law tail that falls twice as fast in height and tilt.
     Unstated,
     /// A Gaussian: its inverse covariance, and its greatest σ of position and of rotation.
     Stated { information: Box<Matrix6<f64>>, sigma_m: f64, sigma_rad: f64 },
@@ -92,10 +95,16 @@ impl Prior {
         let gaussian = |squared: f64| 0.5 * (squared - TOP).max(0.0);
         let allowed =
             |is_allowed: bool, surprise: f64| if is_allowed { surprise } else { f64::INFINITY };
+        let upright = (pose.rotation * self.centre.rotation.inverse() * Vector3::z()).z;
         match &self.shape {
+            Shape::Anywhere { .. } if upright < -LEAST_UPRIGHT => 0.5 * parameters.tail_surprise,
+            _ if upright < LEAST_UPRIGHT => f64::INFINITY,
+            Shape::Anywhere { .. } => 0.0,
             Shape::Unstated => {
-                let squared = self.steps_squared(pose);
-                gaussian(squared).min(parameters.tail_surprise + squared.ln_1p())
+                let steps = boxminus(pose, &self.centre).component_div(&self.sigmas());
+                let (all, vertical) =
+                    (steps.norm_squared(), steps.fixed_rows::<3>(2).norm_squared());
+                gaussian(all).min(parameters.tail_surprise + all.ln_1p() + vertical.ln_1p())
             }
             Shape::Stated { information, .. } => {
                 let xi = boxminus(pose, &self.centre);
@@ -105,9 +114,6 @@ impl Prior {
             Shape::Disc { radius_m } => {
                 let offset_m = pose.translation.vector - self.centre.translation.vector;
                 allowed(offset_m.xy().norm() <= radius_m + SLACK * GUESS_M * self.unit_m, 0.0)
-            }
-            Shape::Anywhere { .. } => {
-                f64::from((pose.rotation * Vector3::z()).z < 0.0) * 0.5 * parameters.tail_surprise
             }
         }
     }

@@ -22,7 +22,8 @@ pub(crate) struct Context {
 
 impl Trial {
     pub(crate) fn alignment(&self, context: Context, parameters: &Parameters) -> Alignment {
-        let Verdict { best, rival, refusal, .. } = self.decide(parameters);
+        let Verdict { best, rival, refusal } = self.decide(parameters);
+        let best = &*best;
         let is_lost = refusal.is_some_and(|code| code.status() == Status::Lost);
         // The prior is in the weights, so even a lost pose is near the guess.
         let shown = self.judged.as_ref().unwrap_or(best);

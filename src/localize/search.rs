@@ -227,7 +227,7 @@ impl Search {
         let plan = aligner.schedule.coarse(0).with_probes(PROBES);
         let mut hypotheses = aligner.registrar.hypotheses(plan, &[start], |_| true)?;
         // The start itself comes first, so that a result stays in the area even if no fit does.
-        hypotheses.splice(0..0, aligner.registrar.judge(&start)?);
+        hypotheses.splice(0..0, aligner.registrar.judge(PROBES, &[start])?);
         hypotheses.extend(self.hypotheses);
         let mut trial = aligner.trial(self.prior, hypotheses);
         // The beam's coarse levels can carry every seed out of a small area.

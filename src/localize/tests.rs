@@ -143,6 +143,46 @@ fn a_direction_that_nothing_faces_is_degenerate_unless_the_vehicle_is_planar() {
 }
 
 #[test]
+fn a_motion_that_one_small_thing_holds_needs_a_wider_lead_and_is_free_without_it() {
+    // Only this share of the walls that face x is in view.
+    let with = |share: f32| {
+        cube(|axis, lot| if axis == 0 && lot >= share { Fate::Absent } else { Fate::Off(0.0) })
+    };
+    let thin = at(0.0, &with(0.025));
+    assert!(thin.is_thin() && !at(0.0, &with(0.1)).is_thin());
+    assert_eq!(decide(guess(None), std::slice::from_ref(&thin)), (0.0, None));
+    let slid = at(0.6, &with(0.0));
+    assert_eq!(decide(guess(None), &[thin, slid.clone()]).1, Some(ReasonCode::Unconstrained));
+    assert_eq!(decide(guess(None), &[at(0.0, &with(1.0)), slid]), (0.0, None));
+}
+
+#[test]
+fn a_wide_stated_guess_needs_a_wider_lead_than_a_search_of_the_same_area() {
+    let least_lead = |prior: &Prior| {
+        let leads = |share: &f32| {
+            let both = [at(0.0, &changed(0.1)), at(3.0, &changed(*share))];
+            decide(prior.clone(), &both).1.is_none()
+        };
+        (10..100).map(|percent| percent as f32 / 100.0).find(leads).unwrap()
+    };
+    let disc = Prior::disc(Isometry3::identity(), 4.0, 1.0);
+    assert!(least_lead(&guess(Some(4.0))) > least_lead(&disc));
+}
+
+#[test]
+fn a_pose_on_its_side_is_ruled_out_and_one_upside_down_unless_there_is_no_guess() {
+    let refusal = |prior: Prior, roll_deg: f64| {
+        let map_from_pivot = Isometry3::rotation(Vector3::x() * roll_deg.to_radians());
+        decide(prior, &[Hypothesis { map_from_pivot, ..at(0.0, &changed(0.0)) }]).1
+    };
+    let ruled_out = Some(ReasonCode::OutsidePrior);
+    let rolls_deg = [40.0, 90.0, 180.0];
+    assert_eq!(rolls_deg.map(|roll| refusal(guess(None), roll)), [None, ruled_out, ruled_out]);
+    let anywhere = || Prior::anywhere(30.0, 1.0);
+    assert_eq!(rolls_deg.map(|roll| refusal(anywhere(), roll)), [None, ruled_out, None]);
+}
+
+#[test]
 fn narrow_steps_take_out_a_small_offset_and_only_wide_ones_a_walls_thickness() {
     let left_m = |offset_m: f32, steps: Steps| {
         let mut vectors = cube(|_, _| Fate::Off(0.0));

@@ -1,8 +1,10 @@
 //! The verdict: the one function that turns hypotheses and a prior into a status.
 //!
-//! A hypothesis has a *score*, the log odds from its fit, and a *weight*, which is that less the
-//! prior's surprise. The heaviest is the answer. It must beat chance, lead every other by a margin,
-//! and be constrained in every direction.
+//! A hypothesis has a *score*, the log odds from its fit, and a *weight*, its log likelihood less the
+//! prior's surprise. The heaviest is the answer. Its score must beat chance, its weight must lead
+//! every other by a margin, and it must be constrained in every direction.
+
+use std::borrow::Cow;
 
 use nalgebra::Isometry3;
 
@@ -28,30 +30,30 @@ pub(crate) struct Trial {
 }
 
 pub(crate) struct Verdict<'a> {
-    pub(crate) best: &'a Hypothesis,
+    pub(crate) best: Cow<'a, Hypothesis>,
     pub(super) rival: Option<&'a Hypothesis>,
     /// None if the pose is localized.
     pub refusal: Option<ReasonCode>,
-    /// By how much the best beats chance, and by how much its lead exceeds the margin.
-    pub over_chance: f64,
-    pub over_margin: f64,
 }
 
 impl Trial {
     pub(crate) fn decide(&self, parameters: &Parameters) -> Verdict<'_> {
         let ranked = self.ranked(|it| self.weight(it, parameters));
-        let (weight, best) = (ranked[0].0, &self.hypotheses[ranked[0].1]);
-        let is_other = |other: &Hypothesis| best.excludes(&other.map_from_pivot, self.prior.unit_m);
-        let next = ranked[1..].iter().find(|(_, index)| is_other(&self.hypotheses[*index]));
-        let ln_places = self.prior.ln_places(&best.map_from_pivot);
+        let (weight, mut best) = (ranked[0].0, Cow::Borrowed(&self.hypotheses[ranked[0].1]));
+        let rival_of = |best: &Hypothesis| {
+            let (over_margin, next) = self.over_margin(best, &ranked, parameters);
+            next.filter(|_| over_margin < 0.0)
+        };
+        let mut rival = rival_of(&best);
+        // A rival that lies along a thinly held motion shows that nothing really holds it.
+        if let Some(other) = rival.filter(|_| best.is_thin()) {
+            let freed = best.with_weakest_free();
+            if !freed.excludes(&other.map_from_pivot, self.prior.unit_m) {
+                (rival, best) = (rival_of(&freed), Cow::Owned(freed));
+            }
+        }
         let is_degenerate = best.is_degenerate() || self.lacks_height;
-
-        // A degenerate pose claims less, and its agreement is at best even.
-        let allowance = if is_degenerate { 0.5 * parameters.rival_margin } else { 0.0 };
-        let over_chance = best.fit.score(parameters) + allowance - parameters.chance(ln_places);
-        let lead = next.map_or(f64::INFINITY, |(other, _)| weight - other);
-        let over_margin = lead - parameters.margin(ln_places);
-        let rival = next.filter(|_| over_margin < 0.0).map(|(_, index)| &self.hypotheses[*index]);
+        let is_other = |other: &Hypothesis| best.excludes(&other.map_from_pivot, self.prior.unit_m);
         let needs_no_look =
             self.prior.is_narrow() && (best.fit.is_clear(parameters) || is_degenerate);
 
@@ -59,7 +61,7 @@ impl Trial {
             Some(ReasonCode::NoOverlap)
         } else if self.is_cut_short && !needs_no_look {
             Some(ReasonCode::CutShort)
-        } else if over_chance < 0.0 || weight.is_nan() {
+        } else if self.over_chance(&best, parameters) < 0.0 || weight.is_nan() {
             Some(ReasonCode::PoorFit)
         } else if weight == f64::NEG_INFINITY {
             Some(ReasonCode::OutsidePrior)
@@ -70,7 +72,50 @@ impl Trial {
         } else {
             rival.map(|_| ReasonCode::Rival)
         };
-        Verdict { best, rival, refusal, over_chance, over_margin }
+        Verdict { best, rival, refusal }
+    }
+
+    /// By how much the score of `best` beats chance. A degenerate pose claims less, and its agreement
+    /// is at best even.
+    fn over_chance(&self, best: &Hypothesis, parameters: &Parameters) -> f64 {
+        let is_degenerate = best.is_degenerate() || self.lacks_height;
+        best.fit.score(parameters) + f64::from(is_degenerate) * 0.5 * parameters.rival_margin
+            - parameters.chance(self.prior.ln_places(&best.map_from_pivot))
+    }
+
+    /// The heaviest hypothesis by which `best` would be wrong, and by how much the lead over it exceeds
+    /// the margin. Beside a thin fit, a degenerate one reaches that far, however near it is itself.
+    fn over_margin(
+        &self,
+        best: &Hypothesis,
+        ranked: &[(f64, usize)],
+        parameters: &Parameters,
+    ) -> (f64, Option<&Hypothesis>) {
+        let mut others =
+            ranked[1..].iter().map(|(weight, index)| (weight, &self.hypotheses[*index]));
+        let next = others.find(|(_, other)| {
+            best.excludes(&other.map_from_pivot, self.prior.unit_m)
+                || other.is_degenerate()
+                    && best.is_thin()
+                    && are_distinct(&other.map_from_pivot, &best.map_from_pivot, self.resolution_m)
+        });
+        let lead = next.map_or(f64::INFINITY, |(weight, _)| ranked[0].0 - weight);
+        (lead - self.margin(best, parameters), next.map(|(_, other)| other))
+    }
+
+    /// The lead that `best` needs over every other.
+    pub(super) fn margin(&self, best: &Hypothesis, parameters: &Parameters) -> f64 {
+        let is_wide_guess = self.prior.has_guess() && !self.prior.is_narrow();
+        parameters.margin(self.prior.ln_places(&best.map_from_pivot))
+            + parameters.wary_margin * best.thinness().max(is_wide_guess.into())
+    }
+
+    /// The heaviest hypothesis, and by how much it beats chance and exceeds the margin.
+    #[cfg(feature = "sim")]
+    pub(crate) fn leeway(&self, parameters: &Parameters) -> (&Hypothesis, [f64; 2]) {
+        let ranked = self.ranked(|it| self.weight(it, parameters));
+        let best = &self.hypotheses[ranked[0].1];
+        (best, [self.over_chance(best, parameters), self.over_margin(best, &ranked, parameters).0])
     }
 
     /// The log posterior, but for a constant.
@@ -105,7 +150,8 @@ impl Trial {
             it.fit.log_likelihood(parameters)
                 - self.prior.surprise(&self.nearest_pose(it), parameters)
         });
-        let least = ranked[0].0 - 1.25 * parameters.widest_margin();
+        let margin = self.margin(&self.hypotheses[ranked[0].1], parameters);
+        let least = ranked[0].0 - 1.25 * margin.max(parameters.widest_margin());
         let mut contenders = Vec::new();
         for (_, index) in
             ranked.into_iter().take_while(|(weight, _)| weight.total_cmp(&least).is_ge())

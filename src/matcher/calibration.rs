@@ -3,14 +3,14 @@
 use nalgebra::{Isometry3, Translation3};
 
 use super::Matcher;
-use crate::base::alignment::{Alignment, ReasonCode};
+use crate::base::alignment::Alignment;
 use crate::base::config::AlignOptions;
 use crate::base::error::Result;
 use crate::base::points::Points;
 use crate::base::progress::ignore_progress;
 pub use crate::localize::parameters::Parameters;
 use crate::localize::report::Context;
-use crate::localize::verdict::{Trial, Verdict};
+use crate::localize::verdict::Trial;
 
 /// The hypotheses of one start, which can be judged again under other parameters.
 #[derive(Clone, Debug)]
@@ -21,8 +21,6 @@ pub struct Hypotheses(Trial, Context);
 pub struct Decision {
     /// The best pose.
     pub map_from_scan: Isometry3<f64>,
-    /// None if it is localized.
-    pub refusal: Option<ReasonCode>,
     /// Whether it has a degenerate direction.
     pub is_degenerate: bool,
     /// By how much its score beats chance.
@@ -48,15 +46,9 @@ impl Hypotheses {
 
     /// The verdict alone.
     pub fn decide(&self, parameters: &Parameters) -> Decision {
-        let Verdict { best, refusal, over_chance, over_margin, .. } = self.0.decide(parameters);
+        let (best, [over_chance, over_margin]) = self.0.leeway(parameters);
         let map_from_scan = best.map_from_pivot * Translation3::from(-self.1.pivot_m);
-        Decision {
-            map_from_scan,
-            refusal,
-            is_degenerate: best.is_degenerate(),
-            over_chance,
-            over_margin,
-        }
+        Decision { map_from_scan, is_degenerate: best.is_degenerate(), over_chance, over_margin }
     }
 
     /// The result that a matcher with these parameters would give.

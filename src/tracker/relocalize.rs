@@ -56,6 +56,7 @@ impl RecoveryPolicy<'_> {
                 &prediction.hints,
                 prediction.velocity,
             )?;
+            let near = self.rule_out_rival(near)?;
             let near = self.update_velocity(near)?;
             let near = self.gate(near);
             let is_close =
@@ -91,6 +92,21 @@ impl RecoveryPolicy<'_> {
     /// Within this distance of its guess, an align's own verdict has ruled out rivals.
     fn reach_m(&self) -> f64 {
         (1.5 * self.sweep_matcher.resolution_m()).max(2.0)
+    }
+
+    /// An align does not know the prediction's bounds, so its rival may lie beyond them. That one
+    /// may hide a nearer, so the scan is judged again.
+    fn rule_out_rival(&mut self, fix: Fix) -> Result<Fix> {
+        let (prediction, reach_m) = (self.prediction, self.reach_m());
+        let is_far = |rival: Isometry3<f64>| prediction.innovation_m(&rival) > 2.0 * reach_m;
+        if prediction.error_m > reach_m
+            || !prediction.allows(fix.pose(), 0.0)
+            || !fix.alignment.rival.is_some_and(is_far)
+        {
+            return Ok(fix);
+        }
+        let guess = Isometry3::from_parts(prediction.pose.translation, fix.pose().rotation);
+        self.sweep_matcher.align_closely(&guess, fix.velocity)
     }
 
     /// Innovation gate: rejects a pose outside the prediction's bounds. A strong fit or repeated

@@ -3,7 +3,7 @@
 use std::ops::{ControlFlow, Range};
 use std::time::Instant;
 
-use nalgebra::Isometry3;
+use nalgebra::{Isometry3, Matrix6, Vector6};
 
 use super::deskew::{Skew, WHOLE};
 use super::prediction::{Prediction, Velocity};
@@ -37,6 +37,8 @@ const STRONG_SHARE: f64 = 0.6;
 /// How far a vehicle goes, and turns, during one sweep.
 const SMEAR_M: f64 = 2.0;
 const SMEAR_RAD: f64 = 0.1;
+/// Of a good guess, in metres and radians.
+const CLOSE_SIGMAS: [f64; 2] = [0.5, 0.15];
 /// Covers any map.
 const EVERYWHERE_M: f64 = 1e12;
 
@@ -129,9 +131,26 @@ impl SweepMatcher<'_> {
         hints: &[Isometry3<f64>],
         velocity: Velocity,
     ) -> Result<Fix> {
-        let (matcher, options) = (self.matcher, self.options());
+        self.align_with(guess, hints, velocity, &self.options())
+    }
+
+    /// The same from a guess that is known to be good, which rules out every distant place.
+    pub fn align_closely(&mut self, guess: &Isometry3<f64>, velocity: Velocity) -> Result<Fix> {
+        let variances = Vector6::from_fn(|axis, _| CLOSE_SIGMAS[axis / 3].powi(2));
+        let guess_covariance = Some(Matrix6::from_diagonal(&variances));
+        self.align_with(guess, &[], velocity, &AlignOptions { guess_covariance, ..self.options() })
+    }
+
+    fn align_with(
+        &mut self,
+        guess: &Isometry3<f64>,
+        hints: &[Isometry3<f64>],
+        velocity: Velocity,
+        options: &AlignOptions,
+    ) -> Result<Fix> {
+        let matcher = self.matcher;
         let points = self.deskewed(&velocity.twist, &WHOLE);
-        let alignment = matcher.align_hinted(points, guess, hints, &options)?;
+        let alignment = matcher.align_hinted(points, guess, hints, options)?;
         Ok(Fix { alignment, velocity, is_skewed: self.skew.is_none() })
     }
 
