@@ -224,3 +224,18 @@ fn half_a_room_is_not_trusted_turned_round() {
         assert!(!(found.is_localized() && is_wrong(&found.map_from_scan, truth)), "{found:?}");
     }
 }
+
+#[test]
+fn the_covariance_holds_the_error_of_real_sensors_that_see_mostly_road() {
+    let Some(data) = real_data() else { return };
+    let case = Case::real(&data, "side-lidar");
+    let (matcher, rng) = (case.matcher(Backend::Auto), &mut Rng::new(1));
+    let radius = |(scan, truth): &(_, Pose)| {
+        ellipsoid_radius(&matcher.align(scan, &guess(truth, 0.3, 2.0, rng)).unwrap(), truth)
+    };
+    let mut radii: Vec<_> = case.scans.iter().map(radius).collect();
+    radii.sort_by(f64::total_cmp);
+    println!("errors as shares of the 95% ellipsoid's radius: {radii:.2?}");
+    // An exact covariance has the median 0.65.
+    assert!(radii[3] > 0.25 && radii[5] < 1.0, "{radii:?}");
+}
