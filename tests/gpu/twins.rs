@@ -18,8 +18,10 @@ fn assert_same_map_and_poses(case: &Case, on_gpu: &Config, guesses: usize) {
         let [host, device] =
             [&cpu, &gpu].map(|matcher| matcher.align_with(scan, &guess, &options).unwrap());
         let (off_m, off_deg) = error(&host.map_from_scan, &device.map_from_scan);
+        // Restarts reach one optimum many times, and rounding decides which copy is the best.
+        let slack = if host.restarts > 0 { 10.0 } else { 1.0 };
         assert!(
-            off_m < 1e-3 && off_deg < 0.01,
+            off_m < 1e-3 * slack && off_deg < 0.01 * slack,
             "{} {index}: {off_m} m, {off_deg}°\n{host:?}\n{device:?}",
             case.name
         );
