@@ -25,7 +25,7 @@ use table::Outcome;
 
 /// The first seeds of the sites and starts that are fitted on, and of those that are tested.
 const FIT_SEED: u64 = 0;
-const TEST_SEED: u64 = 100_000;
+const TEST_SEED: u64 = 200_000;
 const KINDS: [(&str, Kind); 5] = [
     ("Within 1 m and 10°", Kind::Near),
     ("Within its σ", Kind::Stated),

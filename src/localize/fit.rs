@@ -85,10 +85,11 @@ impl Fit {
 
     /// The score, with the inlier ratio on a logarithmic scale. How much of a scan the map covers says
     /// little of one pose, but of two, the one with half as many inliers is far less likely.
+    /// Below chance it falls faster, so that a bad fit does not outweigh a fair one by its prior.
     pub(super) fn log_likelihood(&self, parameters: &Parameters) -> f64 {
-        let share = self.measures.inlier_share;
-        self.score(parameters)
-            + parameters.inlier_weight * (share.max(LEAST_SHARE).ln() + 1.0 - share)
+        let (score, share) = (self.score(parameters), self.measures.inlier_share);
+        score + parameters.inlier_weight * (share.max(LEAST_SHARE).ln() + 1.0 - share)
+            - 0.5 * (parameters.chance_score - score).max(0.0)
     }
 
     /// Whether only a look-alike could be its rival, so that no nearer optimum need be sought.
