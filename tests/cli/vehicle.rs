@@ -73,14 +73,21 @@ fn with_a_mount_the_results_are_the_vehicles_and_the_scan_lands_where_it_did() {
         assert!((sensor * Point3::from(before) - Point3::from(after)).norm() < 1e-4);
     }
     assert!(std::fs::read(plot).unwrap().starts_with(b"\x89PNG"));
+}
 
-    // An error in the sensor's rotation moves the vehicle by the lever between them.
-    let lever_m = pose(&result).translation.vector - sensor.translation.vector;
+#[test]
+fn an_error_in_the_sensors_rotation_moves_the_vehicle_by_the_lever_between_them() {
+    // A shift by whole leaves, so that the downsample keeps the same probes.
+    let mount = "8 -4 4 0 0 0";
+    let vehicle = truth() * io::parse_pose(mount).unwrap().inverse();
+    let guess = shifted(&vehicle, [0.3, -0.2, 0.0]);
+    let result = on_cpu(&[&MAP, &SCAN, &"--guess", &guess, &"--mount", &mount], 0);
+    let lever_m = vehicle.translation.vector - truth().translation.vector;
     let mut jacobian = Matrix6::identity();
     jacobian.fixed_view_mut::<3, 3>(0, 3).copy_from(&-lever_m.cross_matrix());
     let own = covariance(&on_cpu(&[&MAP, &SCAN, &"--guess", &TRUTH], 0));
     let expected = jacobian * own * jacobian.transpose();
-    assert!((covariance(&result) - expected).norm() < 0.5 * (own - expected).norm());
+    assert!((covariance(&result) - expected).norm() < 0.05 * (own - expected).norm());
 }
 
 #[test]
