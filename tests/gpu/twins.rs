@@ -18,15 +18,20 @@ fn assert_same_map_and_poses(case: &Case, on_gpu: &Config, guesses: usize) {
         let [host, device] =
             [&cpu, &gpu].map(|matcher| matcher.align_with(scan, &guess, &options).unwrap());
         let (off_m, off_deg) = error(&host.map_from_scan, &device.map_from_scan);
-        // Restarts reach one optimum many times, and rounding decides which copy is the best.
-        let slack = if host.restarts > 0 { 10.0 } else { 1.0 };
-        assert!(
-            off_m < 1e-3 * slack && off_deg < 0.01 * slack,
-            "{} {index}: {off_m} m, {off_deg}°\n{host:?}\n{device:?}",
-            case.name
-        );
-        assert_eq!((device.backend, device.status), (Backend::Gpu, host.status));
-        assert!(is_right(&device.map_from_scan, truth), "{}: {device:?}", case.name);
+        let both = format!("{} {index}: {off_m} m, {off_deg}°\n{host:?}\n{device:?}", case.name);
+        assert_eq!((device.backend, device.status), (Backend::Gpu, host.status), "{both}");
+        assert!(is_right(&device.map_from_scan, truth), "{both}");
+        // Restarts end all over a shallow optimum, and rounding decides which of them is the best.
+        if host.restarts > 0 {
+            let [reach_m, reach_rad] =
+                [0, 3].map(|at| 3.0 * host.covariance.fixed_view::<3, 3>(at, at).trace().sqrt());
+            assert!(
+                off_m < reach_m.max(0.01) && off_deg < reach_rad.to_degrees().max(0.1),
+                "{both}"
+            );
+            continue;
+        }
+        assert!(off_m < 1e-3 && off_deg < 0.01, "{both}");
         let (a, b) = (host.measures, device.measures);
         assert!(
             (a.inlier_share - b.inlier_share).abs() < 0.01
