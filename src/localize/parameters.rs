@@ -35,7 +35,7 @@ pub struct Parameters {
 }
 
 impl Parameters {
-    /// Those in use.
+    /// Those in use. `docs/verdict.md` sets them beside the fit's.
     pub const FITTED: Self = Self {
         agreement_weight: 7.25,
         inlier_weight: 10.5,
