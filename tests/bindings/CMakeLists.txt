@@ -22,6 +22,8 @@ add_executable(bench_overhead ${root}/benches/overhead.c)
 add_executable(bench_pcl ${root}/benches/pcl.cpp)
 target_link_libraries(test_pcl ${PCL_LIBRARIES})
 target_link_libraries(bench_pcl ${PCL_LIBRARIES})
+# When optimizing, GCC warns inside PCL's own NDT.
+target_compile_options(bench_pcl PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 
 enable_testing()
 set(sample data/map.pcd data/scan.pcd)
