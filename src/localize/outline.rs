@@ -65,4 +65,10 @@ impl Outline {
             is_box: pairs == 2,
         }
     }
+
+    /// Along the walls, across them, and up unless the vehicle is planar.
+    pub(super) fn axes(&self, is_planar: bool) -> Vec<Vector3<f64>> {
+        let (along, up) = (self.axis, Vector3::z());
+        [along, up.cross(&along)].into_iter().chain((!is_planar).then_some(up)).collect()
+    }
 }

@@ -7,6 +7,7 @@ use nalgebra::{Isometry3, Translation3, UnitQuaternion, Vector2, Vector3};
 
 use super::align::Aligner;
 use super::beam_search::{BeamSearch, TOP_LEVEL};
+use super::finalists;
 use super::fit::PROBES;
 use super::hypothesis::Hypothesis;
 use super::parameters::Parameters;
@@ -172,7 +173,7 @@ impl Search {
         on_progress: OnProgress<'_>,
     ) -> Result<()> {
         let is_allowed = |pose: &Isometry3<f64>| self.prior.may_reach(pose, self.resolution_m);
-        let mut beam = BeamSearch::new(aligner.schedule, self.top_level, &is_allowed);
+        let mut beam = BeamSearch::new(aligner.starts.schedule, self.top_level, &is_allowed);
         let (mut visited, mut seed_count) = (0, 0);
         for positions_m in positions.chunks(BATCH_POSITIONS) {
             report(on_progress, visited as f64 / positions.len() as f64)?;
@@ -185,15 +186,15 @@ impl Search {
             let seeds = positions_m.iter().flat_map(seeds_at);
             let seeds: Vec<_> =
                 seeds.filter(|seed| self.prior.may_reach(seed, self.spacing_m())).collect();
-            beam.run(&mut aligner.registrar, &seeds)?;
+            beam.run(&mut aligner.starts.registrar, &seeds)?;
             seed_count += seeds.len();
             visited += positions_m.len();
         }
         let finalists = beam.best_poses(FINALISTS);
         self.is_cut_short |= visited < positions.len();
         self.seed_count = self.seed_count.saturating_add(seed_count as u32);
-        let plan = aligner.schedule.coarse(0).with_probes(PROBES);
-        self.hypotheses.extend(aligner.registrar.hypotheses(
+        let plan = aligner.starts.schedule.coarse(0).with_probes(PROBES);
+        self.hypotheses.extend(aligner.starts.registrar.hypotheses(
             plan,
             &finalists,
             Hypothesis::is_promising,
@@ -224,21 +225,21 @@ impl Search {
     /// around [`Self::best`].
     pub(crate) fn finish(self, aligner: &mut Aligner<'_>) -> Result<Trial> {
         let (start, has_centre) = (self.best(), self.area().is_some());
-        let plan = aligner.schedule.coarse(0).with_probes(PROBES);
-        let mut hypotheses = aligner.registrar.hypotheses(plan, &[start], |_| true)?;
+        let plan = aligner.starts.schedule.coarse(0).with_probes(PROBES);
+        let mut hypotheses = aligner.starts.registrar.hypotheses(plan, &[start], |_| true)?;
         // The start itself comes first, so that a result stays in the area even if no fit does.
-        hypotheses.splice(0..0, aligner.registrar.judge(PROBES, &[start])?);
+        hypotheses.splice(0..0, aligner.starts.registrar.judge(PROBES, &[start])?);
         hypotheses.extend(self.hypotheses);
         let mut trial = aligner.trial(self.prior, hypotheses);
         // The beam's coarse levels can carry every seed out of a small area.
         if has_centre {
             let seeds = headings(trial.prior.centre).collect();
-            aligner.restart(0, seeds, f64::INFINITY, &mut trial)?;
+            aligner.starts.restart(0, seeds, f64::INFINITY, &mut trial)?;
         }
         aligner.seek_look_alikes(&mut trial)?;
         trial.restarts = trial.restarts.saturating_add(self.seed_count);
         trial.is_cut_short |= self.is_cut_short;
-        aligner.finish(trial)
+        finalists::finish(&mut aligner.starts.registrar, trial)
     }
 }
 

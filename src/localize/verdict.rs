@@ -135,6 +135,17 @@ impl Trial {
         &self.hypotheses[self.ranked(|it| self.weight(it, parameters))[0].1]
     }
 
+    /// Whether the best fit is clear, and where the prior allows it.
+    pub(super) fn is_clear(&self, parameters: &Parameters) -> bool {
+        let best = self.best(parameters);
+        best.fit.is_clear(parameters) && self.weight(best, parameters).is_finite()
+    }
+
+    /// Whether the best pose is no surprise to the prior.
+    pub(super) fn is_likely(&self, parameters: &Parameters) -> bool {
+        self.prior.surprise(&self.best(parameters).map_from_pivot, parameters) < 1.0
+    }
+
     /// Along its degenerate directions a hypothesis is as near to the guess as it likes.
     pub(super) fn nearest_pose(&self, hypothesis: &Hypothesis) -> Isometry3<f64> {
         match self.prior.has_guess() {
