@@ -20,13 +20,9 @@ static ndtm_points map, scan;
 static double truth[16], guess[16];
 static ndtm_matcher *shared;
 
-// From a guess so near that no rival is sought, which valgrind would take seconds for.
-static int localizes(const ndtm_matcher *matcher, ndtm_points points) {
+static int localizes(const ndtm_matcher *matcher, ndtm_points points, const double *from) {
     ndtm_alignment found = {.size = sizeof found};
-    double near[16];
-    memcpy(near, truth, sizeof near);
-    near[3] += 0.3;
-    CHECK(!ndtm_matcher_align(matcher, points, near, NULL, &found));
+    CHECK(!ndtm_matcher_align(matcher, points, from, NULL, &found));
     return found.status == NDTM_LOCALIZED && is_right(found.map_from_scan, truth);
 }
 
@@ -176,7 +172,7 @@ static void doubles_need_no_alignment(void) {
         const double value = ((const float *)scan.xyz)[index];
         memcpy(buffer + 1 + index / 3 * stride + index % 3 * 8, &value, 8);
     }
-    CHECK(localizes(shared, (ndtm_points){buffer + 1, scan.count, stride, NDTM_FLOAT64}));
+    CHECK(localizes(shared, (ndtm_points){buffer + 1, scan.count, stride, NDTM_FLOAT64}, guess));
     free(buffer);
 }
 
@@ -286,13 +282,13 @@ static void tiles_come_and_go_and_are_saved(const char *path) {
     config.threads = 1;
     ndtm_matcher *tiled, *opened;
     CHECK(!ndtm_matcher_empty(&config, &tiled));
-    CHECK(!ndtm_matcher_add_tile(tiled, "street", map) && localizes(tiled, scan));
+    CHECK(!ndtm_matcher_add_tile(tiled, "street", map) && localizes(tiled, scan, guess));
     CHECK(!ndtm_matcher_save(tiled, path));
-    CHECK(!ndtm_matcher_remove_tile(tiled, "street") && !localizes(tiled, scan));
+    CHECK(!ndtm_matcher_remove_tile(tiled, "street") && !localizes(tiled, scan, guess));
     INVALID(ndtm_matcher_remove_tile(tiled, "street"), "street");
 
     config.resolution_m = 0;
-    CHECK(!ndtm_matcher_open(path, &config, &opened) && localizes(opened, scan));
+    CHECK(!ndtm_matcher_open(path, &config, &opened) && localizes(opened, scan, guess));
     ndtm_info info = {.size = sizeof info};
     CHECK(!ndtm_matcher_info(opened, &info));
     CHECK(info.resolution_m == 2 && info.cells > 100 && info.threads == 1);
@@ -359,7 +355,12 @@ static void *work(void *matcher) {
     ndtm_matcher *own = NULL;
     CHECK(!ndtm_last_error()[0]);
     if (!matcher) CHECK(!ndtm_matcher_new(map, NULL, &own));
-    for (int run = 0; run < 5; run++) CHECK(localizes(own ? own : matcher, scan));
+    CHECK(localizes(own ? own : matcher, scan, guess));
+    // The repeats start so near that no rival is sought, which valgrind takes seconds for.
+    double near[16];
+    memcpy(near, truth, sizeof near);
+    near[3] += 0.3;
+    for (int run = 1; run < 5; run++) CHECK(localizes(own ? own : matcher, scan, near));
     ndtm_matcher_free(own);
     return NULL;
 }
