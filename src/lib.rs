@@ -67,7 +67,8 @@ pub use tools::plot;
 pub use tools::sim;
 pub use tracker::{PointTimes, Start, Sweep, TimeScalar, Tracked, Tracker, TrackerOptions};
 
-/// Scans one after another, from a folder of clouds or a ROS bag. See `docs/recordings.md`.
+/// Scans from a folder of clouds or a ROS bag, a bag's other sensors, and their frames. See
+/// `docs/recordings.md` and `docs/messages.md`.
 ///
 /// ```no_run
 /// use ndt_match::recording::{Recording, RecordingOptions};
@@ -81,7 +82,15 @@ pub use tracker::{PointTimes, Start, Sweep, TimeScalar, Tracked, Tracker, Tracke
 /// # Ok::<(), ndt_match::Error>(())
 /// ```
 pub mod recording {
-    pub use crate::io::recording::{Recording, RecordingOptions, Scan, Topic, topics};
+    pub use crate::io::projection::Projection;
+    #[cfg(feature = "messages")]
+    pub use crate::io::recording::decode::decode;
+    pub use crate::io::recording::{
+        Imu, Message, MessageKind, NavSatFix, Odometry, Recording, RecordingOptions, Scan, Topic,
+        Transform, TransformTree, topics,
+    };
+    #[cfg(feature = "bags")]
+    pub use crate::io::recording::{Messages, Recorded};
 }
 
 // The command, and the equipment that unit tests share with the others, know the crate by its name.

@@ -11,6 +11,7 @@ mod las;
 mod pcd;
 mod ply;
 mod poses;
+pub(crate) mod projection;
 mod reader;
 pub(crate) mod recording;
 mod records;
@@ -23,7 +24,7 @@ mod yaml;
 pub use atomic::AtomicFile;
 pub(crate) use detect::SAVED_MAP_MAGIC;
 pub use detect::{FileKind, kind_of};
-#[cfg(feature = "bags")]
+#[cfg(feature = "messages")]
 pub(crate) use fields::{Role, find_field};
 pub use folder::is_cloud_name;
 pub(crate) use folder::list_clouds;

@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use yaml_rust2::parser::{Event, Parser};
-
 use super::folder::{clouds_in, file_name, list_clouds, sort_naturally};
 use super::source::Source;
 use super::{detect, quoted, yaml};
@@ -113,7 +111,7 @@ fn read_index(path: &Path) -> Result<Index> {
     let text = yaml::read_text(&mut source, u64::MAX)?;
     let fail =
         |problem: String| source.error(format!("{problem}; correct the index, or remove it"));
-    let mut entries = entries(&text).map_err(fail)?;
+    let mut entries = yaml::entries(&text).map_err(fail)?;
 
     let numbers = |values: &[String]| -> Option<Vec<f64>> {
         values.iter().map(|value| value.parse().ok().filter(|v: &f64| v.is_finite())).collect()
@@ -139,41 +137,6 @@ fn read_index(path: &Path) -> Result<Index> {
         };
     }
     Ok(index)
-}
-
-/// Each top-level key with the scalars under it. Events, unlike a tree, cost no recursion and
-/// expand no alias.
-fn entries(text: &str) -> Result<BTreeMap<String, Vec<String>>, String> {
-    let mut parser = Parser::new_from_str(text);
-    let (mut entries, mut items) = (BTreeMap::new(), Vec::new());
-    let mut anchored = BTreeMap::new();
-    let (mut depth, mut key) = (0, None);
-    loop {
-        match parser.next_token().map_err(|error| format!("it is not YAML: {error}"))?.0 {
-            Event::StreamEnd => return Ok(entries),
-            Event::SequenceStart(..) | Event::MappingStart(..) => {
-                depth += 1;
-                continue;
-            }
-            Event::SequenceEnd | Event::MappingEnd => depth -= 1,
-            Event::Scalar(value, _, anchor, _) => {
-                anchored.insert(anchor, value.parse::<f64>().unwrap_or(f64::NAN));
-                items.push(value);
-            }
-            Event::Alias(anchor) => items.extend(anchored.get(&anchor).map(f64::to_string)),
-            _ => continue,
-        }
-        if depth == 1 {
-            let items = std::mem::take(&mut items);
-            match key.take() {
-                None => key = Some(items.concat()),
-                Some(key) if entries.get(&key).is_some_and(|earlier| *earlier != items) => {
-                    return Err(format!("{} is listed twice", quoted(&key)));
-                }
-                Some(key) => drop(entries.insert(key, items)),
-            }
-        }
-    }
 }
 
 #[cfg(test)]

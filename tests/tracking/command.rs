@@ -18,19 +18,19 @@ use crate::street::{MAP, SWEEPS};
 
 const UTM: Translation3<f64> = Translation3::new(512_345.0, 4_918_360.0, 120.0);
 
-fn command(folder: &Path, words: &str) -> Command {
+pub fn command(folder: &Path, words: &str) -> Command {
     let built = PathBuf::from(env!("CARGO_BIN_EXE_ndt-match"));
     let mut command = Command::new(std::env::var_os("NDT_MATCH_BIN").map_or(built, PathBuf::from));
     command.current_dir(folder).args(words.split(' '));
     command
 }
 
-fn text(bytes: &[u8]) -> &str {
+pub fn text(bytes: &[u8]) -> &str {
     std::str::from_utf8(bytes).unwrap()
 }
 
 #[track_caller]
-fn run(command: &mut Command, status: i32) -> Output {
+pub fn run(command: &mut Command, status: i32) -> Output {
     let output = command.output().unwrap();
     assert_eq!(
         output.status.code(),
@@ -46,7 +46,7 @@ fn objects(output: &Output) -> Vec<Value> {
     text(&output.stdout).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
-fn trajectory(path: &Path) -> Vec<(f64, Pose)> {
+pub fn trajectory(path: &Path) -> Vec<(f64, Pose)> {
     let row = |row: &str| {
         assert_eq!(row.split(' ').count(), 8, "{row}");
         let (time, pose) = row.split_once(' ').unwrap();

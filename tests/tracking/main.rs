@@ -4,6 +4,8 @@
 mod common;
 
 #[cfg(feature = "cli")]
+mod bags;
+#[cfg(feature = "cli")]
 mod command;
 mod hall;
 mod street;

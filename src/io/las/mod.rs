@@ -1,11 +1,13 @@
 //! LAS and LAZ. `las` parses the header and `laz` unpacks; both allocate whatever a file claims,
 //! so the records that lie around the points are walked here, within the file's length.
 
+mod epsg;
 mod laz;
 mod unit;
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::path::Path;
 
 use las::point::Format;
 use las::raw::Header;
@@ -33,6 +35,17 @@ struct Records {
 }
 
 impl Records {
+    /// Whoever needs one that is missing says so.
+    fn of(header: &Header, input: &mut Input) -> Self {
+        let mut records = Self::default();
+        let count = header.number_of_variable_length_records;
+        let _ = records.read(input, header.header_size.into(), count, false);
+        if let Some(evlr) = header.evlr {
+            let _ = records.read(input, evlr.start_of_first_evlr, evlr.number_of_evlrs, true);
+        }
+        records
+    }
+
     fn read(
         &mut self,
         input: &mut Input,
@@ -66,6 +79,15 @@ fn damaged(source: &Source, detail: impl std::fmt::Display) -> Error {
     source.error(format!("the file is damaged or cut short: {detail}; copy or export it again"))
 }
 
+/// The code of the file's projected coordinate system, if it is a LAS file that states one.
+pub(super) fn epsg_code(path: &Path) -> Result<Option<u32>> {
+    let mut input = BufReader::new(File::open(path).map_err(|error| Error::io(path, error))?);
+    let Ok(header) = Header::read_from(&mut input) else { return Ok(None) };
+    let records = Records::of(&header, &mut input);
+    let from_wkt = epsg::from_wkt(&String::from_utf8_lossy(&records.wkt));
+    Ok(from_wkt.or_else(|| epsg::from_geo_keys(&records.geo_keys)))
+}
+
 pub(super) fn open(source: &mut Source) -> Result<Opened> {
     let (file, extent) = source.take_seekable()?;
     let mut input = BufReader::new(file);
@@ -86,13 +108,7 @@ pub(super) fn open(source: &mut Source) -> Result<Opened> {
         _ => header.number_of_point_records.into(),
     };
 
-    // These give the unit and the compression. Whoever needs one that is missing says so.
-    let mut records = Records::default();
-    let count = header.number_of_variable_length_records;
-    let _ = records.read(&mut input, header.header_size.into(), count, false);
-    if let Some(evlr) = header.evlr {
-        let _ = records.read(&mut input, evlr.start_of_first_evlr, evlr.number_of_evlrs, true);
-    }
+    let records = Records::of(&header, &mut input);
 
     let start = u64::from(header.offset_to_point_data);
     let bytes = extent.end.saturating_sub(start);

@@ -2,17 +2,18 @@
 
 use crate::base::cloud::Unit;
 
-/// From GeoTIFF's key directory: four 16-bit words a key, after a header of four.
+/// A value in GeoTIFF's key directory: four 16-bit words a key, after a header of four.
+pub(super) fn geo_key(directory: &[u8], wanted: u16) -> Option<u16> {
+    let keys = directory.as_chunks::<8>().0.iter().skip(1);
+    let mut keys = keys.map(|key| [0, 2, 6].map(|at| u16::from_le_bytes([key[at], key[at + 1]])));
+    keys.find(|&[id, location, _]| id == wanted && location == 0).map(|[.., value]| value)
+}
+
 pub(super) fn from_geo_keys(directory: &[u8]) -> Option<Unit> {
     const MODEL_TYPE: u16 = 1024;
     const LINEAR_UNITS: u16 = 3076;
     const VERTICAL_UNITS: u16 = 4099;
-    let value = |wanted: u16| {
-        let keys = directory.as_chunks::<8>().0.iter().skip(1);
-        let mut keys =
-            keys.map(|key| [0, 2, 6].map(|at| u16::from_le_bytes([key[at], key[at + 1]])));
-        keys.find(|&[id, location, _]| id == wanted && location == 0).map(|[.., value]| value)
-    };
+    let value = |key| geo_key(directory, key);
     // The units are EPSG codes.
     match (value(MODEL_TYPE), value(LINEAR_UNITS), value(VERTICAL_UNITS)) {
         (Some(2), None, _) => Some(Unit::Degrees),

@@ -35,7 +35,8 @@ impl ScanSource for Folder {
         let file = self.files.get(self.next)?;
         let time_s = self.times_s.as_ref().map_or(0.0, |times_s| times_s[self.next]);
         self.next += 1;
-        Some(io::read_cloud(file).map(|cloud| Scan { time_s, name: name(file), cloud }))
+        let (name, frame_id, topic) = (name(file), String::new(), String::new());
+        Some(io::read_cloud(file).map(|cloud| Scan { time_s, name, cloud, frame_id, topic }))
     }
 }
 

@@ -1,12 +1,24 @@
-//! Scans one after another, from a folder of clouds or a ROS bag.
+//! Scans one after another, from a folder of clouds or a ROS bag, and a bag's other messages.
 
 #[cfg(feature = "bags")]
 mod bag;
+#[cfg(feature = "messages")]
+pub(crate) mod decode;
 mod folder;
+mod message;
+mod message_type;
 pub(crate) mod point_times;
+mod transform_tree;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
+
+#[cfg(feature = "bags")]
+pub use bag::{Messages, Recorded};
+pub use message::{Imu, Message, NavSatFix, Odometry, Transform};
+pub use message_type::MessageKind;
+use message_type::MessageType;
+pub use transform_tree::TransformTree;
 
 use crate::base::cloud::Cloud;
 use crate::base::error::{Error, Result};
@@ -37,6 +49,10 @@ pub struct Scan {
     pub name: String,
     /// Every row, with its intensity and raw time if it has them.
     pub cloud: Cloud,
+    /// The frame in the message's header; empty for a file.
+    pub frame_id: String,
+    /// As the bag has it; empty for a file.
+    pub topic: String,
 }
 
 /// A topic of a bag.
@@ -52,9 +68,14 @@ pub struct Topic {
 }
 
 impl Topic {
-    /// Whether its messages are clouds that a [`Recording`] reads.
+    /// Whether its messages are `PointCloud2`. [`kind`](Self::kind) tells of the other scans too.
     pub fn is_cloud(&self) -> bool {
-        matches!(&*self.message_type, "sensor_msgs/PointCloud2" | "sensor_msgs/msg/PointCloud2")
+        MessageType::named(&self.message_type) == Some(MessageType::PointCloud2)
+    }
+
+    /// What its messages decode to, if they are decoded.
+    pub fn kind(&self) -> Option<MessageKind> {
+        MessageType::named(&self.message_type).map(MessageType::kind)
     }
 }
 
@@ -69,6 +90,10 @@ trait ScanSource: Send {
 
     /// Whether the scans come with times. If not, theirs are 0.
     fn has_times(&self) -> bool;
+
+    fn topic(&self) -> Option<&Topic> {
+        None
+    }
 
     fn next_scan(&mut self, warnings: &mut Vec<String>) -> Option<Result<Scan>>;
 }
@@ -133,6 +158,11 @@ impl Recording {
     /// How many scans there are in all, if that is known. A damaged bag may give fewer.
     pub fn expected_scans(&self) -> Option<u64> {
         Some(self.source.len())
+    }
+
+    /// The topic that is read, if it is a bag.
+    pub fn topic(&self) -> Option<&Topic> {
+        self.source.topic()
     }
 
     /// What the user should know, since the last call: ask after opening, and again at the end.

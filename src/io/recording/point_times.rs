@@ -9,7 +9,7 @@ const SECONDS_PER_UNIT: [f64; 4] = [1.0, 1e-3, 1e-6, 1e-9];
 /// shares of a turn (0 to 1) fit none.
 const PLAUSIBLE_SWEEP_S: RangeInclusive<f64> = 0.003..=0.6;
 /// Times that come no nearer to the stamp than this are on another clock.
-const SAME_CLOCK_S: f64 = 0.2;
+pub(super) const SAME_CLOCK_S: f64 = 0.2;
 const SAMPLES: usize = 256;
 /// How many rows are tried in search of that many finite times.
 const MAX_TRIES: usize = 4096;

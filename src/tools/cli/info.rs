@@ -9,7 +9,7 @@ use super::terminal::{self, Progress, size};
 use super::{Outcome, json};
 use ndt_match::Points;
 use ndt_match::io::{self, CloudReader, FileKind};
-use ndt_match::recording::{self, Topic};
+use ndt_match::recording::{self, MessageKind, Topic};
 use ndt_match::{Backend, Config};
 use ndt_match::{Matcher, MatcherInfo};
 use ndt_match::{Summary, Warning};
@@ -212,12 +212,13 @@ impl Facts {
             })
         };
         self.set("topics", Value::from_iter(topics.iter().map(object)));
+        let has_scans = |topic: &Topic| topic.kind() == Some(MessageKind::Scan);
         for topic @ Topic { name, message_type, messages, .. } in topics {
-            let label = if topic.is_cloud() { "clouds" } else { "topic" };
+            let label = if has_scans(topic) { "clouds" } else { "topic" };
             self.say(label, format!("{name}: {messages} of {message_type}"));
         }
-        if !topics.iter().any(Topic::is_cloud) {
-            self.say("clouds", "none: no topic is a PointCloud2");
+        if !topics.iter().any(has_scans) {
+            self.say("clouds", "none: no topic is a PointCloud2 or another scan");
         }
     }
 }

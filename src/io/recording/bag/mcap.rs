@@ -41,6 +41,10 @@ fn summary_range(file: &mut File) -> io::Result<std::ops::Range<u64>> {
     Ok((&tail[9..]).u64()?..footer)
 }
 
+fn time_ns(input: &mut dyn Read) -> io::Result<i64> {
+    Ok(input.u64()?.try_into().unwrap_or(i64::MAX))
+}
+
 #[derive(Default)]
 struct Mcap {
     /// A schema comes before the channels that use it.
@@ -66,8 +70,9 @@ impl RecordCodec for Mcap {
             }
             MESSAGE => {
                 let channel = body.u16()?.into();
-                let _sequence_and_times: [u8; 20] = body.array()?;
-                Head::Message { channel }
+                let (_sequence, log_ns, _published) =
+                    (body.u32()?, time_ns(&mut body)?, body.u64()?);
+                Head::Message { channel, log_ns }
             }
             CHUNK => {
                 let _times: [u8; 16] = body.array()?;
@@ -77,10 +82,8 @@ impl RecordCodec for Mcap {
             }
             MESSAGE_INDEX => {
                 let (channel, listed_bytes) = (body.u16()?.into(), u64::from(body.u32()?));
-                Head::Index {
-                    channel,
-                    messages: listed_bytes.min(body.limit()) / INDEX_ENTRY_BYTES,
-                }
+                let messages = listed_bytes.min(body.limit()) / INDEX_ENTRY_BYTES;
+                Head::Index { channel, messages }
             }
             STATISTICS => {
                 let _totals_and_times: [u8; 42] = body.array()?;
@@ -91,5 +94,10 @@ impl RecordCodec for Mcap {
             _ => Head::Other,
         };
         Ok((head, body.limit()))
+    }
+
+    fn index_entry(&self, input: &mut dyn Read) -> io::Result<i64> {
+        let (log_ns, _offset) = (time_ns(input)?, input.u64()?);
+        Ok(log_ns)
     }
 }

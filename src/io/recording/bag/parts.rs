@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
 use yaml_rust2::parser::{Event, Parser};
 
 use super::wire::damaged;
-use super::{Channel, ReadStep, Storage, db3, mcap, ros1};
+use super::{Channel, ReadStep, Span, Storage, db3, mcap, ros1};
 use crate::base::error::{Error, Result};
 use crate::io::recording::folder::name;
 use crate::io::source::Source;
@@ -157,6 +158,14 @@ impl Storage for Unpacked {
     fn channels(&mut self) -> (BTreeMap<u32, Channel>, bool) {
         let (channels, is_whole) = self.storage.channels();
         (channels, is_whole && self.is_whole)
+    }
+
+    fn spans(&mut self, wanted: &[u32]) -> Vec<Span> {
+        self.storage.spans(wanted)
+    }
+
+    fn seek(&mut self, range: Range<i64>) {
+        self.storage.seek(range);
     }
 
     fn next_message(&mut self, wanted: &[u32]) -> ReadStep {

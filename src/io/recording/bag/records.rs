@@ -7,15 +7,17 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufReader, Cursor, ErrorKind, Read, Seek, SeekFrom};
+use std::ops::Range;
 
 use super::wire::{MAX_BYTES, Wire, damaged};
-use super::{Channel, ReadStep, Storage};
+use super::{Channel, RawMessage, ReadStep, Span, Spans, Storage};
 
 /// What the start of a record says.
 pub(super) enum Head {
     /// The body is one message.
     Message {
         channel: u32,
+        log_ns: i64,
     },
     /// The body holds more records.
     Chunk(BagChunk),
@@ -44,13 +46,16 @@ pub(super) struct BagChunk {
 pub(super) trait RecordCodec: Send {
     /// Reads the start of a record, and gives the number of bytes that are left of it.
     fn head(&mut self, input: &mut dyn Read) -> io::Result<(Head, u64)>;
+
+    /// Reads one entry of an index's body, and gives its message's time of recording.
+    fn index_entry(&self, input: &mut dyn Read) -> io::Result<i64>;
 }
 
 /// Where a file's parts lie.
 pub(super) struct FileLayout {
     pub first_record: u64,
     /// The summary's bytes, and how many channel and count records it must hold.
-    pub summary: Option<(std::ops::Range<u64>, usize)>,
+    pub summary: Option<(Range<u64>, usize)>,
     /// Whether the writer closed the file, as far as its two ends tell.
     pub is_closed: bool,
 }
@@ -62,6 +67,8 @@ pub(super) struct Records {
     layout: FileLayout,
     /// Where the next record outside a chunk begins; `None` once the walk is over.
     next: Option<u64>,
+    /// Where the walk ends, if that is before the end of the file.
+    stop: u64,
     chunk: Cursor<Vec<u8>>,
     /// Wanted messages that the chunk's index lists and that have not come yet.
     owed: u64,
@@ -72,7 +79,7 @@ pub(super) struct Records {
 /// What the walk comes to next.
 enum Found {
     Channel(u32, Channel),
-    Message(u32, Vec<u8>),
+    Message(RawMessage),
     Lost(String),
     End,
 }
@@ -84,6 +91,7 @@ impl Records {
             file: BufReader::new(file),
             codec,
             next: Some(layout.first_record),
+            stop: u64::MAX,
             layout,
             chunk: Cursor::default(),
             owed: 0,
@@ -129,22 +137,48 @@ impl Records {
         (seen >= promised && counts.values().any(|&count| count > 0)).then_some(channels)
     }
 
-    /// How many messages of `wanted` the index records from `position` on list, if they are whole.
-    fn indexed(&mut self, mut position: u64, wanted: &[u32]) -> Option<u64> {
-        let mut total = None;
+    /// How many messages of `wanted` the index records from `position` on list, and the earliest
+    /// of their times, if the records are whole.
+    fn indexed(&mut self, mut position: u64, wanted: &[u32]) -> Option<(u64, i64)> {
+        let mut listed = None;
         loop {
             let (Head::Index { channel, messages }, _, end) = self.head_at(position).ok()? else {
-                return total;
+                return listed;
             };
-            *total.get_or_insert(0) += if wanted.contains(&channel) { messages } else { 0 };
+            let (total, first_ns) = listed.get_or_insert((0, i64::MAX));
+            if wanted.contains(&channel) && end <= self.file_bytes {
+                *total += messages;
+                for _ in 0..messages {
+                    *first_ns = self.codec.index_entry(&mut self.file).ok()?.min(*first_ns);
+                }
+            }
             position = end;
+        }
+    }
+
+    /// The earliest time among a chunk's wanted messages, if it may have any.
+    fn first_in_chunk(&mut self, range: Range<i64>, wanted: &[u32]) -> Option<i64> {
+        if let Some((messages, first_ns)) = self.indexed(range.end as u64, wanted) {
+            return (messages > 0).then_some(first_ns);
+        }
+        self.seek(range);
+        let (mut first_ns, mut is_damaged) = (None, false);
+        loop {
+            match self.next_message(wanted) {
+                ReadStep::Message(RawMessage { log_ns, .. }) => {
+                    first_ns = Some(log_ns.min(first_ns.unwrap_or(i64::MAX)));
+                }
+                ReadStep::Lost(_) => is_damaged = true,
+                // A loss whose time is not known is reported first.
+                _ => return first_ns.or(is_damaged.then_some(i64::MIN)),
+            }
         }
     }
 
     /// Unpacks the chunk whose body the file is at, unless its index lists nothing that is wanted.
     fn enter(&mut self, chunk: &BagChunk, end: u64, wanted: Option<&[u32]>) -> io::Result<()> {
         let body = self.file.stream_position()?;
-        let listed = wanted.and_then(|wanted| self.indexed(end, wanted));
+        let listed = wanted.and_then(|wanted| self.indexed(end, wanted)).map(|listed| listed.0);
         if listed == Some(0) {
             return Ok(());
         }
@@ -202,7 +236,8 @@ impl Records {
             }
             self.chunk_damage = None;
 
-            let Some(position) = self.next.take().filter(|&next| next != self.file_bytes) else {
+            let goes_on = |&next: &u64| next != self.file_bytes && next < self.stop;
+            let Some(position) = self.next.take().filter(goes_on) else {
                 return Ok(Found::End);
             };
             let (head, body_bytes, end) = self.head_at(position)?;
@@ -228,12 +263,14 @@ fn found(
 ) -> io::Result<Option<Found>> {
     Ok(match (head, wanted) {
         (Head::Channel(id, channel), None) => Some(Found::Channel(id, channel)),
-        (Head::Message { channel }, None) => Some(Found::Message(channel, Vec::new())),
-        (Head::Message { channel }, Some(wanted)) if wanted.contains(&channel) => {
+        (Head::Message { channel, log_ns }, None) => {
+            Some(Found::Message(RawMessage { channel, log_ns, bytes: Vec::new() }))
+        }
+        (Head::Message { channel, log_ns }, Some(wanted)) if wanted.contains(&channel) => {
             if body_bytes > MAX_BYTES {
                 return Err(damaged(format!("a message claims {body_bytes} bytes")));
             }
-            Some(Found::Message(channel, body.exactly(body_bytes)?))
+            Some(Found::Message(RawMessage { channel, log_ns, bytes: body.exactly(body_bytes)? }))
         }
         _ => None,
     })
@@ -269,8 +306,8 @@ impl Storage for Records {
         let is_whole = loop {
             match self.walk(None) {
                 Ok(Found::Channel(id, channel)) => drop(channels.entry(id).or_insert(channel)),
-                Ok(Found::Message(id, _)) => {
-                    channels.entry(id).and_modify(|channel| channel.messages += 1);
+                Ok(Found::Message(message)) => {
+                    channels.entry(message.channel).and_modify(|channel| channel.messages += 1);
                 }
                 Ok(Found::Lost(_)) => {}
                 Ok(Found::End) => break self.layout.is_closed,
@@ -281,9 +318,34 @@ impl Storage for Records {
         (channels, is_whole)
     }
 
+    fn spans(&mut self, wanted: &[u32]) -> Vec<Span> {
+        let (mut spans, mut position) = (Spans::default(), self.layout.first_record);
+        while let Ok((head, body_bytes, end)) = self.head_at(position) {
+            let range = position as i64..end.min(self.file_bytes) as i64;
+            match head {
+                Head::End => break,
+                Head::Chunk(_) => {
+                    if let Some(first_log_ns) = self.first_in_chunk(range.clone(), wanted) {
+                        spans.add_chunk(Span { first_log_ns, range });
+                    }
+                }
+                Head::Message { channel, log_ns } if wanted.contains(&channel) => {
+                    spans.add_message(Span { first_log_ns: log_ns, range }, body_bytes);
+                }
+                _ => {}
+            }
+            position = end;
+        }
+        spans.list
+    }
+
+    fn seek(&mut self, range: Range<i64>) {
+        (self.next, self.stop) = (Some(range.start as u64), range.end as u64);
+    }
+
     fn next_message(&mut self, wanted: &[u32]) -> ReadStep {
         match self.walk(Some(wanted)) {
-            Ok(Found::Message(channel, bytes)) => ReadStep::Message(channel, bytes),
+            Ok(Found::Message(message)) => ReadStep::Message(message),
             Ok(Found::Lost(why)) => ReadStep::Lost(why),
             Ok(Found::End | Found::Channel(..)) => ReadStep::End,
             Err(error) => ReadStep::Broken(error.to_string()),

@@ -55,6 +55,10 @@ impl Fields {
     }
 }
 
+fn time_ns(input: &mut dyn Read) -> io::Result<i64> {
+    Ok(i64::from(input.u32()?) * 1_000_000_000 + i64::from(input.u32()?))
+}
+
 struct Ros1;
 
 impl RecordCodec for Ros1 {
@@ -77,7 +81,10 @@ impl RecordCodec for Ros1 {
         }
         let mut body_bytes = u64::from(input.u32()?);
         let head = match op {
-            MESSAGE => Head::Message { channel: fields.get("conn")?.u32()? },
+            MESSAGE => Head::Message {
+                channel: fields.get("conn")?.u32()?,
+                log_ns: fields.get("time").and_then(|mut time| time_ns(&mut time)).unwrap_or(0),
+            },
             INDEX => Head::Index {
                 channel: fields.get("conn")?.u32()?,
                 messages: body_bytes / INDEX_ENTRY_BYTES,
@@ -101,5 +108,10 @@ impl RecordCodec for Ros1 {
             _ => return Err(damaged(format!("a record is of the unknown kind {op}"))),
         };
         Ok((head, body_bytes))
+    }
+
+    fn index_entry(&self, input: &mut dyn Read) -> io::Result<i64> {
+        let (log_ns, _offset) = (time_ns(input)?, input.u32()?);
+        Ok(log_ns)
     }
 }

@@ -10,10 +10,13 @@ use std::time::{Duration, Instant};
 use signal_hook::SigId;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
+use super::frames::Frames;
 use crate::cli::error::{Error, Result};
 use ndt_match::recording::{Recording, Scan};
 
 const READ_AHEAD_SCANS: usize = 2;
+/// A bag's first scans, whose frames are checked before any pose is given.
+const PREVIEW_SCANS: usize = 8;
 /// How soon Ctrl-C is noticed while a read stalls.
 const POLL: Duration = Duration::from_millis(50);
 
@@ -27,14 +30,21 @@ pub(super) struct Item {
 pub(super) struct Feed(Receiver<Item>);
 
 impl Feed {
-    pub fn start(mut recording: Recording, path: &Path) -> Result<Self> {
+    pub fn start(mut recording: Recording, path: &Path, frames: &mut Frames<'_>) -> Result<Self> {
+        let previewed = if recording.topic().is_some() { PREVIEW_SCANS } else { 0 };
+        let mut rest = std::iter::repeat_with(move || {
+            let began = Instant::now();
+            let scan = recording.next();
+            Item { scan, read: began.elapsed(), warnings: recording.take_warnings() }
+        });
+        let preview = Vec::from_iter(rest.by_ref().take(previewed));
+        for scan in preview.iter().flat_map(|item| &item.scan).flatten() {
+            frames.admit(scan)?;
+        }
         let (sender, items) = sync_channel(READ_AHEAD_SCANS);
         let read_all = move || {
-            loop {
-                let began = Instant::now();
-                let scan = recording.next();
-                let (is_last, read) = (scan.is_none(), began.elapsed());
-                let item = Item { scan, read, warnings: recording.take_warnings() };
+            for item in preview.into_iter().chain(rest) {
+                let is_last = item.scan.is_none();
                 if sender.send(item).is_err() || is_last {
                     break;
                 }

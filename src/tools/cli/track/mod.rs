@@ -1,6 +1,7 @@
 //! `ndt-match track MAP SCANS`.
 
 mod feed;
+mod frames;
 mod report;
 mod tally;
 
@@ -11,6 +12,7 @@ use super::options::{AlignArgs, MatcherArgs, read_guess};
 use super::{Outcome, files, picture, terminal};
 use crate::cli::error::{Error, Result, with_flags};
 use feed::{Feed, Interrupt};
+use frames::Frames;
 use ndt_match::Error as LibraryError;
 use ndt_match::io;
 use ndt_match::recording::{Recording, RecordingOptions};
@@ -40,6 +42,9 @@ pub(super) struct Args {
     /// A bag's cloud topic [default: the only one]
     #[arg(long, value_name = "NAME")]
     topic: Option<String>,
+    /// Where several LiDARs share the topic, the frame of the one to follow
+    #[arg(long, value_name = "FRAME")]
+    frame_id: Option<String>,
     /// A file whose first column is each scan's time [default: from the headers or the names]
     #[arg(long, value_name = "FILE", conflicts_with = "rate")]
     times: Option<PathBuf>,
@@ -84,13 +89,18 @@ pub(super) fn run(args: &Args) -> Result<Outcome> {
     let mut recording = Recording::open(&args.scans, &choice)?;
     recording.take_warnings().iter().map(with_flags).for_each(terminal::warn);
     let expected_scans = recording.expected_scans();
-    let feed = Feed::start(recording, &args.scans)?;
+    if args.frame_id.is_some() && recording.topic().is_none() {
+        let problem = "a folder of clouds has no frames; drop --frame-id";
+        return Err(Error::format(&args.scans, problem));
+    }
+    let mut frames = Frames::new(&args.scans, args.frame_id.as_deref());
+    let feed = Feed::start(recording, &args.scans, &mut frames)?;
     let matcher = Arc::new(files::open_map(&args.map, &config)?);
 
     let interrupt = Interrupt::catch();
     let mut tracker = Tracker::new(matcher.clone(), &options)?;
     let mut report = Report::new(args, &matcher, expected_scans)?;
-    let followed = follow(&feed, &mut tracker, &mut report, &interrupt);
+    let followed = follow(&feed, &mut frames, &mut tracker, &mut report, &interrupt);
     // What was done is kept, whatever has ended the run.
     let finished = report.finish(interrupt.has_come());
     followed.and(finished)
@@ -98,6 +108,7 @@ pub(super) fn run(args: &Args) -> Result<Outcome> {
 
 fn follow(
     feed: &Feed,
+    frames: &mut Frames<'_>,
     tracker: &mut Tracker,
     report: &mut Report<'_>,
     interrupt: &Interrupt,
@@ -105,8 +116,9 @@ fn follow(
     while let Some(item) = feed.next(interrupt) {
         item.warnings.iter().for_each(|warning| report.warn(with_flags(warning)));
         match item.scan {
-            None => {}
+            None => frames.finish()?,
             Some(Err(error)) => report.skip(error.into()),
+            Some(Ok(scan)) if !frames.admit(&scan)? => report.pass_over(),
             Some(Ok(scan)) => {
                 let sweep = Sweep::from_cloud(&scan.cloud, scan.time_s);
                 match tracker.track_with_progress(&sweep, &mut |_| interrupt.as_control_flow()) {

@@ -62,6 +62,11 @@ impl<'a> Report<'a> {
         self.warn(format_args!("skipped {error}"));
     }
 
+    /// A scan of another LiDAR, which is no part of the run.
+    pub fn pass_over(&mut self) {
+        self.expected_scans = self.expected_scans.map(|expected| expected.saturating_sub(1));
+    }
+
     pub fn add(&mut self, scan: &Scan, read: Duration, tracked: &Tracked) -> Result<()> {
         self.tally.add(tracked);
         tracked.warning.iter().for_each(|warning| self.warn(with_flags(warning)));

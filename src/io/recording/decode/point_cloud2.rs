@@ -1,9 +1,11 @@
-//! `sensor_msgs/PointCloud2`, in ROS 1's encoding and in ROS 2's CDR.
+//! `sensor_msgs/PointCloud2`, of any layout and byte order.
 
-use std::io::Result;
+use serde::Deserialize;
 
-use super::wire::damaged;
+use super::dialect::Dialect;
+use super::header::{Header, Text};
 use crate::base::cloud::Cloud;
+use crate::io::recording::Scan;
 use crate::io::{Role, find_field};
 
 const FLOAT32: u8 = 7;
@@ -18,90 +20,56 @@ const SPLIT_TIMES: [(&str, &str, f64); 5] = [
     ("sec", "usec", 1e-6),
 ];
 
-/// The stamp in seconds, and the cloud.
-pub(super) fn from_ros1(bytes: &[u8]) -> Result<(f64, Cloud)> {
-    let mut cursor = Cursor { bytes, at: 0, aligns: false, big_endian: false };
-    let (_sequence, seconds) = (cursor.u32()?, cursor.u32()?);
-    after_seconds(seconds.into(), cursor)
+#[derive(Deserialize)]
+#[serde(bound = "")]
+pub(super) struct PointCloud2<'a, D: Dialect> {
+    header: Header<D>,
+    height: u32,
+    width: u32,
+    _delimiter: D::Delimiter,
+    fields: Vec<PointField>,
+    is_bigendian: u8,
+    point_step: u32,
+    row_step: u32,
+    data: &'a [u8],
 }
 
-/// The stamp in seconds, and the cloud.
-pub(super) fn from_cdr(bytes: &[u8]) -> Result<(f64, Cloud)> {
-    // Plain CDR of version 1 or 2. They differ only in aligning 8-byte numbers, and here are none.
-    let [0, kind @ (0 | 1 | 6 | 7), _, _, bytes @ ..] = bytes else {
-        return Err(damaged("it is not plain CDR"));
-    };
-    let mut cursor = Cursor { bytes, at: 0, aligns: true, big_endian: kind % 2 == 0 };
-    after_seconds(cursor.u32()?.cast_signed().into(), cursor)
+#[derive(Deserialize)]
+struct PointField {
+    name: Text,
+    offset: u32,
+    datatype: u8,
+    _count: u32,
 }
 
-fn after_seconds(seconds: f64, mut cursor: Cursor) -> Result<(f64, Cloud)> {
-    let stamp_s = seconds + 1e-9 * f64::from(cursor.u32()?);
-    let _frame = cursor.counted()?;
-    let (height, width) = (cursor.size()?, cursor.size()?);
-    let mut fields = Vec::new();
-    for _ in 0..cursor.u32()? {
-        let name = String::from_utf8_lossy(cursor.counted()?).trim_end_matches('\0').to_lowercase();
-        let (offset, datatype, _count) = (cursor.size()?, cursor.u8()?, cursor.u32()?);
-        fields.push(Field { name, offset, datatype });
-    }
-    let (big_endian, point_step, row_step) = (cursor.u8()? != 0, cursor.size()?, cursor.size()?);
-    let data = cursor.counted()?;
-    if height == 0 || width == 0 {
-        return Ok((stamp_s, Vec::<[f32; 3]>::new().into()));
-    }
-
-    let row_bytes = width.saturating_mul(point_step);
-    let fits =
-        |step: usize| step.saturating_mul(height - 1).saturating_add(row_bytes) <= data.len();
-    // Filters often leave `row_step` at 0, or at what it was before they dropped points.
-    let row_step = match row_bytes.checked_mul(height) == Some(data.len()) {
-        true => row_bytes,
-        false => row_step.max(row_bytes),
-    };
-    if point_step < 3 || !fits(row_step) {
-        return Err(damaged(format!(
-            "{height} x {width} points of {point_step} bytes do not fit its {} bytes of data",
-            data.len()
-        )));
-    }
-    let table = Table { data, height, row_step, row_bytes, point_step, big_endian };
-    Ok((stamp_s, table.cloud(&fields)?))
-}
-
-struct Cursor<'a> {
-    bytes: &'a [u8],
-    at: usize,
-    /// Whether numbers start at a multiple of their size.
-    aligns: bool,
-    big_endian: bool,
-}
-
-impl<'a> Cursor<'a> {
-    fn take(&mut self, count: usize) -> Result<&'a [u8]> {
-        let taken = self.bytes.get(self.at..).and_then(|rest| rest.get(..count));
-        let taken = taken.ok_or_else(|| damaged("it ends before its content does"))?;
-        self.at += count;
-        Ok(taken)
-    }
-
-    fn u8(&mut self) -> Result<u8> {
-        Ok(self.take(1)?[0])
-    }
-
-    fn u32(&mut self) -> Result<u32> {
-        self.at = self.at.next_multiple_of(if self.aligns { 4 } else { 1 });
-        let bytes = bytemuck::pod_read_unaligned(self.take(4)?);
-        Ok(if self.big_endian { u32::from_be_bytes(bytes) } else { u32::from_le_bytes(bytes) })
-    }
-
-    fn size(&mut self) -> Result<usize> {
-        Ok(self.u32()? as usize)
-    }
-
-    fn counted(&mut self) -> Result<&'a [u8]> {
-        let count = self.size()?;
-        self.take(count)
+impl<D: Dialect> PointCloud2<'_, D> {
+    pub fn scan(self) -> Result<Scan, String> {
+        let [height, width, point_step, row_step] =
+            [self.height, self.width, self.point_step, self.row_step].map(|size| size as usize);
+        if height == 0 || width == 0 {
+            return Ok(self.header.scan(Vec::<[f32; 3]>::new().into()));
+        }
+        let (data, row_bytes) = (self.data, width.saturating_mul(point_step));
+        // Filters often leave `row_step` at 0, or at what it was before they dropped points.
+        let row_step = match row_bytes.checked_mul(height) == Some(data.len()) {
+            true => row_bytes,
+            false => row_step.max(row_bytes),
+        };
+        let needed_bytes = row_step.saturating_mul(height - 1).saturating_add(row_bytes);
+        if point_step < 3 || needed_bytes > data.len() {
+            return Err(format!(
+                "{height} x {width} points of {point_step} bytes do not fit its {} bytes of data",
+                data.len()
+            ));
+        }
+        let fields = Vec::from_iter(self.fields.iter().map(|field| Field {
+            name: field.name.0.to_lowercase(),
+            offset: field.offset as usize,
+            datatype: field.datatype,
+        }));
+        let big_endian = self.is_bigendian != 0;
+        let table = Table { data, height, row_step, row_bytes, point_step, big_endian };
+        Ok(self.header.scan(table.cloud(&fields)?))
     }
 }
 
@@ -122,14 +90,14 @@ struct Table<'a> {
 }
 
 impl Table<'_> {
-    fn cloud(&self, fields: &[Field]) -> Result<Cloud> {
+    fn cloud(&self, fields: &[Field]) -> Result<Cloud, String> {
         // A faulty field that is not needed does no harm.
         let usable: Vec<_> = fields.iter().filter(|field| self.holds(field)).collect();
         let find =
             |role| find_field(usable.iter().map(|field| &field.name), role).map(|i| usable[i]);
         let [Some(x), Some(y), Some(z)] = [Role::X, Role::Y, Role::Z].map(find) else {
             let names: Vec<_> = usable.iter().take(20).map(|field| &field.name).collect();
-            return Err(damaged(format!("it lacks one of x, y and z among its fields {names:?}")));
+            return Err(format!("it lacks one of x, y and z among its fields {names:?}"));
         };
         let mut cloud = match [x, y, z].iter().all(|field| field.datatype == FLOAT32) {
             true => Cloud::from(self.xyz([x, y, z], |value| value as f32)),

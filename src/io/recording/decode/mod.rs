@@ -1,0 +1,78 @@
+//! Turns a serialized ROS message into a [`Message`]. One serde definition of each type serves
+//! every encoding.
+
+mod dialect;
+mod header;
+mod point_cloud2;
+mod ros1;
+mod scans;
+mod sensors;
+
+use byteorder::{BigEndian, LittleEndian};
+
+use self::dialect::{Cdr, Dialect, Ros1, Xcdr2};
+use super::message::Message;
+use super::message_type::MessageType;
+use crate::base::error::{Error, Result};
+use crate::io::quoted;
+
+const CUT_SHORT: &str = "it ends before its content does";
+
+/// Decodes one serialized message, as a ROS node or a bag has it.
+///
+/// `message_type` is `sensor_msgs/msg/Imu` or `sensor_msgs/Imu`, and so on. `encoding` is `cdr`,
+/// with its four bytes of encapsulation, or `ros1`, with no length in front. A scan's `name` and
+/// `topic` are left empty.
+pub fn decode(message_type: &str, encoding: &str, bytes: &[u8]) -> Result<Message> {
+    let name = quoted(message_type);
+    let Some(message_type) = MessageType::named(message_type) else {
+        return Err(Error::Invalid(format!(
+            "the type {name} is not decoded; give {DECODED_TYPES}"
+        )));
+    };
+    decode_as(message_type, encoding, bytes).map_err(|why| {
+        Error::Invalid(format!(
+            "a message of type {name} cannot be read: {why}; check its type and its encoding"
+        ))
+    })
+}
+
+pub(super) const DECODED_TYPES: &str =
+    "PointCloud2, PointCloud, LaserScan, Livox's CustomMsg, Imu, Odometry, NavSatFix or TFMessage";
+
+/// The error is the cause alone.
+pub(super) fn decode_as(
+    message_type: MessageType,
+    encoding: &str,
+    bytes: &[u8],
+) -> Result<Message, String> {
+    match (encoding, bytes) {
+        ("ros1", _) => parse::<Ros1>(message_type, bytes),
+        // RTPS's representation identifier: even is big-endian.
+        ("cdr", [0, identifier @ (0..=3 | 6..=11), _, _, body @ ..]) => match identifier {
+            0 => parse::<Cdr<BigEndian>>(message_type, body),
+            1 => parse::<Cdr<LittleEndian>>(message_type, body),
+            6 => parse::<Xcdr2<BigEndian>>(message_type, body),
+            7 => parse::<Xcdr2<LittleEndian>>(message_type, body),
+            8 | 9 => Err("it is delimited XCDR2, not plain CDR".into()),
+            _ => Err("it is CDR with a parameter list, not plain CDR".into()),
+        },
+        ("cdr", _) => Err("it is not plain CDR".into()),
+        _ => Err(format!("its encoding is {}, not cdr or ros1", quoted(encoding))),
+    }
+}
+
+fn parse<D: Dialect>(message_type: MessageType, body: &[u8]) -> Result<Message, String> {
+    Ok(match message_type {
+        MessageType::PointCloud2 => {
+            Message::Scan(D::parse::<point_cloud2::PointCloud2<D>>(body)?.scan()?)
+        }
+        MessageType::PointCloud => Message::Scan(D::parse::<scans::PointCloud<D>>(body)?.scan()),
+        MessageType::LaserScan => Message::Scan(D::parse::<scans::LaserScan<D>>(body)?.scan()),
+        MessageType::Livox => Message::Scan(D::parse::<scans::CustomMsg<D>>(body)?.scan()),
+        MessageType::Imu => D::parse::<sensors::Imu<D>>(body)?.message(),
+        MessageType::Odometry => D::parse::<sensors::Odometry<D>>(body)?.message(),
+        MessageType::NavSatFix => D::parse::<sensors::NavSatFix<D>>(body)?.message(),
+        MessageType::Tf => D::parse::<sensors::TfMessage<D>>(body)?.message(),
+    })
+}
