@@ -76,7 +76,7 @@ impl Recording {
     }
 
     fn __next__(&self, py: Python<'_>) -> PyResult<Option<Scan>> {
-        let recording::Scan { time_s, name, cloud } = loop {
+        let recording::Scan { time_s, name, cloud, .. } = loop {
             let (next, warnings) = py.detach(|| {
                 let mut recording = lock(&self.0);
                 (recording.next(), recording.take_warnings())
