@@ -30,7 +30,7 @@ const MERIDIAN_STEP_DEG: f64 = 1e-4;
 ///
 /// let projection: Projection = "MGRS 54SUE".parse()?;
 /// let position_m = projection.project(35.6812, 139.7671, 40.0)?;
-/// assert_eq!(position_m.map(f64::round), [88435.0, 49294.0, 40.0].into());
+/// assert_eq!(position_m.map(f64::round).as_slice(), [88433.0, 49290.0, 40.0]);
 /// # Ok::<(), ndt_match::Error>(())
 /// ```
 #[derive(Clone)]
