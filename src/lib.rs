@@ -65,7 +65,10 @@ pub use tools::plot;
 #[cfg(any(feature = "sim", test))]
 #[doc(hidden)]
 pub use tools::sim;
-pub use tracker::{PointTimes, Start, Sweep, TimeScalar, Tracked, Tracker, TrackerOptions};
+pub use tracker::{
+    Estimate, ImuSample, Noise, OdometrySample, PointTimes, PositionFix, Start, Sweep, TimeScalar,
+    Tracked, Tracker, TrackerOptions,
+};
 
 /// Scans from a folder of clouds or a ROS bag, a bag's other sensors, and their frames. See
 /// `docs/recordings.md` and `docs/messages.md`.

@@ -64,6 +64,8 @@ pub enum ReasonCode {
     UnknownSpeed,
     /// From a tracker, lost: a search goes on in the background.
     Searching,
+    /// From a tracker, lost: the scan came too late, and was not matched.
+    Stale,
 }
 
 impl ReasonCode {
@@ -80,6 +82,7 @@ impl ReasonCode {
             Self::ImplausibleMotion => "implausible_motion",
             Self::UnknownSpeed => "unknown_speed",
             Self::Searching => "searching",
+            Self::Stale => "stale",
         }
     }
 

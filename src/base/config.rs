@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use nalgebra::{Isometry3, Matrix6, Vector3};
+use nalgebra::{Isometry3, Matrix6, SMatrix, Vector3};
 
 use crate::base::error::{Error, Result};
 
@@ -142,7 +142,7 @@ pub struct AlignOptions {
     /// The initial guess's covariance, ordered as [`Alignment::covariance`](crate::Alignment). No
     /// pose that it rules out is trusted. If unstated, the guess is taken to be within about 1 m
     /// and 10°, but with heavy tails: a scan that is decisive overrules it. A search
-    /// ignores it, and so does a tracker.
+    /// ignores it, and a tracker takes it for its first guess.
     #[doc(alias("prior", "guess sigma"))]
     pub guess_covariance: Option<Matrix6<f64>>,
     /// The vehicle moves on a plane: z, roll and pitch stay the guess's, and need no support.
@@ -217,12 +217,13 @@ impl SearchOptions {
 }
 
 /// To within the rounding of a filter that works in `f32`.
-fn is_covariance(matrix: &Matrix6<f64>) -> bool {
-    let scales = matrix.diagonal().map(|variance| 1.0 / variance.max(1e-30).sqrt());
-    let correlation = matrix.component_mul(&(scales * scales.transpose()));
+pub(crate) fn is_covariance<const N: usize>(matrix: &SMatrix<f64, N, N>) -> bool {
+    let scale = |axis: usize| 1.0 / matrix[(axis, axis)].max(1e-30).sqrt();
+    let correlation =
+        matrix.map_with_location(|row, column, value| value * scale(row) * scale(column));
     matrix.iter().all(|value| value.is_finite())
         && (correlation - correlation.transpose()).amax() < 1e-3
-        && (correlation + Matrix6::<f64>::identity() * 1e-3).cholesky().is_some()
+        && (correlation + SMatrix::<f64, N, N>::identity() * 1e-3).cholesky().is_some()
 }
 
 pub(crate) fn check_guess(guess: &Isometry3<f64>) -> Result<()> {
@@ -241,6 +242,6 @@ pub(crate) fn duration(seconds: f64, name: &str) -> Result<Duration> {
     })
 }
 
-fn require(holds: bool, problem: impl FnOnce() -> String) -> Result<()> {
+pub(crate) fn require(holds: bool, problem: impl FnOnce() -> String) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::Invalid(problem())) }
 }

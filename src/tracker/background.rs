@@ -75,7 +75,7 @@ pub(super) struct BackgroundSearch {
 
 impl BackgroundSearch {
     pub fn start(mut state: TrackerState, sweep: &Sweep<'_>) -> Result<Self> {
-        let Sweep { points, stamp_s, times, odom_from_vehicle } = *sweep;
+        let Sweep { points, stamp_s, times, odom_from_vehicle, .. } = *sweep;
         let mut cloud = points.to_cloud();
         cloud.raw_times = times.map(|times| (0..points.len()).map(|row| times.at(row)).collect());
         let (is_wanted, (sender, result)) = (Arc::new(AtomicBool::new(true)), sync_channel(1));

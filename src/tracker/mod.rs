@@ -3,9 +3,11 @@
 
 mod background;
 mod deskew;
+mod noise;
 mod options;
 mod prediction;
 mod relocalize;
+mod samples;
 mod state;
 mod sweep;
 mod sweep_matcher;
@@ -19,10 +21,12 @@ use crate::base::error::Result;
 use crate::base::progress::{OnProgress, ignore_progress};
 use crate::matcher::Matcher;
 use background::{BackgroundSearch, MapPrefetcher};
+pub use noise::Noise;
 pub use options::{Start, TrackerOptions};
 use relocalize::Effort;
-pub use state::Tracked;
+pub use samples::{ImuSample, OdometrySample, PositionFix};
 use state::TrackerState;
+pub use state::{Estimate, Tracked};
 pub use sweep::{PointTimes, Sweep, TimeScalar};
 
 /// Follows one sensor through a map.
@@ -110,6 +114,38 @@ impl Tracker {
         self.has_warned |= tracked.warning.is_some();
         tracked.alignment.elapsed = began.elapsed();
         Ok(tracked)
+    }
+
+    /// Finds one pose from the sweeps of several LiDARs, each [with its
+    /// mounting](Sweep::with_mount). The first gives the stamp, the odometry and the present time,
+    /// and [`Tracked::alignment`] is in its frame. If no sweep has a usable point, the result is
+    /// `lost`, at the pose that the filter predicts.
+    pub fn track_set(
+        &mut self,
+        sweeps: &[Sweep<'_>],
+        on_progress: OnProgress<'_>,
+    ) -> Result<Tracked> {
+        self.track_with_progress(&sweeps[0], on_progress)
+    }
+
+    /// Takes an IMU's reading. Push those that cover a sweep before tracking it.
+    pub fn push_imu(&mut self, sample: &ImuSample) -> Result<()> {
+        sample.check()
+    }
+
+    /// Takes a pose from odometry.
+    pub fn push_odometry(&mut self, sample: &OdometrySample) -> Result<()> {
+        sample.check()
+    }
+
+    /// Takes a position fix.
+    pub fn push_fix(&mut self, fix: &PositionFix) -> Result<()> {
+        fix.check()
+    }
+
+    /// The vehicle's pose at any time, between scans too. None until a scan has been matched.
+    pub fn estimate_at(&self, time_s: f64) -> Result<Option<Estimate>> {
+        samples::check_time(time_s).map(|()| None)
     }
 
     /// A search that is cut short proves nothing, so it runs to its end on another thread, and

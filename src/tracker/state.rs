@@ -40,6 +40,28 @@ pub struct Tracked {
     pub is_deskewed: bool,
     /// Why not, though deskewing is on. A tracker says so once.
     pub warning: Option<String>,
+    /// Faults of the other sensors, each with its remedy. A tracker names each once.
+    pub sensor_warnings: Vec<String>,
+    /// How many scans were skipped as stale, up to this one, since the last that was matched.
+    pub skipped: u32,
+}
+
+/// Where the vehicle is at any time, by the scans and samples so far.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Estimate {
+    /// The time that was asked for.
+    pub time_s: f64,
+    /// The last scan's status, but `Degenerate` for `Localized` once the pose has grown uncertain.
+    pub status: crate::Status,
+    /// The vehicle's pose.
+    pub map_from_vehicle: Isometry3<f64>,
+    /// Of `map_from_vehicle`, ordered as [`Alignment::covariance`].
+    pub covariance: Matrix6<f64>,
+    /// Of the vehicle's origin, along its own axes.
+    pub linear_velocity_m_s: Vector3<f64>,
+    /// About the vehicle's own axes.
+    pub angular_velocity_rad_s: Vector3<f64>,
 }
 
 /// All that a tracker carries from scan to scan. A background search works on a copy.
@@ -154,6 +176,8 @@ impl TrackerState {
                 .then(|| prediction.pose * back(prediction.velocity) * sensor_from_vehicle),
             is_deskewed: false,
             warning: None,
+            sensor_warnings: Vec::new(),
+            skipped: 0,
         }
     }
 

@@ -3,6 +3,7 @@
 use nalgebra::Isometry3;
 
 use super::options::check_pose;
+use super::samples::check_time;
 use crate::base::cloud::Cloud;
 use crate::base::error::{Error, Result};
 use crate::base::points::Points;
@@ -19,12 +20,24 @@ pub struct Sweep<'a> {
     pub times: Option<PointTimes<'a>>,
     /// The vehicle's pose at the stamp, in any frame that does not jump. Only its changes are used.
     pub odom_from_vehicle: Option<Isometry3<f64>>,
+    /// This sensor's mounting, in place of the tracker's.
+    pub vehicle_from_sensor: Option<Isometry3<f64>>,
+    /// The present time, on the stamp's clock. With it, a scan that is older than
+    /// [`max_age_s`](crate::TrackerOptions::max_age_s) is skipped.
+    pub now_s: Option<f64>,
 }
 
 impl<'a> Sweep<'a> {
     /// A scan with no per-point times and no odometry.
     pub fn new(points: impl Into<Points<'a>>, stamp_s: f64) -> Self {
-        Self { points: points.into(), stamp_s, times: None, odom_from_vehicle: None }
+        Self {
+            points: points.into(),
+            stamp_s,
+            times: None,
+            odom_from_vehicle: None,
+            vehicle_from_sensor: None,
+            now_s: None,
+        }
     }
 
     /// A cloud's points, with its per-point times if it has them.
@@ -42,11 +55,20 @@ impl<'a> Sweep<'a> {
         Self { odom_from_vehicle: Some(odom_from_vehicle), ..self }
     }
 
+    /// Sets this sensor's mounting.
+    pub fn with_mount(self, vehicle_from_sensor: Isometry3<f64>) -> Self {
+        Self { vehicle_from_sensor: Some(vehicle_from_sensor), ..self }
+    }
+
+    /// Sets the present time.
+    pub fn with_now(self, now_s: f64) -> Self {
+        Self { now_s: Some(now_s), ..self }
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         let Self { stamp_s, points, .. } = self;
-        if !stamp_s.is_finite() {
-            return Err(Error::Invalid(format!("the stamp is {stamp_s}; give it in seconds")));
-        }
+        self.now_s.into_iter().chain([*stamp_s]).try_for_each(check_time)?;
+        self.vehicle_from_sensor.iter().try_for_each(|pose| check_pose(pose, "mounting"))?;
         if let Some(times) = self.times.filter(|times| times.count != points.len()) {
             let (times, rows) = (times.count, points.len());
             return Err(Error::Invalid(format!("{times} times for {rows} rows; give one a row")));

@@ -43,6 +43,8 @@ pub const NDTM_REASON_IMPLAUSIBLE_MOTION: ndtm_reason = 8;
 pub const NDTM_REASON_UNKNOWN_SPEED: ndtm_reason = 9;
 /// From a tracker, lost: a search goes on in the background.
 pub const NDTM_REASON_SEARCHING: ndtm_reason = 10;
+/// From a tracker, lost: the scan came too late, and was not matched.
+pub const NDTM_REASON_STALE: ndtm_reason = 11;
 
 /// A degenerate direction: a motion that the scan does not constrain.
 #[repr(C)]
@@ -180,6 +182,7 @@ fn reason_code(code: ReasonCode) -> ndtm_reason {
         ReasonCode::ImplausibleMotion => NDTM_REASON_IMPLAUSIBLE_MOTION,
         ReasonCode::UnknownSpeed => NDTM_REASON_UNKNOWN_SPEED,
         ReasonCode::Searching => NDTM_REASON_SEARCHING,
+        ReasonCode::Stale => NDTM_REASON_STALE,
     }
 }
 

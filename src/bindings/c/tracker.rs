@@ -72,6 +72,7 @@ pub extern "C" fn ndtm_tracker_new(
                 },
                 deskew: given.no_deskew == 0,
                 align: align.settings("align")?.to_rust()?,
+                ..Default::default()
             };
             Ok(ndtm_tracker(Tracker::new(matcher.get("matcher")?.0.clone(), &options)?.into()))
         })
@@ -128,6 +129,8 @@ pub extern "C" fn ndtm_tracker_track(
             cleared?;
             let times = (!times.is_null()).then(|| times.get("times")?.view(scan.count));
             let sweep = Sweep {
+                now_s: None,
+                vehicle_from_sensor: None,
                 points: scan.view()?,
                 stamp_s,
                 times: times.transpose()?,

@@ -43,6 +43,7 @@ impl Tracker {
             vehicle_from_sensor: mounting.unwrap_or_else(Isometry3::identity),
             deskew,
             align: align_options(options)?,
+            ..Default::default()
         };
         Ok(Self(crate::Tracker::new(matcher.0.clone(), &options)?.into()))
     }
@@ -67,6 +68,8 @@ impl Tracker {
         let odom_from_vehicle = odometry.map(|value| pose(value, "the odometry")).transpose()?;
         let array = PointArray::new(points)?;
         let sweep = Sweep {
+            now_s: None,
+            vehicle_from_sensor: None,
             points: array.view()?,
             stamp_s: time,
             times: times.as_ref().map(|(times, _)| times.as_slice().into()),
