@@ -3,9 +3,10 @@
 use std::fmt;
 use std::time::Duration;
 
-use nalgebra::{Isometry3, Matrix6, Vector3, Vector6};
+use nalgebra::{Isometry3, Matrix6, Vector3};
 
 use crate::base::config::Backend;
+use crate::base::se3::even_covariance;
 
 /// The standard deviations of a translation and a rotation of which nothing is known.
 pub(crate) const UNKNOWN_M: f64 = 100.0;
@@ -228,7 +229,5 @@ impl Alignment {
 
 /// The covariance of a pose of which nothing is known.
 pub(crate) fn unknown_covariance() -> Matrix6<f64> {
-    Matrix6::from_diagonal(&Vector6::from_fn(|axis, _| {
-        if axis < 3 { UNKNOWN_M } else { UNKNOWN_RAD }.powi(2)
-    }))
+    even_covariance([UNKNOWN_M, UNKNOWN_RAD])
 }

@@ -6,7 +6,7 @@ use std::time::Instant;
 use nalgebra::{Isometry3, Vector3};
 
 use super::beam_search::{BeamSearch, TOP_LEVEL};
-use super::degeneracy::{Freedom, MIN_SUPPORT};
+use super::degeneracy::Freedom;
 use super::finalists::{self, FINALISTS};
 use super::fit::PROBES;
 use super::hypothesis::{Hypothesis, Registrar, are_distinct};
@@ -51,8 +51,7 @@ impl<'a> Aligner<'a> {
         options: &AlignOptions,
         deadline: Option<Instant>,
     ) -> Self {
-        let freedom =
-            Freedom { is_planar: options.planar || scan.is_flat, min_support: MIN_SUPPORT };
+        let freedom = Freedom { is_planar: options.planar || scan.is_flat };
         Self {
             starts: MultiStart {
                 registrar: Registrar { session, resolution_m, freedom },
@@ -66,12 +65,6 @@ impl<'a> Aligner<'a> {
         }
     }
 
-    /// Asks this many times the usual support of a direction, before it counts as constrained.
-    pub(crate) fn wary(mut self, factor: f64) -> Self {
-        self.starts.registrar.freedom.min_support *= factor;
-        self
-    }
-
     /// Registers from many initial guesses at once.
     pub(crate) fn register_each(&mut self, guesses: &[Pose]) -> Result<Vec<First>> {
         let plan = self.starts.schedule.coarse_to_fine().with_probes(PROBES);
@@ -82,20 +75,26 @@ impl<'a> Aligner<'a> {
         Ok(firsts)
     }
 
-    /// `hints` are the caller's other guesses, which are the first seeds to be tried.
-    pub(crate) fn align(&mut self, prior: Prior, hints: &[Pose]) -> Result<Trial> {
+    /// Seeks the best pose under the prior, and its rivals.
+    pub(crate) fn align(&mut self, prior: Prior) -> Result<Trial> {
+        let first = self.register(&prior.centre)?;
+        self.continue_from(prior, first)
+    }
+
+    /// Registers from the guess alone, for a caller who knows that no rival is within reach.
+    pub(crate) fn confirm(&mut self, prior: Prior) -> Result<Trial> {
+        let first = self.register(&prior.centre)?;
+        let trial = self.trial(prior, first.0);
+        finalists::finish(&mut self.starts.registrar, trial)
+    }
+
+    fn register(&mut self, guess: &Pose) -> Result<First> {
         let plan = self.starts.schedule.coarse_to_fine().with_probes(PROBES);
-        let first = First(self.starts.registrar.hypotheses(plan, &[prior.centre], |_| true)?);
-        self.continue_from(prior, first, hints)
+        self.starts.registrar.hypotheses(plan, &[*guess], |_| true).map(First)
     }
 
     /// The rest of [`Self::align`], given the `first` registration.
-    pub(crate) fn continue_from(
-        &mut self,
-        prior: Prior,
-        first: First,
-        hints: &[Pose],
-    ) -> Result<Trial> {
+    pub(crate) fn continue_from(&mut self, prior: Prior, first: First) -> Result<Trial> {
         let guess = prior.centre;
         let mut trial = self.trial(prior, first.0);
         self.starts.has_full_scores = self.starts.schedule.uses_all_points;
@@ -115,14 +114,14 @@ impl<'a> Aligner<'a> {
             }
             self.nudge(&mut trial)?;
         } else {
-            self.widen(hints, &mut trial)?;
+            self.widen(&mut trial)?;
             self.seek_look_alikes(&mut trial)?;
         }
         finalists::finish(&mut self.starts.registrar, trial)
     }
 
     /// Ever wider rounds of seeds about the initial guess, while a better pose may be left.
-    fn widen(&mut self, hints: &[Pose], trial: &mut Trial) -> Result<()> {
+    fn widen(&mut self, trial: &mut Trial) -> Result<()> {
         let (guess, unit_m, resolution_m) =
             (trial.prior.centre, trial.prior.unit_m, trial.resolution_m);
         // These two come first: if they find the pose, little near the guess is worth probing.
@@ -132,12 +131,7 @@ impl<'a> Aligner<'a> {
             }
         }
         let near = seeds::ring(&guess, 0.8 * unit_m, 9.0).chain([guess]);
-        self.starts.restart(
-            0,
-            hints.iter().copied().chain(near).collect(),
-            f64::INFINITY,
-            trial,
-        )?;
+        self.starts.restart(0, near.collect(), f64::INFINITY, trial)?;
         if !trial.is_clear(PARAMETERS) || !trial.is_likely(PARAMETERS) {
             // NDT can carry a good guess away, where walls are thin or the map is sparse.
             self.starts.probe(vec![guess], trial)?;

@@ -13,20 +13,19 @@ use crate::base::se3::{boxminus, boxplus};
 use crate::ndt::symmetric::{Sym6, pack};
 
 /// A motion that fewer of 1,024 probes face is degenerate. Edges and corners give 1 or 2.
-pub(crate) const MIN_SUPPORT: f64 = 5.0;
+const MIN_SUPPORT: f64 = 5.0;
 /// So is one that leaves the pose more uncertain than a third of what is wrong.
-const MAX_SIGMA_M: f64 = 0.17;
-const MAX_SIGMA_RAD: f64 = 0.03;
+pub(crate) const MAX_SIGMA_M: f64 = 0.17;
+pub(crate) const MAX_SIGMA_RAD: f64 = 0.03;
 /// The axes that a planar vehicle keeps: z, and the rotations about x and y.
 const HELD_AXES: std::ops::Range<usize> = 2..5;
 /// Outweighs any scan.
 const HELD_WEIGHT: f64 = 1e6;
 
-/// Which axes registration may move, and the support that each motion needs.
+/// Which axes registration may move.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Freedom {
     pub is_planar: bool,
-    pub min_support: f64,
 }
 
 impl Freedom {
@@ -120,7 +119,7 @@ impl Degeneracy {
             let sigma = found.supports[index].variance_m2(&Parameters::FITTED).sqrt();
             let is_loose = sigma * motion.fixed_rows::<3>(0).norm() > MAX_SIGMA_M
                 || sigma * motion.fixed_rows::<3>(3).norm() > MAX_SIGMA_RAD;
-            if support < freedom.min_support || is_loose {
+            if support < MIN_SUPPORT || is_loose {
                 found.free(index);
             }
         }

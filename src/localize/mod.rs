@@ -6,11 +6,12 @@
 
 pub(crate) mod align;
 mod beam_search;
-mod degeneracy;
+pub(crate) mod degeneracy;
 pub(crate) mod evidence;
 mod finalists;
 mod fit;
 mod hypothesis;
+pub(crate) mod modes;
 mod multi_start;
 mod outline;
 pub(crate) mod parameters;

@@ -58,7 +58,7 @@ impl Parameters {
         self.rival_margin + self.margin_growth * ln_places.min(MARGIN_LN_PLACES)
     }
 
-    pub(super) fn widest_margin(&self) -> f64 {
+    pub(crate) fn widest_margin(&self) -> f64 {
         self.margin(MARGIN_LN_PLACES)
     }
 }

@@ -1,7 +1,10 @@
 //! From a verdict to the caller's result: the pose in the scan's frame, its covariance, and words.
 
+use std::borrow::Cow;
+
 use nalgebra::{Isometry3, Matrix6, Translation3, Vector3};
 
+use super::degeneracy::Degeneracy;
 use super::hypothesis::Hypothesis;
 use super::parameters::Parameters;
 use super::verdict::{Trial, Verdict};
@@ -22,7 +25,28 @@ pub(crate) struct Context {
 
 impl Trial {
     pub(crate) fn alignment(&self, context: Context, parameters: &Parameters) -> Alignment {
-        let Verdict { best, rival, refusal } = self.decide(parameters);
+        self.report(self.decide(parameters), context, parameters)
+    }
+
+    /// With the axes that a flat scan cannot tell.
+    pub(super) fn degeneracy<'a>(&self, it: &'a Hypothesis) -> Cow<'a, Degeneracy> {
+        match self.lacks_height {
+            true => Cow::Owned(it.fit.degeneracy.with_held_axes()),
+            false => Cow::Borrowed(&it.fit.degeneracy),
+        }
+    }
+
+    pub(super) fn held_covariance(&self, it: &Hypothesis, parameters: &Parameters) -> Matrix6<f64> {
+        it.fit.covariance(parameters) + Matrix6::identity() * LEAST_SIGMA.powi(2)
+    }
+
+    pub(super) fn report(
+        &self,
+        verdict: Verdict<'_>,
+        context: Context,
+        parameters: &Parameters,
+    ) -> Alignment {
+        let Verdict { best, rival, refusal } = verdict;
         let best = &*best;
         let is_lost = refusal.is_some_and(|code| code.status() == Status::Lost);
         // The prior is in the weights, so even a lost pose is near the guess.
@@ -43,15 +67,13 @@ impl Trial {
             ..Alignment::unknown(in_scan(&pose), context.backend)
         };
         if !is_lost {
-            let free = &best.fit.degeneracy;
-            let free = if self.lacks_height { &free.with_held_axes() } else { free };
+            let free = self.degeneracy(best);
             // The truth may as well be at the rival, or at the optimum near a judged guess.
             let others = rival.into_iter().chain(self.judged.as_ref().map(|_| best));
             let increments = others.map(|other| boxminus(&other.map_from_pivot, &pose));
-            let covariance = best.fit.covariance(parameters)
+            let covariance = self.held_covariance(best, parameters)
                 + free.covariance()
-                + increments.map(|xi| xi * xi.transpose()).sum::<Matrix6<f64>>()
-                + Matrix6::identity() * LEAST_SIGMA.powi(2);
+                + increments.map(|xi| xi * xi.transpose()).sum::<Matrix6<f64>>();
             let offset_m = alignment.map_from_scan.translation.vector - pose.translation.vector;
             alignment.covariance = transform_covariance(&covariance, &offset_m);
             alignment.unconstrained = free.directions();

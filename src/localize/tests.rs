@@ -3,7 +3,7 @@
 use bytemuck::Zeroable;
 use nalgebra::{Isometry3, Matrix6, Vector3};
 
-use super::degeneracy::{Freedom, MIN_SUPPORT};
+use super::degeneracy::Freedom;
 use super::evidence::Probes;
 use super::fit::{Fit, NARROW, Steps, WIDE};
 use super::hypothesis::Hypothesis;
@@ -14,7 +14,7 @@ use super::verdict::Trial;
 use crate::base::alignment::ReasonCode;
 use crate::ndt::correspondence::{Correspondences, LANES};
 
-const FREE: Freedom = Freedom { is_planar: false, min_support: MIN_SUPPORT };
+const FREE: Freedom = Freedom { is_planar: false };
 
 /// What became of one probe.
 #[derive(Clone, Copy)]

@@ -77,14 +77,14 @@ impl Trial {
 
     /// By how much the score of `best` beats chance. A degenerate pose claims less, and its agreement
     /// is at best even.
-    fn over_chance(&self, best: &Hypothesis, parameters: &Parameters) -> f64 {
+    pub(super) fn over_chance(&self, best: &Hypothesis, parameters: &Parameters) -> f64 {
         let is_degenerate = best.is_degenerate() || self.lacks_height;
         best.fit.score(parameters) + f64::from(is_degenerate) * 0.5 * parameters.rival_margin
             - parameters.chance(self.prior.ln_places(&best.map_from_pivot))
     }
 
     /// The heaviest hypothesis by which `best` would be wrong, and by how much the lead over it exceeds
-    /// the margin. Beside a thin fit, a degenerate one reaches that far, however near it is itself.
+    /// the margin.
     fn over_margin(
         &self,
         best: &Hypothesis,
@@ -93,14 +93,18 @@ impl Trial {
     ) -> (f64, Option<&Hypothesis>) {
         let mut others =
             ranked[1..].iter().map(|(weight, index)| (weight, &self.hypotheses[*index]));
-        let next = others.find(|(_, other)| {
-            best.excludes(&other.map_from_pivot, self.prior.unit_m)
-                || other.is_degenerate()
-                    && best.is_thin()
-                    && are_distinct(&other.map_from_pivot, &best.map_from_pivot, self.resolution_m)
-        });
+        let next = others.find(|(_, other)| self.are_rivals(best, other));
         let lead = next.map_or(f64::INFINITY, |(weight, _)| ranked[0].0 - weight);
         (lead - self.margin(best, parameters), next.map(|(_, other)| other))
+    }
+
+    /// Whether `other` is wrong if `best` is right. Beside a thin fit, a degenerate one reaches that
+    /// far, however near it is itself.
+    pub(super) fn are_rivals(&self, best: &Hypothesis, other: &Hypothesis) -> bool {
+        best.excludes(&other.map_from_pivot, self.prior.unit_m)
+            || other.is_degenerate()
+                && best.is_thin()
+                && are_distinct(&other.map_from_pivot, &best.map_from_pivot, self.resolution_m)
     }
 
     /// The lead that `best` needs over every other.
@@ -125,7 +129,7 @@ impl Trial {
     }
 
     /// Each hypothesis's weight and index, heaviest first. Equal ones keep their order.
-    fn ranked(&self, weight: impl Fn(&Hypothesis) -> f64) -> Vec<(f64, usize)> {
+    pub(super) fn ranked(&self, weight: impl Fn(&Hypothesis) -> f64) -> Vec<(f64, usize)> {
         let mut ranked: Vec<_> = self.hypotheses.iter().map(weight).zip(0..).collect();
         ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
         ranked

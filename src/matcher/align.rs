@@ -8,7 +8,7 @@ use std::time::Instant;
 use nalgebra::Isometry3;
 
 use super::Matcher;
-use crate::base::alignment::{Alignment, ReasonCode};
+use crate::base::alignment::Alignment;
 use crate::base::config::{AlignOptions, SearchOptions, check_guess};
 use crate::base::error::Result;
 use crate::base::points::Points;
@@ -31,12 +31,10 @@ use crate::ndt::scan::LocalScan;
 const MAX_BATCH_WORKERS: usize = 16;
 /// A stated prior that reaches farther than this takes a search.
 const LOCAL_REACH_CELLS: f64 = 4.0;
-/// Dead reckoning asks this many times the usual support of a direction.
-const DEAD_RECKONING_WARINESS: f64 = 3.0;
 
 /// One scan, and how it is to be aligned.
 pub(super) struct Task<'a> {
-    scan: LocalScan<'a>,
+    pub scan: LocalScan<'a>,
     options: &'a AlignOptions,
     resolution_m: f64,
     began: Instant,
@@ -47,7 +45,7 @@ impl Task<'_> {
         self.began.checked_add(self.options.time_limit?)
     }
 
-    fn aligner<'s>(&self, session: &'s mut dyn Session) -> Aligner<'s> {
+    pub(super) fn aligner<'s>(&self, session: &'s mut dyn Session) -> Aligner<'s> {
         Aligner::new(session, &self.scan, self.resolution_m, self.options, self.deadline())
     }
 
@@ -58,7 +56,7 @@ impl Task<'_> {
     }
 
     /// Whether a prior is too wide for the seeds around a guess, and takes a search.
-    fn needs_search(&self, prior: &Prior) -> bool {
+    pub(super) fn needs_search(&self, prior: &Prior) -> bool {
         let is_wide =
             prior.reach_m().is_some_and(|reach_m| reach_m > LOCAL_REACH_CELLS * self.resolution_m);
         !prior.has_guess() || (is_wide && self.options.max_iterations > 0)
@@ -69,7 +67,7 @@ impl Task<'_> {
         Context { pivot_m: self.scan.pivot_m, backend: view.backend, max_iterations }
     }
 
-    fn judge(&self, trial: &Trial, view: &View) -> Alignment {
+    pub(super) fn judge(&self, trial: &Trial, view: &View) -> Alignment {
         let mut alignment = trial.alignment(self.context(view), &Parameters::FITTED);
         if self.options.scores {
             let map_from_pivot = self.scan.map_from_pivot(&alignment.map_from_scan);
@@ -101,42 +99,9 @@ impl Matcher {
         guess: &Isometry3<f64>,
         options: &AlignOptions,
     ) -> Result<Alignment> {
-        self.align_hinted(scan.into(), guess, &[], options)
-    }
-
-    /// As [`align_with`](Self::align_with); `hints` are tried first if the guess does not fit.
-    pub(crate) fn align_hinted(
-        &self,
-        scan: Points<'_>,
-        guess: &Isometry3<f64>,
-        hints: &[Isometry3<f64>],
-        options: &AlignOptions,
-    ) -> Result<Alignment> {
-        let task = self.task(scan, std::iter::once(guess).chain(hints), options)?;
-        let hints: Vec<_> = hints.iter().map(|hint| task.scan.map_from_pivot(hint)).collect();
-        let (trial, view) = self.trial(&task, &task.prior(guess), &hints, &mut ignore_progress)?;
+        let task = self.task(scan.into(), [guess], options)?;
+        let (trial, view) = self.trial(&task, &task.prior(guess), &mut ignore_progress)?;
         Ok(task.judge(&trial, &view))
-    }
-
-    /// Dead reckoning, for a tracker in a tunnel: keeps the guess along a translation that is weakly
-    /// constrained, and registers in the other directions. None if there is no such one, or the scan does not fit.
-    pub(crate) fn dead_reckon(
-        &self,
-        scan: Points<'_>,
-        guess: &Isometry3<f64>,
-        options: &AlignOptions,
-    ) -> Result<Option<Alignment>> {
-        let options = AlignOptions { max_restarts: 0, ..options.clone() };
-        let task = self.task(scan, [guess], &options)?;
-        let prior = task.prior(guess);
-        let found = self.engines.with_fallback(|engine| {
-            let view = self.view_at(&prior.centre, engine)?;
-            let mut session = view.pyramid.session(&task.scan)?;
-            let mut aligner = task.aligner(&mut *session).wary(DEAD_RECKONING_WARINESS);
-            Ok(task.judge(&aligner.align(prior.clone(), &[])?, &view))
-        })?;
-        let is_tunnel = matches!(found.unconstrained[..], [free] if !free.is_rotation);
-        Ok((is_tunnel && found.reason_code == Some(ReasonCode::Unconstrained)).then_some(found))
     }
 
     /// Aligns one scan from each of many guesses, sooner than a loop would. The results are in
@@ -150,8 +115,7 @@ impl Matcher {
         let task = self.task(scan.into(), guesses, options)?;
         let priors: Vec<_> = guesses.iter().map(|guess| task.prior(guess)).collect();
         if priors.iter().any(|prior| task.needs_search(prior)) {
-            let trials =
-                priors.iter().map(|prior| self.trial(&task, prior, &[], &mut ignore_progress));
+            let trials = priors.iter().map(|prior| self.trial(&task, prior, &mut ignore_progress));
             return trials
                 .map(|tried| tried.map(|(trial, view)| task.judge(&trial, &view)))
                 .collect();
@@ -170,7 +134,7 @@ impl Matcher {
                 let mut aligner = task.aligner(&mut *session);
                 for first in aligner.register_each(served)? {
                     let prior = priors[alignments.len()].clone();
-                    alignments.push(task.judge(&aligner.continue_from(prior, first, &[])?, &view));
+                    alignments.push(task.judge(&aligner.continue_from(prior, first)?, &view));
                 }
             }
             Ok(alignments)
@@ -233,7 +197,7 @@ impl Matcher {
             task.options = &unheld;
         }
         let prior = self.search_prior(&task, options.around);
-        let (trial, view) = self.trial(&task, &prior, &[], on_progress)?;
+        let (trial, view) = self.trial(&task, &prior, on_progress)?;
         Ok(task.judge(&trial, &view))
     }
 
@@ -266,7 +230,6 @@ impl Matcher {
         &self,
         task: &Task<'_>,
         prior: &Prior,
-        hints: &[Isometry3<f64>],
         on_progress: OnProgress<'_>,
     ) -> Result<(Trial, Arc<View>)> {
         self.engines.with_fallback(|engine| {
@@ -279,7 +242,7 @@ impl Matcher {
             let mut aligner = task.aligner(&mut *session);
             let trial = match search {
                 Some(search) => search.finish(&mut aligner)?,
-                None => aligner.align(prior.clone(), hints)?,
+                None => aligner.align(prior.clone())?,
             };
             drop(session);
             Ok((trial, view))
@@ -329,7 +292,7 @@ impl Matcher {
         Ok(search)
     }
 
-    fn view_at(&self, pose: &Isometry3<f64>, engine: &dyn Engine) -> Result<Arc<View>> {
+    pub(super) fn view_at(&self, pose: &Isometry3<f64>, engine: &dyn Engine) -> Result<Arc<View>> {
         self.map.view(self.map.block_at(&pose.translation.vector), SLACK_BLOCKS, engine)
     }
 

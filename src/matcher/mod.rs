@@ -5,6 +5,7 @@ mod align;
 pub mod calibration;
 mod info;
 mod load;
+pub(crate) mod modes;
 
 use std::path::Path;
 use std::sync::Arc;

@@ -1,20 +1,27 @@
 //! A tracker's own threads. Both end with it.
 
+use std::collections::VecDeque;
 use std::ops::ControlFlow;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::Instant;
 
 use nalgebra::Vector3;
 
-use super::relocalize::Effort;
-use super::state::{Tracked, TrackerState};
-use super::sweep::Sweep;
+use super::clock::Tick;
+use super::results::Tracked;
+use super::scan_set::ScanSet;
+use super::sensors::Sensors;
+use super::state::{Arrival, TrackerState};
+use super::sweep::OwnedSweep;
+use super::sweep_matcher::{Effort, Stop};
 use crate::base::error::{Error, Result};
+use crate::base::threads::lock;
 use crate::matcher::Matcher;
 
+/// The most scans that wait for a recovery.
+const MAX_WAITING: usize = 48;
 /// A position is prefetched once it is this far from the last.
 const PREFETCH_STEP_CELLS: f64 = 2.0;
 
@@ -64,49 +71,109 @@ impl MapPrefetcher {
     }
 }
 
-type Recovered = Result<(TrackerState, Option<Tracked>)>;
+/// A copy of all that one scan brings.
+pub(super) struct Job {
+    pub first: OwnedSweep,
+    pub others: Vec<OwnedSweep>,
+    pub tick: Tick,
+    pub sensors: Sensors,
+}
 
-/// All the work on a copy of one scan, with no time limit. Dropping it cancels it.
-pub(super) struct BackgroundSearch {
-    is_wanted: Arc<AtomicBool>,
+impl Job {
+    fn run(&self, state: &mut TrackerState, effort: Effort<'_>) -> Result<Tracked> {
+        let others = Vec::from_iter(self.others.iter().map(OwnedSweep::view));
+        let scans = ScanSet::new(&self.first.view(), &others, &state.options);
+        let arrival = Arrival { scans: &scans, tick: self.tick, sensors: &self.sensors };
+        state.step(arrival, effort, &mut Vec::new()).map_err(|stop| match stop {
+            Stop::Failed(error) => error,
+            Stop::Unaffordable => Error::Cancelled,
+        })
+    }
+}
+
+/// The scans that wait. None once the thread has caught up, or is no longer wanted.
+type Backlog = Mutex<Option<VecDeque<Job>>>;
+
+/// The state after the newest scan, and that scan's result.
+type Recovered = (TrackerState, Result<Tracked>);
+
+/// Tracking with no time limit, on a copy of the state: a scan that needs a search, and then those
+/// that came meanwhile, until none waits. Dropping it cancels it.
+pub(super) struct Recovery {
+    backlog: Arc<Backlog>,
     result: Receiver<Recovered>,
     _thread: Worker,
 }
 
-impl BackgroundSearch {
-    pub fn start(mut state: TrackerState, sweep: &Sweep<'_>) -> Result<Self> {
-        let Sweep { points, stamp_s, times, odom_from_vehicle, .. } = *sweep;
-        let mut cloud = points.to_cloud();
-        cloud.raw_times = times.map(|times| (0..points.len()).map(|row| times.at(row)).collect());
-        let (is_wanted, (sender, result)) = (Arc::new(AtomicBool::new(true)), sync_channel(1));
-        let flag = is_wanted.clone();
-        let work = move || {
-            let sweep = Sweep { odom_from_vehicle, ..Sweep::from_cloud(&cloud, stamp_s) };
-            let on_progress = |_| match flag.load(Ordering::Relaxed) {
-                true => ControlFlow::Continue(()),
-                false => ControlFlow::Break(()),
-            };
-            let tracked = state.step(&sweep, Effort::Full(&on_progress), &mut Vec::new());
-            drop(sender.send(tracked.map(|tracked| (state, tracked))));
-        };
+impl Recovery {
+    pub fn start(state: TrackerState, job: Job) -> Result<Self> {
+        let (backlog, (sender, result)) =
+            (Arc::new(Mutex::new(Some(VecDeque::new()))), sync_channel(1));
+        let shared = backlog.clone();
+        let work = move || drop(sender.send(catch_up(state, job, &shared)));
         let _thread = Worker::start("ndt-match-search", work).map_err(|error| {
             Error::Invalid(format!("could not start a thread ({error}); drop the time limit"))
         })?;
-        Ok(Self { is_wanted, result, _thread })
+        Ok(Self { backlog, result, _thread })
     }
 
-    /// None if it has not ended by `deadline`.
-    pub fn wait(&self, deadline: Instant) -> Option<Recovered> {
-        match self.result.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
-            Ok(recovered) => Some(recovered),
+    /// False if the thread has caught up, and takes no more.
+    pub fn offer(&self, job: impl FnOnce() -> Job) -> bool {
+        let mut backlog = lock(&self.backlog);
+        let Some(waiting) = &mut *backlog else { return false };
+        // The first few give the velocity, and the rest can then be further apart.
+        if waiting.len() == MAX_WAITING {
+            let mut index = 0..;
+            waiting.retain(|_| index.next().is_some_and(|index| index < 4 || index % 2 == 1));
+        }
+        waiting.push_back(job());
+        true
+    }
+
+    /// None if it has not caught up by `deadline`. With no deadline it waits.
+    pub fn wait(&self, deadline: Option<Instant>) -> Option<Result<Recovered>> {
+        let received = match deadline {
+            Some(deadline) => {
+                self.result.recv_timeout(deadline.saturating_duration_since(Instant::now()))
+            }
+            None => self.result.recv().map_err(RecvTimeoutError::from),
+        };
+        match received {
+            Ok(recovered) => Some(Ok(recovered)),
             Err(RecvTimeoutError::Timeout) => None,
             Err(RecvTimeoutError::Disconnected) => Some(Err(Error::Cancelled)),
         }
     }
 }
 
-impl Drop for BackgroundSearch {
+fn catch_up(mut state: TrackerState, mut job: Job, backlog: &Backlog) -> Recovered {
+    let on_progress = |_| {
+        if lock(backlog).is_some() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    };
+    let (mut stride, mut behind) = (1, usize::MAX);
+    loop {
+        let tracked = job.run(&mut state, Effort::Full(&on_progress));
+        let mut backlog = lock(backlog);
+        let next = backlog.as_mut().filter(|_| tracked.is_ok()).and_then(|waiting| {
+            // A track takes every scan, and longer strides only while it does not gain on them. With
+            // no track, only the newest scan is of use.
+            stride += usize::from(waiting.len() >= behind.max(2));
+            behind = if state.is_tracking() { waiting.len() } else { usize::MAX };
+            let taken = if state.is_tracking() { stride.min(waiting.len()) } else { waiting.len() };
+            waiting.drain(..taken).next_back()
+        });
+        match next {
+            Some(next) => job = next,
+            None => {
+                *backlog = None;
+                return (state, tracked);
+            }
+        }
+    }
+}
+
+impl Drop for Recovery {
     fn drop(&mut self) {
-        self.is_wanted.store(false, Ordering::Relaxed);
+        *lock(&self.backlog) = None;
     }
 }

@@ -1,18 +1,20 @@
 //! Deskewing (motion compensation): takes the sensor's motion out of a sweep.
 //!
-//! A point p measured t after the sweep's middle, under the twist (v, ω), lies at
-//! p + t u + B ω×u + C ω×(ω×u) in the middle's frame, where u = v + ω×p, θ = |ω| t,
-//! B = t² (1 - cos θ) / θ² and C = t³ (θ - sin θ) / θ³. B and C come from their series.
+//! The sensor's pose at the time t, in its frame at the sweep's middle, is a translation d(t) and a
+//! rotation vector φ(t). Each is the quartic through the middle and four other poses. A point p then
+//! lies at p + A φ×p + B φ×(φ×p) + d, where θ = |φ|, A = sin θ / θ and B = (1 - cos θ) / θ². A and B
+//! come from their series.
 //!
 //! The middle is the reference because a wrong twist moves the pose found there the least.
 
 use std::ops::Range;
 
 use fearless_simd::dispatch;
+use nalgebra::{Isometry3, Vector6};
 
 use super::sweep::{PointTimes, Sweep};
-use super::twist::Twist;
 use crate::base::points::Points;
+use crate::base::se3::boxminus;
 use crate::base::threads::Threads;
 use crate::io::recording::point_times::{NoClock, PointClock};
 use crate::ndt::symmetric::cross;
@@ -22,10 +24,28 @@ const BATCH_ROWS: usize = 256;
 /// Fewer rows than this do not pay for waking a thread.
 const PIECE_ROWS: usize = 32 * BATCH_ROWS;
 /// A time this many half sweeps from the middle is a driver's filler.
-const FILLER: f64 = 1.5;
+const FILLER: f32 = 1.5;
 
 /// The whole sweep, in half sweeps from its middle.
 pub(super) const WHOLE: Range<f32> = f32::NEG_INFINITY..f32::INFINITY;
+
+/// The coefficients of t to t⁴ in d and φ, for t in half sweeps from the middle.
+pub(super) struct Path([[f32; 6]; 4]);
+
+impl Path {
+    /// From the sensor's pose in any fixed frame, at a time in half sweeps from the middle.
+    pub fn through(pose_at: impl Fn(f64) -> Isometry3<f64>) -> Self {
+        let middle = pose_at(0.0);
+        let at = |time: f64| boxminus(&middle.inv_mul(&pose_at(time)), &Isometry3::identity());
+        let parts = |time: f64| -> [Vector6<f64>; 2] {
+            let (late, early) = (at(time), at(-time));
+            [(late - early) / (2.0 * time), (late + early) / (2.0 * time * time)]
+        };
+        let ([odd, even], [inner_odd, inner_even]) = (parts(1.0), parts(0.5));
+        let (third, fourth) = ((odd - inner_odd) / 0.75, (even - inner_even) / 0.75);
+        Self([odd - third, even - fourth, third, fourth].map(|term| term.cast().into()))
+    }
+}
 
 /// A sweep's per-point times, with their unit and epoch.
 #[derive(Clone, Copy)]
@@ -56,17 +76,16 @@ impl<'a> Skew<'a> {
     pub fn remove(
         &self,
         points: Points<'_>,
-        twist: &Twist,
+        path: &Path,
         part: &Range<f32>,
         threads: &Threads,
-        out: &mut Vec<[f32; 3]>,
+        out: &mut [[f32; 3]],
     ) {
-        out.resize(points.len(), [0.0; 3]);
         let pieces = (points.len() / PIECE_ROWS).clamp(1, threads.count());
         let piece_rows = points.len().div_ceil(pieces).max(1);
         let simd = fearless_simd::Level::new();
         threads.map(out.chunks_mut(piece_rows).enumerate(), |(piece, out)| {
-            dispatch!(simd, _ => self.remove_from(piece * piece_rows, points, twist, part, out));
+            dispatch!(simd, _ => self.remove_from(piece * piece_rows, points, path, part, out));
         });
     }
 
@@ -75,33 +94,30 @@ impl<'a> Skew<'a> {
         &self,
         first: usize,
         points: Points<'_>,
-        twist: &Twist,
+        path: &Path,
         part: &Range<f32>,
         out: &mut [[f32; 3]],
     ) {
-        let linear: [f32; 3] = twist.linear_m_s.cast().into();
-        let angular: [f32; 3] = twist.angular_rad_s.cast().into();
-        let rate2 = twist.angular_rad_s.norm_squared() as f32;
-        let [from_s, to_s] = [part.start, part.end].map(|halves| halves * self.half_s as f32);
-        let filler_s = (FILLER * self.half_s) as f32;
+        let (Path([a, b, c, d]), per_s) = (path, 1.0 / self.half_s);
         let mut raw = [0.0; BATCH_ROWS];
         for (first, batch) in (first..).step_by(BATCH_ROWS).zip(out.chunks_mut(BATCH_ROWS)) {
             points.rows(first..first + batch.len()).copy_to(batch);
             self.times.copy_to(first, &mut raw[..batch.len()]);
             for (slot, &raw) in batch.iter_mut().zip(&raw) {
-                let t = (self.clock.seconds(raw) - self.middle_s) as f32;
-                let t = if t.abs() < filler_s { t } else { 0.0 };
-                let (p, angle2) = (*slot, rate2 * t * t);
-                let b = t * t * (0.5 - angle2 * (1.0 / 24.0 - angle2 * (1.0 / 720.0)));
-                let c = t * t * t * (1.0 / 6.0 - angle2 * (1.0 / 120.0));
-                let spin = cross(angular, p);
-                let u = [linear[0] + spin[0], linear[1] + spin[1], linear[2] + spin[2]];
-                let once = cross(angular, u);
-                let twice = cross(angular, once);
-                let is_kept =
-                    (p[0].abs() + p[1].abs() + p[2].abs() > 0.0) & (t >= from_s) & (t < to_s);
+                let t = ((self.clock.seconds(raw) - self.middle_s) * per_s) as f32;
+                let t = if t.abs() < FILLER { t } else { 0.0 };
+                let at = |axis: usize| t * (a[axis] + t * (b[axis] + t * (c[axis] + t * d[axis])));
+                let (p, phi) = (*slot, [at(3), at(4), at(5)]);
+                let angle2 = phi[0] * phi[0] + phi[1] * phi[1] + phi[2] * phi[2];
+                let sine = 1.0 - angle2 * (1.0 / 6.0 - angle2 * (1.0 / 120.0));
+                let versine = 0.5 - angle2 * (1.0 / 24.0 - angle2 * (1.0 / 720.0));
+                let once = cross(phi, p);
+                let twice = cross(phi, once);
+                let is_kept = (p[0].abs() + p[1].abs() + p[2].abs() > 0.0)
+                    & (t >= part.start)
+                    & (t < part.end);
                 for axis in 0..3 {
-                    let moved = p[axis] + t * u[axis] + b * once[axis] + c * twice[axis];
+                    let moved = p[axis] + sine * once[axis] + versine * twice[axis] + at(axis);
                     slot[axis] = if is_kept { moved } else { 0.0 };
                 }
             }
@@ -117,7 +133,7 @@ mod tests {
     use crate::base::points::is_return;
 
     #[test]
-    fn the_series_follows_the_exponential_and_keeps_no_returns() {
+    fn the_series_follows_a_turn_that_speeds_up_and_keeps_no_returns() {
         let count = 2 * PIECE_ROWS + 77;
         let row = |row: usize| {
             let share = row as f32 / count as f32;
@@ -129,17 +145,21 @@ mod tests {
         rows[7][3] = 4e9;
         let sweep = Sweep::new(&rows, 5.0).with_times(PointTimes::from_column(&rows, 3).unwrap());
         let skew = Skew::of(&sweep).unwrap();
-        let twist = Twist {
-            linear_m_s: Vector3::new(30.0, -2.0, 1.0),
-            angular_rad_s: Vector3::new(1.0, -2.0, 6.0),
+        let pose_at = |time_s: f64| {
+            let along_s = time_s + 4.0 * time_s * time_s;
+            Isometry3::new(
+                Vector3::new(30.0, -2.0, 1.0) * time_s,
+                Vector3::new(1.0, -2.0, 6.0) * along_s,
+            )
         };
-        let mut out = Vec::new();
-        skew.remove(sweep.points, &twist, &WHOLE, &Threads::new(Some(2)).unwrap(), &mut out);
+        let (path, mut out) =
+            (Path::through(|time| pose_at(time * skew.half_s)), vec![[0.0; 3]; count]);
+        skew.remove(sweep.points, &path, &WHOLE, &Threads::new(Some(2)).unwrap(), &mut out);
         assert!(!is_return(out[5].map(f64::from)) && !is_return(out[6].map(f64::from)));
         assert_eq!(out[7], rows[7][..3]);
         for (moved, row) in out.iter().zip(&rows).skip(8) {
             let [x, y, z, time_s] = row.map(f64::from);
-            let exact = twist.exp(time_s - skew.middle_s) * Point3::new(x, y, z);
+            let exact = pose_at(time_s - skew.middle_s) * Point3::new(x, y, z);
             assert!((Point3::from(*moved).cast() - exact).norm() < 1e-4, "{row:?}");
         }
     }

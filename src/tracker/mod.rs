@@ -1,35 +1,55 @@
-//! Pose tracking, scan after scan: prediction, deskewing and relocalization. See
-//! `docs/tracking.md`.
+//! Pose tracking, scan after scan: a Kalman filter for each place that the vehicle may be, fed by
+//! the matches and the vehicle's other sensors. See `docs/tracking.md`.
 
 mod background;
+mod candidate;
+mod clock;
 mod deskew;
+mod filter;
+mod health;
 mod noise;
 mod options;
-mod prediction;
-mod relocalize;
+mod ranking;
+mod report;
+mod results;
 mod samples;
+mod scan_set;
+mod sensors;
+mod series;
 mod state;
 mod sweep;
 mod sweep_matcher;
-mod twist;
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
-use crate::base::error::Result;
+use crate::base::alignment::ReasonCode;
+use crate::base::config::require;
+use crate::base::error::{Error, Result};
 use crate::base::progress::{OnProgress, ignore_progress};
 use crate::matcher::Matcher;
-use background::{BackgroundSearch, MapPrefetcher};
+use background::{Job, MapPrefetcher, Recovery};
+use clock::Clock;
+use health::Fault;
 pub use noise::Noise;
 pub use options::{Start, TrackerOptions};
-use relocalize::Effort;
+pub use results::{Estimate, Tracked};
 pub use samples::{ImuSample, OdometrySample, PositionFix};
-use state::TrackerState;
-pub use state::{Estimate, Tracked};
+use scan_set::ScanSet;
+use sensors::Sensors;
+use state::{Arrival, TrackerState};
+use sweep::OwnedSweep;
 pub use sweep::{PointTimes, Sweep, TimeScalar};
+use sweep_matcher::{Effort, Stop};
 
-/// Follows one sensor through a map.
+/// The sweeps of a set are stamped within this of the first.
+const MAX_SET_S: f64 = 1.0;
+/// Samples are kept for this long before the earliest that a late one can undo.
+const KEPT_S: f64 = 3.5;
+
+/// Follows a vehicle through a map, by its LiDARs and whatever other sensors it has.
 ///
 /// ```
 /// use std::sync::Arc;
@@ -46,12 +66,16 @@ pub use sweep::{PointTimes, Sweep, TimeScalar};
 /// ```
 pub struct Tracker {
     state: TrackerState,
+    sensors: Sensors,
+    clock: Clock,
     /// The deskewed points, kept so that no scan allocates them.
     buffer_m: Vec<[f32; 3]>,
-    /// A search that has outlasted its scan's time limit.
-    search: Option<BackgroundSearch>,
+    /// Work that has outlasted its scan's time limit.
+    recovery: Option<Recovery>,
     prefetcher: MapPrefetcher,
+    skipped: u32,
     has_warned: bool,
+    named: BTreeSet<Fault>,
 }
 
 impl Tracker {
@@ -61,9 +85,13 @@ impl Tracker {
         Ok(Self {
             prefetcher: MapPrefetcher::new(matcher.clone()),
             state: TrackerState::new(matcher, options.clone()),
+            sensors: Sensors::default(),
+            clock: Clock::default(),
             buffer_m: Vec::new(),
-            search: None,
+            recovery: None,
+            skipped: 0,
             has_warned: false,
+            named: BTreeSet::new(),
         })
     }
 
@@ -75,8 +103,9 @@ impl Tracker {
     /// Forgets the pose and the motion, and takes the next scan from `start`.
     pub fn reset(&mut self, start: Start) -> Result<()> {
         start.check()?;
-        self.search = None;
-        self.state.restart(start);
+        let options = TrackerOptions { start, ..self.state.options.clone() };
+        (self.recovery, self.clock, self.skipped) = (None, Clock::default(), 0);
+        self.state = TrackerState::new(self.state.matcher.clone(), options);
         Ok(())
     }
 
@@ -95,25 +124,13 @@ impl Tracker {
         sweep: &Sweep<'_>,
         on_progress: OnProgress<'_>,
     ) -> Result<Tracked> {
-        let began = Instant::now();
         sweep.check()?;
-        let limit = self.state.options.align.time_limit;
-        let found = match limit.and_then(|limit| began.checked_add(limit)) {
-            Some(deadline) => self.track_until(sweep, deadline)?,
-            None => {
-                let on_progress = RefCell::new(on_progress);
-                let effort = Effort::Full(&|done| on_progress.borrow_mut()(done));
-                self.state.step(sweep, effort, &mut self.buffer_m)?
-            }
-        };
-        let mut tracked = found.unwrap_or_else(|| self.state.still_searching(sweep));
-        if let Some(position_m) = self.state.position_ahead_m() {
-            self.prefetcher.prepare(position_m);
+        if sweep.points.returns().next().is_none() {
+            // Its stamp still shows that the time has passed.
+            self.tick(sweep.stamp_s);
+            return Err(Error::EmptyScan);
         }
-        tracked.warning.take_if(|_| self.has_warned);
-        self.has_warned |= tracked.warning.is_some();
-        tracked.alignment.elapsed = began.elapsed();
-        Ok(tracked)
+        self.track_set(std::slice::from_ref(sweep), on_progress)
     }
 
     /// Finds one pose from the sweeps of several LiDARs, each [with its
@@ -125,51 +142,130 @@ impl Tracker {
         sweeps: &[Sweep<'_>],
         on_progress: OnProgress<'_>,
     ) -> Result<Tracked> {
-        self.track_with_progress(&sweeps[0], on_progress)
+        let began = Instant::now();
+        let Some((first, others)) = sweeps.split_first() else {
+            return Err(Error::Invalid("the set has no sweep; give at least one".into()));
+        };
+        sweeps.iter().try_for_each(Sweep::check)?;
+        require(
+            others.iter().all(|other| (other.stamp_s - first.stamp_s).abs() <= MAX_SET_S),
+            || {
+                format!(
+                    "the sweeps' stamps are over {MAX_SET_S} s apart, so their clocks disagree; stamp every LiDAR by one clock"
+                )
+            },
+        )?;
+        let last_s = self.state.time_s();
+        let tick = self.tick(first.stamp_s);
+        let options = &self.state.options;
+        let (max_delay_s, scans) = (options.max_delay_s, ScanSet::new(first, others, options));
+        let deadline = options.align.time_limit.and_then(|limit| began.checked_add(limit));
+
+        let mut tracked =
+            if first.now_s.is_some_and(|now_s| now_s - first.stamp_s > options.max_age_s) {
+                self.skipped = self.skipped.saturating_add(1);
+                let reason =
+                    "the scan is older than `max_age_s`, and was skipped; go on with a newer one";
+                let arrival = Arrival { scans: &scans, tick, sensors: &self.sensors };
+                Tracked {
+                    skipped: self.skipped,
+                    ..self.state.pass_over(arrival, ReasonCode::Stale, reason)
+                }
+            } else {
+                self.state.health.check_samples(&self.sensors, first.stamp_s, max_delay_s);
+                let tracked = self.step(sweeps, &scans, tick, deadline, on_progress)?;
+                let since_s = self.state.time_s().unwrap_or(first.stamp_s).min(first.stamp_s);
+                self.sensors.forget_before(since_s - max_delay_s - KEPT_S);
+                Tracked { skipped: std::mem::take(&mut self.skipped), ..tracked }
+            };
+
+        let is_backwards = last_s.is_some_and(|last_s| first.stamp_s < last_s);
+        if let Some(position_m) = self.state.position_ahead_m(is_backwards) {
+            self.prefetcher.prepare(position_m);
+        }
+        let new = self.state.health.found.drain(..).filter(|(fault, _)| self.named.insert(*fault));
+        tracked.sensor_warnings = new.map(|(_, warning)| warning).collect();
+        tracked.warning.take_if(|_| self.has_warned);
+        self.has_warned |= tracked.warning.is_some();
+        tracked.alignment.elapsed = began.elapsed();
+        Ok(tracked)
     }
 
     /// Takes an IMU's reading. Push those that cover a sweep before tracking it.
     pub fn push_imu(&mut self, sample: &ImuSample) -> Result<()> {
-        sample.check()
+        sample.check().map(|()| self.sensors.push_imu(sample, &self.state.options))
     }
 
     /// Takes a pose from odometry.
     pub fn push_odometry(&mut self, sample: &OdometrySample) -> Result<()> {
-        sample.check()
+        sample.check().map(|()| self.sensors.push_odometry(sample, &self.state.options))
     }
 
     /// Takes a position fix.
     pub fn push_fix(&mut self, fix: &PositionFix) -> Result<()> {
-        fix.check()
+        fix.check().map(|()| self.sensors.push_fix(fix, &self.state.options))
     }
 
     /// The vehicle's pose at any time, between scans too. None until a scan has been matched.
     pub fn estimate_at(&self, time_s: f64) -> Result<Option<Estimate>> {
-        samples::check_time(time_s).map(|()| None)
+        samples::check_time(time_s).map(|()| self.state.estimate_at(time_s, &self.sensors))
     }
 
-    /// A search that is cut short proves nothing, so it runs to its end on another thread, and
-    /// the scans that come meanwhile get None.
-    fn track_until(&mut self, sweep: &Sweep<'_>, deadline: Instant) -> Result<Option<Tracked>> {
-        if self.search.is_some() && self.await_search(deadline)?.is_none() {
-            return Ok(None);
+    fn tick(&mut self, stamp_s: f64) -> clock::Tick {
+        let tick = self.clock.tick(stamp_s);
+        // Samples from before a step back would mingle with those after it.
+        if tick.is_reversed {
+            self.sensors = Sensors::default();
         }
-        let found = self.state.step(sweep, Effort::Local(deadline), &mut self.buffer_m)?;
-        if found.is_some() {
-            return Ok(found);
-        }
-        self.search = Some(BackgroundSearch::start(self.state.clone(), sweep)?);
-        self.await_search(deadline)
+        tick
     }
 
-    fn await_search(&mut self, deadline: Instant) -> Result<Option<Tracked>> {
-        let Some(ended) = self.search.as_ref().and_then(|search| search.wait(deadline)) else {
-            return Ok(None);
+    /// A search that is cut short proves nothing, so under a deadline it runs to its end on another
+    /// thread, which then catches up with the scans that came meanwhile.
+    fn step(
+        &mut self,
+        sweeps: &[Sweep<'_>],
+        scans: &ScanSet<'_>,
+        tick: clock::Tick,
+        deadline: Option<Instant>,
+        on_progress: OnProgress<'_>,
+    ) -> Result<Tracked> {
+        let (arrival, on_progress) =
+            (Arrival { scans, tick, sensors: &self.sensors }, RefCell::new(on_progress));
+        let job = || Job {
+            first: OwnedSweep::new(&sweeps[0]),
+            others: sweeps[1..].iter().map(OwnedSweep::new).collect(),
+            tick,
+            sensors: self.sensors.clone(),
         };
-        self.search = None;
+        if let Some(ended) =
+            self.recovery.take_if(|recovery| !recovery.offer(job)).and_then(|it| it.wait(None))
+        {
+            let (state, last) = ended?;
+            self.state = state;
+            last?;
+        }
+        if self.recovery.is_none() {
+            let report = |done| on_progress.borrow_mut()(done);
+            let effort = deadline.map_or(Effort::Full(&report), Effort::Local);
+            match self.state.step(arrival, effort, &mut self.buffer_m) {
+                Ok(tracked) => return Ok(tracked),
+                Err(Stop::Failed(error)) => return Err(error),
+                Err(Stop::Unaffordable) => {
+                    self.recovery = Some(Recovery::start(self.state.clone(), job())?)
+                }
+            }
+        }
+        let Some(ended) = self.recovery.as_ref().and_then(|recovery| recovery.wait(deadline))
+        else {
+            let reason = "the search for the pose has outlasted the time limit, and goes on; keep \
+                          the scans coming, or reset with a guess";
+            return Ok(self.state.pass_over(arrival, ReasonCode::Searching, reason));
+        };
+        self.recovery = None;
         let (state, tracked) = ended?;
         self.state = state;
-        Ok(tracked)
+        tracked
     }
 }
 

@@ -62,6 +62,8 @@ noises! {
     odometry_scale = 0.03,
     /// A fix that states no covariance.
     fix_m = 5.0,
+    /// The error of the map's georeference, which adds to that of every fix.
+    georeference_m = 1.0,
 }
 
 impl Noise {

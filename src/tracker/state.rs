@@ -1,210 +1,362 @@
-//! The tracker's state, and one step of it: predict, localize, update and report.
+//! The tracker's state, and one step of it: predict, match, recover, rank and report.
 
 use std::sync::Arc;
 
-use nalgebra::{Isometry3, Matrix6, Vector3};
+use nalgebra::{Isometry3, Vector3};
 
-use super::deskew::Skew;
+use super::candidate::{Candidate, EVERYWHERE_M};
+use super::clock::Tick;
+use super::filter::Model;
+use super::health::{Fault, Health};
 use super::options::{Start, TrackerOptions};
-use super::prediction::{MotionModel, Prediction, Timestamp, Velocity};
-use super::relocalize::{Effort, RecoveryPolicy};
-use super::sweep::Sweep;
-use super::sweep_matcher::{Fix, SweepMatcher};
-use crate::base::alignment::{Alignment, ReasonCode};
-use crate::base::error::Result;
-use crate::base::se3::transform_covariance;
+use super::ranking::Contest;
+use super::report;
+use super::results::{Estimate, Tracked};
+use super::scan_set::ScanSet;
+use super::sensors::{Odometry, Sensors, vehicle_from_body};
+use super::sweep_matcher::{Branch, Effort, Stop, SweepMatcher};
+use crate::base::alignment::{Alignment, ReasonCode, Status};
+use crate::localize::parameters::Parameters;
 use crate::matcher::Matcher;
 
-/// Stamps closer than this are one stamp repeated.
-const SAME_STAMP_S: f64 = 1e-4;
-/// The step that repeated stamps stand for, until a real one has been seen.
-const ASSUMED_STEP_S: f64 = 0.1;
+const PARAMETERS: &Parameters = &Parameters::FITTED;
+/// The log likelihood of a scan that was not looked at.
+const UNMATCHED: f64 = PARAMETERS.chance_score;
 /// How far ahead the map is prefetched: less than a block, so that no window is skipped.
 const AHEAD_CELLS: f64 = 24.0;
+/// The radii of the first searches beyond the prediction. Later ones cover the map.
+const RADII_CELLS: [f64; 2] = [12.0, 48.0];
+/// While no scan fits, the prediction's own area is searched at least once in this many scans, and
+/// beyond it once in the second.
+const SEARCH_PERIODS: [u32; 2] = [4, 16];
+/// The search about a fix covers this many of its σ, and a fix starts a track until it is this old.
+const FIX_SIGMAS: f64 = 4.0;
+const FIX_AGE_S: f64 = 3.0;
+/// Where other sensors have measured the time pass, a step of the clock is ruled out by this much
+/// over the margin, unless the scan says otherwise.
+const MEASURED_TIME_EXCESS: f64 = 2.0;
 
-/// Where the vehicle was at one scan's stamp.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Tracked {
-    /// The scan's stamp.
-    pub time_s: f64,
-    /// The vehicle's pose. Whether it can be steered by is `alignment.status`.
-    pub map_from_vehicle: Isometry3<f64>,
-    /// Of `map_from_vehicle`, ordered as [`Alignment::covariance`].
-    pub covariance: Matrix6<f64>,
-    /// The verdict, and the sensor's own pose. Its `elapsed` covers all the work on the scan.
-    pub alignment: Alignment,
-    /// The `map_from_vehicle` that was expected, unless the tracker had nothing to go by.
-    pub prediction: Option<Isometry3<f64>>,
-    /// Whether the sensor's motion during the sweep was taken out of the points.
-    pub is_deskewed: bool,
-    /// Why not, though deskewing is on. A tracker says so once.
-    pub warning: Option<String>,
-    /// Faults of the other sensors, each with its remedy. A tracker names each once.
-    pub sensor_warnings: Vec<String>,
-    /// How many scans were skipped as stale, up to this one, since the last that was matched.
-    pub skipped: u32,
+/// What one scan brings.
+#[derive(Clone, Copy)]
+pub(super) struct Arrival<'a> {
+    pub scans: &'a ScanSet<'a>,
+    pub tick: Tick,
+    pub sensors: &'a Sensors,
 }
 
-/// Where the vehicle is at any time, by the scans and samples so far.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Estimate {
-    /// The time that was asked for.
-    pub time_s: f64,
-    /// The last scan's status, but `Degenerate` for `Localized` once the pose has grown uncertain.
-    pub status: crate::Status,
-    /// The vehicle's pose.
-    pub map_from_vehicle: Isometry3<f64>,
-    /// Of `map_from_vehicle`, ordered as [`Alignment::covariance`].
-    pub covariance: Matrix6<f64>,
-    /// Of the vehicle's origin, along its own axes.
-    pub linear_velocity_m_s: Vector3<f64>,
-    /// About the vehicle's own axes.
-    pub angular_velocity_rad_s: Vector3<f64>,
-}
-
-/// All that a tracker carries from scan to scan. A background search works on a copy.
+/// All that a tracker carries from scan to scan. A background recovery works on a copy.
 #[derive(Clone)]
 pub(super) struct TrackerState {
     pub matcher: Arc<Matcher>,
     pub options: TrackerOptions,
-    motion: MotionModel,
-    /// The last scan's stamp, and its time on a clock that never stands still.
-    clock_s: Option<(f64, f64)>,
-    step_s: f64,
-    /// Scans since the last that was localized, or featureless.
-    misses: u32,
+    pub health: Health,
+    /// Never empty, and the heaviest first.
+    candidates: Vec<Candidate>,
+    contest: Contest,
+    last: Option<Last>,
+    /// Scans in a row at which a search beyond the prediction was called for.
+    doubts: u32,
+}
+
+#[derive(Clone, Copy)]
+struct Last {
+    tick: Tick,
+    odom_from_body: Option<Isometry3<f64>>,
+    status: Status,
+}
+
+/// Searches back off: they come at counts that double, up to a `period`.
+fn is_due(count: u32, period: u32) -> bool {
+    count.is_power_of_two() || count.is_multiple_of(period)
 }
 
 impl TrackerState {
     pub fn new(matcher: Arc<Matcher>, options: TrackerOptions) -> Self {
-        let motion = MotionModel::new(options.start, &options.vehicle_from_sensor);
-        Self { matcher, options, motion, clock_s: None, step_s: ASSUMED_STEP_S, misses: 0 }
+        let (candidates, health) = (vec![Candidate::at_start(&options)], Health::default());
+        Self {
+            matcher,
+            options,
+            health,
+            candidates,
+            contest: Contest::default(),
+            last: None,
+            doubts: 0,
+        }
     }
 
-    pub fn restart(&mut self, start: Start) {
-        *self = Self::new(self.matcher.clone(), TrackerOptions { start, ..self.options.clone() });
+    /// The time of the last scan.
+    pub fn time_s(&self) -> Option<f64> {
+        self.last.map(|last| last.tick.stamp_s)
     }
 
-    /// None, with nothing changed, if the scan needs more than `effort` allows.
+    /// Whether the last scan fitted.
+    pub fn is_tracking(&self) -> bool {
+        self.candidates[0].seen.is_some()
+    }
+
+    fn model<'a>(&'a self, sensors: &'a Sensors, of_scans: Option<&'a Odometry>) -> Model<'a> {
+        let to_body = vehicle_from_body(&self.options);
+        let start = match self.options.start {
+            Start::Search => Isometry3::identity(),
+            Start::Guess(pose) | Start::Around(pose, _) => pose,
+        };
+        Model {
+            noise: &self.options.noise,
+            aids: self.health.aids(sensors, of_scans),
+            antenna_m: self.options.antenna_m - to_body.vector,
+            plane: self.options.align.planar.then_some(start * to_body),
+        }
+    }
+
+    /// The odometry that came with the last scan and this one, and the time that it is taken to span.
+    fn odometry_of(&self, Arrival { scans, tick, .. }: Arrival<'_>) -> Option<(Odometry, f64)> {
+        let last = self.last?;
+        let from_s = last.tick.stamp_s;
+        let is_repeated = (tick.stamp_s - from_s).abs() < 1e-4;
+        let to_s = tick.stamp_s - if is_repeated { tick.slip_s - last.tick.slip_s } else { 0.0 };
+        Some((
+            Odometry::of_two([(from_s, last.odom_from_body?), (to_s, scans.odom_from_body?)]),
+            to_s,
+        ))
+    }
+
+    /// Each candidate at the scan's stamp, in two ways if the clock may have stepped, and whether
+    /// the other sensors apply to it.
+    fn predict(&self, arrival: Arrival<'_>) -> Vec<(Candidate, bool)> {
+        let Arrival { tick, sensors, .. } = arrival;
+        let of_scans = self.odometry_of(arrival);
+        let model = self.model(sensors, of_scans.as_ref().map(|(odometry, _)| odometry));
+        let mut predicted = Vec::new();
+        for mut candidate in self.candidates.iter().cloned() {
+            let Some(last) = self.last else {
+                candidate.set_time(tick.stamp_s);
+                return vec![(candidate, true)];
+            };
+            let slip_s = tick.slip_s - last.tick.slip_s;
+            if slip_s != 0.0 && of_scans.is_none() && candidate.radius_m.is_none() {
+                let mut stepped = candidate.without_aids().unwrap_or_else(|| candidate.clone());
+                stepped.predict(tick.stamp_s - slip_s, &model.unaided());
+                stepped.set_time(tick.stamp_s);
+                if slip_s > 0.0 && model.aids.covers(last.tick.stamp_s, tick.stamp_s) {
+                    stepped.weight.log_prior -= PARAMETERS.widest_margin() + MEASURED_TIME_EXCESS;
+                }
+                predicted.push((stepped, false));
+            }
+            if let Some((_, to_s)) = &of_scans {
+                candidate.predict(*to_s, &model);
+                candidate.set_time(tick.stamp_s);
+            } else {
+                sensors.earliest_new_s().inspect(|&sample_s| candidate.revisit(sample_s, &model));
+                candidate.predict(tick.stamp_s, &model);
+            }
+            predicted.push((candidate, true));
+        }
+        predicted
+    }
+
+    /// Nothing has changed if it fails.
     pub fn step(
         &mut self,
-        sweep: &Sweep<'_>,
+        arrival: Arrival<'_>,
         effort: Effort<'_>,
         buffer_m: &mut Vec<[f32; 3]>,
-    ) -> Result<Option<Tracked>> {
-        let (skew, no_clock) = match self.options.deskew.then(|| Skew::of(sweep)) {
-            Some(Err(problem)) => (None, Some(problem)),
-            skew => (skew.and_then(Result::ok), None),
-        };
-        let prediction = self.predict(sweep, skew.map_or(0.0, |skew| skew.middle_s));
-        let sweep_matcher = SweepMatcher {
+    ) -> Result<Tracked, Stop> {
+        let Arrival { scans, tick, sensors } = arrival;
+        let model = self.model(sensors, None);
+        let mut sweep_matcher = SweepMatcher {
             matcher: &self.matcher,
             options: &self.options.align,
-            points: sweep.points,
-            skew,
+            scans,
             buffer_m,
-            deadline: if let Effort::Local(deadline) = effort { Some(deadline) } else { None },
+            effort,
+            is_first: self.last.is_none(),
         };
-        let mut policy = RecoveryPolicy {
-            sweep_matcher,
-            motion: &self.motion,
-            prediction: &prediction,
-            misses: self.misses,
+        let mut branches = Vec::new();
+        for (candidate, is_aided) in self.predict(arrival) {
+            let model = if is_aided { model } else { model.unaided() };
+            branches.extend(self.follow(&mut sweep_matcher, &candidate, &model)?);
+        }
+        let is_doubted = !scans.is_blind()
+            && !branches
+                .iter()
+                .any(|it| it.is_matched() && !it.candidate.filter.contradicts_fixes());
+        let doubts = if is_doubted { self.doubts.saturating_add(1) } else { 0 };
+        if is_doubted && is_due(doubts, SEARCH_PERIODS[1]) {
+            self.recover(&mut sweep_matcher, &mut branches, doubts, &model)?;
+        }
+
+        let (filter, mut contest) = (&self.candidates[0].filter, self.contest);
+        let moved_m = filter.state.velocity_m_s.norm()
+            * self.time_s().map_or(0.0, |last_s| (tick.stamp_s - last_s).abs().min(1.0));
+        let branches = contest.rank(branches, moved_m);
+        let tracked = report::tracked(&branches, scans, &self.options, &model);
+        self.check_health(&branches[0].candidate, tracked.alignment.status, arrival);
+        self.candidates = branches.into_iter().map(|branch| branch.candidate).collect();
+        self.candidates.iter_mut().for_each(|it| it.remember(self.options.max_delay_s));
+        self.last = Some(Last {
+            tick,
+            odom_from_body: scans.odom_from_body,
+            status: tracked.alignment.status,
+        });
+        (self.contest, self.doubts) = (contest, doubts);
+        Ok(tracked)
+    }
+
+    /// One candidate's branches.
+    fn follow(
+        &self,
+        sweep_matcher: &mut SweepMatcher<'_>,
+        candidate: &Candidate,
+        model: &Model<'_>,
+    ) -> Result<Vec<Branch>, Stop> {
+        if sweep_matcher.scans.is_blind() {
+            let reason = "the scan has no usable point; check the sensor";
+            let mut blind =
+                self.unmatched(candidate, ReasonCode::NoOverlap, reason, sweep_matcher.scans);
+            blind.candidate.misses = candidate.misses;
+            return Ok(vec![blind]);
+        }
+        let may_search = is_due(candidate.misses + 1, SEARCH_PERIODS[0]);
+        // A fix narrows a search of the whole map, unless that keeps failing.
+        let is_narrowed = candidate.radius_m == Some(EVERYWHERE_M)
+            && !(candidate.misses + 1).is_multiple_of(SEARCH_PERIODS[1]);
+        let about_fix = self.about_fix(candidate, model).filter(|_| is_narrowed);
+        let Some(mut branches) =
+            sweep_matcher.branches(about_fix.as_ref().unwrap_or(candidate), model, may_search)?
+        else {
+            let reason = "no recent scan has fitted, and only some are searched for; keep the scans coming, or reset with a guess";
+            return Ok(vec![self.unmatched(
+                candidate,
+                ReasonCode::Searching,
+                reason,
+                sweep_matcher.scans,
+            )]);
         };
-        let Some(mut fix) = policy.localize(effort)? else { return Ok(None) };
-        let is_velocity_sure = policy.sweep_matcher.can_rely_on(&fix.velocity);
-
-        self.update(sweep.stamp_s, &prediction, &mut fix);
-        if fix.alignment.is_localized() && !is_velocity_sure {
-            demote_for_unknown_speed(&mut fix, prediction.timestamp.middle_s);
+        if branches[0].is_matched() {
+            return Ok(branches);
         }
-        let mut tracked = self.report(sweep.stamp_s, &prediction, fix);
-        tracked.is_deskewed = skew.is_some();
-        tracked.warning = no_clock.map(|problem| {
-            format!(
-                "{problem}, so sweeps are not deskewed; have the driver write per-point times, or \
-                 turn deskewing off (`deskew`)"
-            )
-        });
-        Ok(Some(tracked))
-    }
-
-    fn predict(&self, sweep: &Sweep<'_>, middle_s: f64) -> Prediction {
-        let time_s = self.clock_s.map_or(0.0, |(stamp_s, time_s)| {
-            let step_s = (sweep.stamp_s - stamp_s).clamp(-1e9, 1e9);
-            time_s + if step_s.abs() < SAME_STAMP_S { self.step_s } else { step_s }
-        });
-        let odom_from_sensor =
-            sweep.odom_from_vehicle.map(|pose| pose * self.options.vehicle_from_sensor);
-        self.motion.predict(Timestamp { time_s, middle_s, odom_from_sensor })
-    }
-
-    fn update(&mut self, stamp_s: f64, prediction: &Prediction, fix: &mut Fix) {
-        let timestamp = prediction.timestamp;
-        if fix.is_placed() {
-            self.motion.update(timestamp, *fix.pose(), fix.velocity);
-        } else if fix.is_usable() {
-            self.motion.dead_reckon(prediction, *fix.pose(), &fix.alignment.unconstrained);
-            fix.velocity = self.motion.velocity;
+        branches[0].candidate = candidate.missed();
+        if let Some(mut unaided) =
+            candidate.without_aids().filter(|it| it.radius_m.is_none() && model.aids.has_motion())
+        {
+            unaided.weight.log_prior -= 0.5 * PARAMETERS.tail_surprise;
+            let found = sweep_matcher.branches(&unaided, &model.unaided(), false)?;
+            branches.extend(found.into_iter().flatten().filter(Branch::is_matched));
         }
-        self.motion.record_time(timestamp);
-        let is_found = fix.is_placed() || (fix.is_usable() && fix.is_featureless());
-        self.misses = if is_found { 0 } else { self.misses.saturating_add(1) };
-        if let Some((_, time_s)) = self.clock_s {
-            self.step_s = timestamp.time_s - time_s;
+        Ok(branches)
+    }
+
+    /// The candidate at any heading about the newest fix, if that is recent.
+    fn about_fix(&self, candidate: &Candidate, model: &Model<'_>) -> Option<Candidate> {
+        let (time_s, mut centre) = (candidate.filter.time_s, candidate.filter.state.map_from_body);
+        let (fix_s, fix) =
+            model.aids.fixes?.between(time_s - FIX_AGE_S, time_s + FIX_AGE_S).next_back()?;
+        centre.translation.vector = fix.position_m.push(centre.translation.z);
+        let sigma_m = fix.covariance.trace().sqrt()
+            + self.options.noise.start_speed_m_s * (time_s - fix_s).abs();
+        Some(candidate.released(centre, FIX_SIGMAS * sigma_m + model.antenna_m.norm()))
+    }
+
+    /// Searches beyond the prediction, since a stamp can be wrong and a sensor can be moved. What is
+    /// found challenges the candidates that there are.
+    fn recover(
+        &self,
+        sweep_matcher: &mut SweepMatcher<'_>,
+        branches: &mut Vec<Branch>,
+        doubts: u32,
+        model: &Model<'_>,
+    ) -> Result<(), Stop> {
+        let Some(old) = branches.iter().map(|it| &it.candidate).find(|it| it.radius_m.is_none())
+        else {
+            return Ok(());
+        };
+        let radius_m = RADII_CELLS
+            .get(doubts as usize - 1)
+            .map_or(EVERYWHERE_M, |cells| cells * self.matcher.resolution_m());
+        let about_fix = self.about_fix(old, model).filter(|_| old.filter.contradicts_fixes());
+        let mut challenger =
+            about_fix.unwrap_or_else(|| old.released(old.filter.state.map_from_body, radius_m));
+        challenger.weight.log_prior -= PARAMETERS.tail_surprise;
+        let found = sweep_matcher.branches(&challenger, model, true)?.unwrap_or_default();
+        // A pose that is one of several, or unconstrained, is not worth leaving a track for.
+        if let [only] = &found[..]
+            && only.alignment.is_localized()
+        {
+            let prediction = branches[0].prediction;
+            branches
+                .iter_mut()
+                .for_each(|it| it.candidate.weight.is_incumbent = it.candidate.filter.is_anchored);
+            branches.push(Branch { prediction, ..only.clone() });
         }
-        self.clock_s = Some((stamp_s, timestamp.time_s));
+        Ok(())
     }
 
-    /// Transforms `fix` from the sweep's middle to the stamp, and from the sensor to the vehicle.
-    fn report(&self, time_s: f64, prediction: &Prediction, fix: Fix) -> Tracked {
-        let Fix { mut alignment, velocity, .. } = fix;
-        let back = |velocity: Velocity| velocity.twist.exp(-prediction.timestamp.middle_s);
-        alignment.map_from_scan *= back(velocity);
-        alignment.rival = alignment.rival.map(|rival| rival * back(velocity));
-        let sensor_from_vehicle = self.options.vehicle_from_sensor.inverse();
-        let map_from_vehicle = alignment.map_from_scan * sensor_from_vehicle;
-        let offset_m = alignment.map_from_scan.rotation * sensor_from_vehicle.translation.vector;
-        Tracked {
-            time_s,
-            map_from_vehicle,
-            covariance: transform_covariance(&alignment.covariance, &offset_m),
-            alignment,
-            prediction: (prediction.is_guess)
-                .then(|| prediction.pose * back(prediction.velocity) * sensor_from_vehicle),
-            is_deskewed: false,
-            warning: None,
-            sensor_warnings: Vec::new(),
-            skipped: 0,
+    fn unmatched(
+        &self,
+        candidate: &Candidate,
+        code: ReasonCode,
+        reason: &str,
+        scans: &ScanSet<'_>,
+    ) -> Branch {
+        let pose = candidate.filter.state.map_from_body * scans.body_from_scan;
+        let mut alignment = Alignment::unknown(pose, self.matcher.info().backend);
+        alignment.refuse(code, reason.into());
+        Branch::missed(candidate, alignment, UNMATCHED)
+    }
+
+    fn check_health(
+        &mut self,
+        best: &Candidate,
+        status: Status,
+        Arrival { tick, sensors, .. }: Arrival<'_>,
+    ) {
+        if self.last.is_some_and(|last| last.tick.slip_s != tick.slip_s) {
+            self.health.forget_matches();
+        }
+        if let Some(seen) = best.seen.as_ref().filter(|_| status == Status::Localized) {
+            self.health.check_motion(sensors, tick.stamp_s + seen.span_s[0], seen.map_from_body);
+            if best.filter.contradicts_fixes() {
+                let warning = "the fixes lie far from where the scans fit, and are rejected; check the \
+                               projection and `antenna_m`, or the receiver's view of the sky";
+                self.health.found.push((Fault::WildFixes, warning.into()));
+            }
         }
     }
 
-    /// The answer for a scan that there was no time for.
-    pub fn still_searching(&self, sweep: &Sweep<'_>) -> Tracked {
-        let prediction = self.predict(sweep, 0.0);
-        let reason = "the search for the pose has outlasted the time limit, and goes on; keep the \
-                      scans coming, or reset with a guess";
-        let mut alignment = Alignment::unknown(prediction.pose, self.matcher.info().backend);
-        alignment.refuse(ReasonCode::Searching, reason.into());
-        self.report(sweep.stamp_s, &prediction, Fix::new(alignment, prediction.velocity))
+    /// The answer for a scan that is not looked at: the prediction. Nothing changes.
+    pub fn pass_over(&self, arrival: Arrival<'_>, code: ReasonCode, reason: &str) -> Tracked {
+        let predicted = self.predict(arrival).into_iter().filter(|(_, is_aided)| *is_aided);
+        let branches: Vec<_> =
+            predicted.map(|(it, _)| self.unmatched(&it, code, reason, arrival.scans)).collect();
+        let tracked = report::tracked(
+            &branches,
+            arrival.scans,
+            &self.options,
+            &self.model(arrival.sensors, None),
+        );
+        Tracked { is_deskewed: false, ..tracked }
     }
 
-    /// Where the sensor is heading, unless it is lost or still.
-    pub fn position_ahead_m(&self) -> Option<Vector3<f64>> {
-        let MotionModel { pose, velocity, .. } = &self.motion;
-        let heading = (pose.rotation * velocity.twist.linear_m_s).try_normalize(0.2)?;
-        let ahead_m = self.step_s.signum() * AHEAD_CELLS * self.matcher.resolution_m();
-        (self.misses == 0).then(|| pose.translation.vector + heading * ahead_m)
+    /// None until a scan has fitted.
+    pub fn estimate_at(&self, time_s: f64, sensors: &Sensors) -> Option<Estimate> {
+        let (last, model) = (self.last?, self.model(sensors, None));
+        let mut candidates = self.candidates.clone();
+        for candidate in &mut candidates {
+            sensors.earliest_new_s().inspect(|&sample_s| candidate.revisit(sample_s, &model));
+            candidate.predict(time_s, &model);
+        }
+        self.candidates[0]
+            .filter
+            .is_anchored
+            .then(|| report::estimate(&candidates, last.status, &self.options))
     }
-}
 
-fn demote_for_unknown_speed(fix: &mut Fix, middle_s: f64) {
-    let reason = "the sensor's speed during the sweep is not known yet, so the pose may be off \
-                  along its path; wait for the next scan";
-    fix.alignment.refuse(ReasonCode::UnknownSpeed, reason.into());
-    for axis in 0..3 {
-        fix.alignment.covariance[(axis, axis)] += (fix.velocity.error_m_s * middle_s).powi(2);
+    /// Where the vehicle is heading, unless it is lost or still.
+    pub fn position_ahead_m(&self, is_backwards: bool) -> Option<Vector3<f64>> {
+        let state = &self.candidates[0].filter.state;
+        let heading = (state.map_from_body.rotation * state.velocity_m_s).try_normalize(0.2)?;
+        let ahead_m =
+            if is_backwards { -AHEAD_CELLS } else { AHEAD_CELLS } * self.matcher.resolution_m();
+        self.is_tracking().then(|| state.map_from_body.translation.vector + heading * ahead_m)
     }
 }

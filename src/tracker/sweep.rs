@@ -77,6 +77,28 @@ impl<'a> Sweep<'a> {
     }
 }
 
+/// A copy of a sweep, for another thread.
+pub(super) struct OwnedSweep {
+    cloud: Cloud,
+    rest: Sweep<'static>,
+}
+
+impl OwnedSweep {
+    pub fn new(sweep: &Sweep<'_>) -> Self {
+        let Sweep { points, stamp_s, times, odom_from_vehicle, vehicle_from_sensor, now_s } =
+            *sweep;
+        let mut cloud = points.to_cloud();
+        cloud.raw_times = times.map(|times| (0..points.len()).map(|row| times.at(row)).collect());
+        let empty = Sweep::new(&[[0.0f32; 3]; 0][..], stamp_s);
+        Self { cloud, rest: Sweep { odom_from_vehicle, vehicle_from_sensor, now_s, ..empty } }
+    }
+
+    pub fn view(&self) -> Sweep<'_> {
+        let Sweep { points, times, .. } = Sweep::from_cloud(&self.cloud, self.rest.stamp_s);
+        Sweep { points, times, ..self.rest }
+    }
+}
+
 /// The type of a value in a [`PointTimes`] buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

@@ -1,0 +1,76 @@
+//! A verdict taken apart for a filter: the best pose and its rivals, each with its own evidence.
+
+use nalgebra::Matrix6;
+
+use super::hypothesis::Hypothesis;
+use super::parameters::Parameters;
+use super::report::Context;
+use super::verdict::{Trial, Verdict};
+use crate::base::alignment::{Alignment, ReasonCode, Status};
+use crate::base::se3::transform_covariance;
+
+/// One pose that the scan allows.
+#[derive(Clone, Debug)]
+pub(crate) struct Mode {
+    /// As if it had no rival.
+    pub alignment: Alignment,
+    /// The two parts of its covariance: in the directions that the scan holds, and in the others.
+    pub held: Matrix6<f64>,
+    pub free: Matrix6<f64>,
+    pub log_likelihood: f64,
+    /// Under the prior that it was sought with.
+    pub surprise: f64,
+    /// By how much its score beats chance.
+    pub over_chance: f64,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Modes {
+    pub verdict: Alignment,
+    /// Of the best pose, whatever the verdict.
+    pub log_likelihood: f64,
+    /// The heaviest first. None if the verdict is `lost`.
+    pub modes: Vec<Mode>,
+    /// The lead that one needs over the others.
+    pub margin: f64,
+}
+
+impl Trial {
+    /// `verdict` is this trial's own.
+    pub(crate) fn modes(
+        &self,
+        verdict: Alignment,
+        context: Context,
+        parameters: &Parameters,
+    ) -> Modes {
+        let best = self.decide(parameters).best;
+        let (margin, mut kept) = (self.margin(&best, parameters), Vec::<&Hypothesis>::new());
+        if verdict.status != Status::Lost {
+            kept.push(&best);
+            let ranked = self.ranked(|it| self.weight(it, parameters));
+            let close = ranked[1..].iter().take_while(|(weight, _)| ranked[0].0 - weight < margin);
+            for other in close.map(|(_, index)| &self.hypotheses[*index]) {
+                if kept.iter().all(|known| self.are_rivals(known, other)) {
+                    kept.push(other);
+                }
+            }
+        }
+        let mode = |it: &Hypothesis| {
+            let refusal =
+                (it.is_degenerate() || self.lacks_height).then_some(ReasonCode::Unconstrained);
+            let alone = Verdict { best: std::borrow::Cow::Borrowed(it), rival: None, refusal };
+            let alignment = self.report(alone, context, parameters);
+            let offset_m = -(alignment.map_from_scan.rotation * context.pivot_m);
+            Mode {
+                held: transform_covariance(&self.held_covariance(it, parameters), &offset_m),
+                free: transform_covariance(&self.degeneracy(it).covariance(), &offset_m),
+                alignment: Alignment { scores: verdict.scores, ..alignment },
+                log_likelihood: it.fit.log_likelihood(parameters),
+                surprise: self.prior.surprise(&it.map_from_pivot, parameters),
+                over_chance: self.over_chance(it, parameters),
+            }
+        };
+        let modes = kept.into_iter().map(mode).collect();
+        Modes { log_likelihood: best.fit.log_likelihood(parameters), modes, margin, verdict }
+    }
+}

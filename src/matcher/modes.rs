@@ -1,0 +1,54 @@
+//! What a tracker asks of a matcher: every pose that a scan allows, with its evidence.
+
+use nalgebra::Isometry3;
+
+use super::Matcher;
+use crate::base::config::AlignOptions;
+use crate::base::error::Result;
+use crate::base::points::Points;
+use crate::base::progress::OnProgress;
+use crate::localize::modes::Modes;
+use crate::localize::parameters::Parameters;
+
+/// Where the pose is sought, about a guess.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Scope {
+    /// Where registration from the guess leads. No rival is sought.
+    Guess,
+    /// Wherever the options' prior allows.
+    Prior,
+    /// At any height and heading, within this many metres across the map.
+    Disc(f64),
+}
+
+impl Matcher {
+    /// None if that takes a search, and there is no `on_search` to take its progress.
+    pub(crate) fn modes(
+        &self,
+        scan: Points<'_>,
+        (guess, scope): (&Isometry3<f64>, Scope),
+        options: &AlignOptions,
+        on_search: Option<OnProgress<'_>>,
+    ) -> Result<Option<Modes>> {
+        let task = self.task(scan, [guess], options)?;
+        let prior = match scope {
+            Scope::Disc(radius_m) => self.search_prior(&task, Some((*guess, radius_m))),
+            _ => task.prior(guess),
+        };
+        let (trial, view) = match on_search {
+            _ if scope == Scope::Guess && options.max_iterations > 0 => {
+                self.engines.with_fallback(|engine| {
+                    let view = self.view_at(&prior.centre, engine)?;
+                    let trial = task
+                        .aligner(&mut *view.pyramid.session(&task.scan)?)
+                        .confirm(prior.clone())?;
+                    Ok((trial, view))
+                })?
+            }
+            Some(on_progress) => self.trial(&task, &prior, on_progress)?,
+            None if task.needs_search(&prior) => return Ok(None),
+            None => self.trial(&task, &prior, &mut crate::base::progress::ignore_progress)?,
+        };
+        Ok(Some(trial.modes(task.judge(&trial, &view), task.context(&view), &Parameters::FITTED)))
+    }
+}

@@ -1,0 +1,120 @@
+//! The error-state Kalman filter (Solà 2017): [`state`], [`process`] model, prediction and updates.
+
+mod predict;
+mod process;
+pub(super) mod state;
+#[cfg(test)]
+mod tests;
+mod update;
+
+use nalgebra::{Isometry3, Matrix3, Matrix6, Vector3};
+
+use super::noise::Noise;
+use super::sensors::Aids;
+use crate::base::se3::{boxminus, boxplus};
+use state::*;
+pub(super) use update::{Expectation, Observation};
+
+/// The σ of the rate of turn at the start.
+const START_RATE_RAD_S: f64 = 0.5;
+/// The σ of the vertical speed at the start, as a share of the level one.
+const START_CLIMB: f64 = 0.1;
+
+/// What the filter runs on.
+#[derive(Clone, Copy)]
+pub(super) struct Model<'a> {
+    pub noise: &'a Noise,
+    pub aids: Aids<'a>,
+    /// In the body's frame.
+    pub antenna_m: Vector3<f64>,
+    /// A pose whose z, roll and pitch a planar vehicle keeps.
+    pub plane: Option<Isometry3<f64>>,
+}
+
+impl Model<'_> {
+    /// The same with no sensor of motion.
+    pub fn unaided(&self) -> Self {
+        Self { aids: Aids { fixes: self.aids.fixes, ..Aids::default() }, ..*self }
+    }
+
+    /// `pose`, put on the plane if there is one.
+    fn flattened(&self, pose: &Isometry3<f64>) -> Isometry3<f64> {
+        let Some(plane) = &self.plane else { return *pose };
+        let mut moved = boxminus(pose, plane);
+        let turn = pose.rotation * plane.rotation.inverse();
+        moved.fixed_rows_mut::<3>(2).fill(0.0);
+        moved[5] = 2.0 * turn.k.atan2(turn.w);
+        boxplus(plane, &moved)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Filter {
+    pub time_s: f64,
+    pub state: State,
+    pub covariance: Square,
+    /// Whether a scan has given the pose. Until then it is a guess, which may be far off.
+    pub is_anchored: bool,
+    /// Since the last match, and since the last that held the height.
+    unmatched_s: f64,
+    unheld_s: f64,
+    /// When the last fix came, and the squared Mahalanobis distances of the last three.
+    fix_s: f64,
+    fix_distances: [f64; 3],
+}
+
+impl Filter {
+    /// At a guess, with nothing known of the motion.
+    pub fn new(map_from_body: Isometry3<f64>, of_pose: &Matrix6<f64>, noise: &Noise) -> Self {
+        let state = State { map_from_body, ..State::default() };
+        let mut covariance = Square::zeros();
+        covariance.fixed_view_mut::<6, 6>(POSITION, POSITION).copy_from(of_pose);
+        let speeds = Vector3::new(1.0, 1.0, START_CLIMB) * noise.start_speed_m_s;
+        let along_body = state.rotation().transpose() * Matrix3::from_diagonal(&speeds);
+        add_block(&mut covariance, (VELOCITY, VELOCITY), along_body * along_body.transpose());
+        for (states, sigma) in [
+            (RATE..GYRO_BIAS, START_RATE_RAD_S),
+            (GYRO_BIAS..ACCELEROMETER_BIAS, noise.gyro_bias_rad_s),
+            (ACCELEROMETER_BIAS..GRAVITY, noise.accelerometer_bias_m_s2),
+            (GRAVITY..SCALE, noise.map_tilt_rad * GRAVITY_M_S2),
+            (SCALE..STATES, noise.odometry_scale),
+        ] {
+            states.for_each(|index| covariance[(index, index)] = sigma * sigma);
+        }
+        Self {
+            time_s: 0.0,
+            state,
+            covariance,
+            is_anchored: false,
+            unmatched_s: 0.0,
+            unheld_s: 0.0,
+            fix_s: f64::NEG_INFINITY,
+            fix_distances: [0.0; 3],
+        }
+    }
+
+    pub fn pose_covariance(&self) -> Matrix6<f64> {
+        self.covariance.fixed_view::<6, 6>(POSITION, POSITION).into()
+    }
+
+    /// Forgets how the pose was come by, and takes a guess for it.
+    pub fn release(&mut self, map_from_body: Isometry3<f64>, of_pose: &Matrix6<f64>) {
+        (self.state.map_from_body, self.is_anchored) = (map_from_body, false);
+        self.fix_distances = [0.0; 3];
+        self.covariance.fixed_rows_mut::<6>(POSITION).fill(0.0);
+        self.covariance.fixed_columns_mut::<6>(POSITION).fill(0.0);
+        self.covariance.fixed_view_mut::<6, 6>(POSITION, POSITION).copy_from(of_pose);
+    }
+
+    /// Widens the covariance to take in another filter's pose and velocity.
+    pub fn absorb(&mut self, other: &Self) {
+        let mut offset = other.state.minus(&self.state);
+        offset.rows_range_mut(GYRO_BIAS..).fill(0.0);
+        self.covariance += offset * offset.transpose();
+    }
+}
+
+/// The greatest σ of a pose's position, and of its rotation, along the map's axes.
+pub(super) fn sigmas(covariance: &Matrix6<f64>) -> [f64; 2] {
+    [POSITION, ROTATION].map(|first| covariance.diagonal().fixed_rows::<3>(first).amax().sqrt())
+}

@@ -1,0 +1,82 @@
+//! Weighs the candidates against each other, and keeps those that are not ruled out.
+
+use super::candidate::Candidate;
+use super::filter::sigmas;
+use super::sweep_matcher::{Branch, MAX_CANDIDATES};
+use crate::base::se3::{boxminus, even_covariance};
+use crate::localize::parameters::Parameters;
+
+const PARAMETERS: &Parameters = &Parameters::FITTED;
+/// The recent likelihood is the mean of about this many scans.
+const RECENT_SCANS: u32 = 3;
+/// After this far, a scan shows other things, and its evidence is new.
+const VIEW_M: f64 = 20.0;
+/// Two poses this close are one, in metres and radians, whatever their covariance.
+const SAME: [f64; 2] = [0.3, 0.05];
+/// So are two within this many σ.
+const SAME_SIGMAS: f64 = 2.0;
+/// Fixes alone rule out a look-alike by this much over the margin. That is under the tail's surprise,
+/// so they can put a track in doubt, but never move it.
+const FIX_EXCESS: f64 = 3.0;
+
+fn total(candidate: &Candidate) -> f64 {
+    let weight = &candidate.weight;
+    let of_fixes = 0.5 * (candidate.filter.fix_distance_squared() - 4.0);
+    weight.log_prior + weight.recent + weight.earlier
+        - of_fixes.clamp(0.0, margin(candidate) + FIX_EXCESS)
+}
+
+fn margin(candidate: &Candidate) -> f64 {
+    candidate.weight.margin.max(PARAMETERS.widest_margin())
+}
+
+/// Whether `other` adds nothing to `kept`: it is about as sure, and at the same pose.
+fn is_within(other: &Candidate, kept: &Candidate) -> bool {
+    let reach = kept.filter.pose_covariance() * SAME_SIGMAS.powi(2) + even_covariance(SAME);
+    let off = boxminus(&other.filter.state.map_from_body, &kept.filter.state.map_from_body);
+    other.radius_m == kept.radius_m
+        && sigmas(&other.filter.pose_covariance())[0] <= sigmas(&reach)[0]
+        && reach.cholesky().is_some_and(|factors| off.dot(&factors.solve(&off)) <= 1.0)
+}
+
+/// How long the candidates have been several.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Contest {
+    scans: u32,
+}
+
+impl Contest {
+    /// The branches that stay, the heaviest first. The vehicle has `moved_m` since the last scan.
+    pub fn rank(&mut self, mut branches: Vec<Branch>, moved_m: f64) -> Vec<Branch> {
+        // A scan that fits nowhere favours nobody.
+        if branches.iter().any(Branch::is_matched) {
+            self.scans = (self.scans + 1).min(RECENT_SCANS);
+            let new_share = 1.0 - (-moved_m / VIEW_M).exp();
+            for branch in &mut branches {
+                let weight = &mut branch.candidate.weight;
+                let least = if weight.is_incumbent { PARAMETERS.chance_score } else { f64::MIN };
+                let now = branch.log_likelihood.max(least);
+                weight.earlier += (weight.recent - weight.earlier) * new_share;
+                weight.recent += (now - weight.recent) / f64::from(self.scans);
+            }
+        }
+        branches.sort_by(|a, b| total(&b.candidate).total_cmp(&total(&a.candidate)));
+        let (mut kept, mut best) = (Vec::<Branch>::new(), None);
+        for branch in branches {
+            let candidate = &branch.candidate;
+            if *best.get_or_insert(total(candidate)) - total(candidate) > margin(candidate) {
+                continue;
+            }
+            // With no room left, the last one widens to stand for the rest.
+            let last = (kept.len() == MAX_CANDIDATES).then_some(MAX_CANDIDATES - 1);
+            match kept.iter().position(|kept| is_within(candidate, &kept.candidate)).or(last) {
+                Some(index) => kept[index].candidate.absorb(candidate),
+                None => kept.push(branch),
+            }
+        }
+        if let [only] = &mut kept[..] {
+            (only.candidate.weight, self.scans) = (Default::default(), 0);
+        }
+        kept
+    }
+}

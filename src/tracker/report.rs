@@ -1,0 +1,124 @@
+//! From the candidates to the caller's result: the vehicle's pose, its covariance and its status.
+
+use nalgebra::{Isometry3, Matrix6, Vector3};
+
+use super::candidate::Candidate;
+use super::filter::{Model, sigmas};
+use super::options::TrackerOptions;
+use super::results::{Estimate, Tracked};
+use super::scan_set::ScanSet;
+use super::sensors::vehicle_from_body;
+use super::sweep_matcher::Branch;
+use crate::base::alignment::{ReasonCode, Status, unknown_covariance};
+use crate::base::se3::{boxminus, transform_covariance};
+use crate::localize::degeneracy::MAX_SIGMA_M;
+
+/// A trusted pose has no greater σ, in metres and radians. That is about half of what is wrong.
+const TRUSTED: [f64; 2] = [1.5 * MAX_SIGMA_M, 0.045];
+/// The share of a match's covariance that is the same from scan to scan, and does not average out.
+const LASTING_SHARE: f64 = 0.5;
+
+/// The first candidate's pose and covariance, of a frame that is fixed to the body. The truth may as
+/// well be at each of the others.
+fn of_frame(
+    candidates: &[&Candidate],
+    body_from_frame: &Isometry3<f64>,
+) -> (Isometry3<f64>, Matrix6<f64>) {
+    let pose_of = |it: &Candidate| it.filter.state.map_from_body * body_from_frame;
+    let (best, pose) = (candidates[0], pose_of(candidates[0]));
+    if best.radius_m.is_some() {
+        return (pose, unknown_covariance());
+    }
+    let lasting =
+        best.seen.as_ref().map_or(Matrix6::zeros(), |seen| LASTING_SHARE * seen.covariance);
+    let lever_m = pose.translation.vector - best.filter.state.map_from_body.translation.vector;
+    let offsets = candidates[1..].iter().map(|other| boxminus(&pose_of(other), &pose));
+    let own = transform_covariance(&(best.filter.pose_covariance() + lasting), &lever_m);
+    (pose, own + offsets.map(|xi| xi * xi.transpose()).sum::<Matrix6<f64>>())
+}
+
+fn is_sure(covariance: &Matrix6<f64>) -> bool {
+    sigmas(covariance).iter().zip(TRUSTED).all(|(sigma, most)| *sigma <= most)
+}
+
+/// `branches` is not empty, and has the heaviest first.
+pub(super) fn tracked(
+    branches: &[Branch],
+    scans: &ScanSet<'_>,
+    options: &TrackerOptions,
+    model: &Model<'_>,
+) -> Tracked {
+    let (best, candidates) =
+        (&branches[0], Vec::from_iter(branches.iter().map(|it| &it.candidate)));
+    let (filter, body_from_vehicle) =
+        (&best.candidate.filter, Isometry3::from(vehicle_from_body(options).inverse()));
+    let (mut map_from_vehicle, covariance) = of_frame(&candidates, &body_from_vehicle);
+    let mut alignment = best.alignment.clone();
+    // From the scan's frame at the middle of the sweep to that at the stamp.
+    let middle = filter.pose_ahead(scans.span_s[0], model) * scans.body_from_scan;
+    let back = middle.inv_mul(&(filter.state.map_from_body * scans.body_from_scan));
+    alignment.rival = alignment.rival.map(|rival| rival * back);
+    if best.is_matched() || (best.candidate.radius_m.is_none() && alignment.status == Status::Lost)
+    {
+        (alignment.map_from_scan, alignment.covariance) =
+            of_frame(&candidates, &scans.body_from_scan);
+    } else {
+        // No pose is known, or too many fit: the likeliest one is shown.
+        alignment.map_from_scan *= back;
+        map_from_vehicle =
+            alignment.map_from_scan * scans.body_from_scan.inverse() * body_from_vehicle;
+    }
+    if let Some(other) = candidates.get(1).filter(|_| best.is_matched()) {
+        let rival = other.filter.state.map_from_body * scans.body_from_scan;
+        let away = boxminus(&rival, &alignment.map_from_scan);
+        alignment.rival = Some(rival);
+        alignment.refuse(ReasonCode::Rival, format!(
+            "the scans and the motion so far allow another pose, {:.1} m and {:.0}° away; move on to \
+             where the places differ, or reset with a guess",
+            away.xyz().norm(),
+            away.fixed_rows::<3>(3).norm().to_degrees()
+        ));
+    } else if alignment.is_localized() && !is_sure(&filter.pose_covariance()) {
+        let reason = "the sensor's speed during the sweep is not known yet, so the pose may be off \
+                      along its path; wait for the next scan";
+        alignment.refuse(ReasonCode::UnknownSpeed, reason.into());
+    }
+    Tracked {
+        time_s: filter.time_s,
+        map_from_vehicle,
+        covariance,
+        alignment,
+        prediction: best.prediction.map(|map_from_body| map_from_body * body_from_vehicle),
+        is_deskewed: scans.is_deskewed(),
+        warning: scans.no_clock.map(|problem| {
+            format!(
+                "{problem}, so sweeps are not deskewed; have the driver write per-point times, or \
+                 turn deskewing off (`deskew`)"
+            )
+        }),
+        sensor_warnings: Vec::new(),
+        skipped: 0,
+    }
+}
+
+/// `candidates` is not empty, and has the heaviest first. `status` is the last scan's.
+pub(super) fn estimate(
+    candidates: &[Candidate],
+    status: Status,
+    options: &TrackerOptions,
+) -> Estimate {
+    let body_from_vehicle = Isometry3::from(vehicle_from_body(options).inverse());
+    let (map_from_vehicle, covariance) = of_frame(&Vec::from_iter(candidates), &body_from_vehicle);
+    let filter = &candidates[0].filter;
+    let swing_m_s: Vector3<f64> =
+        filter.state.rate_rad_s.cross(&body_from_vehicle.translation.vector);
+    let is_doubtful = status == Status::Localized && !is_sure(&covariance);
+    Estimate {
+        time_s: filter.time_s,
+        status: if is_doubtful { Status::Degenerate } else { status },
+        map_from_vehicle,
+        covariance,
+        linear_velocity_m_s: filter.state.velocity_m_s + swing_m_s,
+        angular_velocity_rad_s: filter.state.rate_rad_s,
+    }
+}
