@@ -31,6 +31,16 @@ impl Scene {
         Self { tunnel_m: Some(stretch_m), ..Self::outdoors(route, solids, 150.0) }
     }
 
+    /// 150 m of street, then 300 m of straight featureless tunnel. The tunnel goes on beyond the
+    /// route's end and a sensor's range, so that no exit is seen.
+    pub fn street_into_tunnel(seed: u64) -> Self {
+        let route = Route::new(&[(30.0, 0.0), (90.0, 12.0), (330.0, 0.0)]);
+        let mut builder = Builder::new(tunnel(&route, &(150.0..750.0)).to_vec(), seed);
+        builder.street(&route, -MARGIN_M..150.0, &[(80.0, 1.0)]);
+        let solids = [builder.solids, builder.cars].concat();
+        Self { tunnel_m: Some(150.0..450.0), ..Self::outdoors(route, solids, 120.0) }
+    }
+
     /// A route of 40 m along x, over bare flat ground.
     pub fn plane() -> Self {
         Self::outdoors(Route::new(&[(40.0, 0.0)]), Vec::new(), 100.0)

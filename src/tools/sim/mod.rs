@@ -20,6 +20,7 @@ mod site;
 mod solid;
 #[cfg(test)]
 mod tests;
+mod trips;
 
 pub use conditions::{Conditions, MapFault};
 pub use drive::{Drive, Sweep};
@@ -29,3 +30,6 @@ pub use rng::Rng;
 pub use scene::Scene;
 pub use sensor::Sensor;
 pub use site::Site;
+pub use trips::{
+    Aids, Event, EventKind, Gnss, Imu, Outcome, Sample, SiteDrive, Trajectory, Trip, Wheels,
+};

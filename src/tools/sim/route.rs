@@ -26,6 +26,16 @@ impl Place {
         Self { x, y: self.y + sin * ahead_m + cos * left_m, ..self }
     }
 
+    /// How far `other` lies ahead and to the left.
+    pub fn offset_m(self, other: Self) -> [f64; 2] {
+        let ((sin, cos), x, y) = (libm::sincos(self.yaw), other.x - self.x, other.y - self.y);
+        [cos * x + sin * y, cos * y - sin * x]
+    }
+
+    pub fn distance_m(self, other: Self) -> f64 {
+        libm::hypot(other.x - self.x, other.y - self.y)
+    }
+
     pub fn turned(self, angle: f64) -> Self {
         Self { yaw: self.yaw + angle, ..self }
     }

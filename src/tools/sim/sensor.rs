@@ -90,8 +90,26 @@ impl Sensor {
         }
     }
 
+    /// The noisy range of a surface, if it gives a return.
+    pub(super) fn measure(self, range_m: f64, rng: &mut Rng) -> Option<f64> {
+        self.range_m().contains(&range_m).then(|| range_m + self.noise_m(range_m) * rng.normal())
+    }
+
+    /// How many rays fire at once, and how long all of them take, at 10 sweeps a second.
+    pub(super) fn firing(self) -> (usize, f64) {
+        match self {
+            Self::Rings16 => (16, 0.1),
+            Self::Rings32 => (32, 0.1),
+            Self::Rings64 => (64, 0.1),
+            Self::Rings128 => (128, 0.1),
+            Self::View70 | Self::View38 => (20, 0.1),
+            Self::DepthCamera => (usize::MAX, 0.0),
+            Self::Laser2d => (1, 0.075),
+        }
+    }
+
     /// The standard deviation of a measured range.
-    pub(super) fn noise_m(self, range_m: f64) -> f64 {
+    fn noise_m(self, range_m: f64) -> f64 {
         match self {
             Self::DepthCamera => 0.0025 * range_m * range_m,
             Self::Laser2d => 0.015,

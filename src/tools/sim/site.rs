@@ -23,13 +23,13 @@ const GROUND_M: f64 = 0.08;
 /// A place drawn from a seed. Its survey is the same however much has changed since.
 #[derive(Clone, Debug)]
 pub struct Site {
-    family: Family,
-    conditions: Conditions,
-    storeys: Vec<Storey>,
+    pub(super) family: Family,
+    pub(super) conditions: Conditions,
+    pub(super) storeys: Vec<Storey>,
     /// From one floor to the next.
-    storey_pitch_m: f64,
-    map_from_site: Isometry3<f64>,
-    laser_height_m: f64,
+    pub(super) storey_pitch_m: f64,
+    pub(super) map_from_site: Isometry3<f64>,
+    pub(super) laser_height_m: f64,
     spacing_m: f64,
     survey_seed: u64,
 }
@@ -171,11 +171,13 @@ impl Site {
 
     /// The noisy range along a ray, if it gives a return.
     fn measure(&self, sensor: Sensor, grid: &Grid, ray: &Ray, rng: &mut Rng) -> Option<f64> {
-        let reach_m = sensor.range_m();
+        sensor.measure(self.cast(grid, ray, sensor.range_m().end), rng)
+    }
+
+    /// The distance to the nearest solid, the floor or the ceiling, or `limit_m` if that is less.
+    pub(super) fn cast(&self, grid: &Grid, ray: &Ray, limit_m: f64) -> f64 {
         let ceiling_m = (self.storeys[0].ceiling_m - ray.origin[2]) / ray.direction[2];
-        let range_m =
-            grid.cast(ray, if ceiling_m > 0.0 { ceiling_m.min(reach_m.end) } else { reach_m.end });
-        reach_m.contains(&range_m).then(|| range_m + sensor.noise_m(range_m) * rng.normal())
+        grid.cast(ray, if ceiling_m > 0.0 { ceiling_m.min(limit_m) } else { limit_m })
     }
 
     /// Up to five things on the ways near the sensor, clear of it and of each other.
@@ -199,12 +201,12 @@ impl Site {
         self.storeys[0].ways.iter().filter(|way| way.usage != Usage::Margin).copied().collect()
     }
 
-    fn mount_m(&self, rng: &mut Rng) -> f64 {
+    pub(super) fn mount_m(&self, rng: &mut Rng) -> f64 {
         let [[low_m, high_m], _] = self.family.mounts_m();
         rng.uniform(low_m, high_m)
     }
 
-    fn grid(&self, solids: Vec<Solid>) -> Grid {
+    pub(super) fn grid(&self, solids: Vec<Solid>) -> Grid {
         Grid::with_cell(solids, if self.family.is_indoors() { 1.5 } else { 3.0 })
     }
 }
@@ -230,7 +232,7 @@ fn random_direction(is_level: bool, rng: &mut Rng) -> Vector3<f64> {
 }
 
 /// An exponential range from 1 m, cut off at 12 m and at the surface that the drop hides.
-fn raindrop_m(surface_m: f64, rng: &mut Rng) -> f64 {
+pub(super) fn raindrop_m(surface_m: f64, rng: &mut Rng) -> f64 {
     const SCALE_M: f64 = 3.0;
     let tail = libm::exp((1.0 - surface_m.clamp(1.0, 12.0)) / SCALE_M);
     (1.0 - SCALE_M * libm::log(rng.uniform(tail, 1.0))).min(surface_m)

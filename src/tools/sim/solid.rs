@@ -89,6 +89,20 @@ impl Solid {
         [cos * long + sin * wide, sin * long + cos * wide]
     }
 
+    /// The level distance from a place to the solid's box; 0 inside it.
+    pub fn gap_m(&self, place: Place) -> f64 {
+        let ((sin, cos), x, y) = (self.sin_cos, place.x - self.centre[0], place.y - self.centre[1]);
+        let ahead_m = ((cos * x + sin * y).abs() - self.half_size[0]).max(0.0);
+        let aside_m = ((cos * y - sin * x).abs() - self.half_size[1]).max(0.0);
+        (ahead_m * ahead_m + aside_m * aside_m).sqrt()
+    }
+
+    /// A quick test, in plan, that is true of every ray that hits.
+    pub fn may_hit(&self, ray: &Ray) -> bool {
+        let (x, y) = (self.centre[0] - ray.origin[0], self.centre[1] - ray.origin[1]);
+        (x * ray.direction[1] - y * ray.direction[0]).abs() <= self.half_size[0] + self.half_size[1]
+    }
+
     /// The distance at which the ray ends on this solid; infinity if it does not.
     pub fn hit(&self, ray: &Ray) -> f64 {
         let (sin, cos) = self.sin_cos;
