@@ -20,17 +20,17 @@ use table::Summary;
 const FIT_SEED: u64 = 0;
 const TEST_SEED: u64 = 500_000;
 
-fn replay(trip: &Trip, backend: Backend) -> Vec<Outcome> {
+fn replay(trip: &Trip, backend: Backend) -> impl Iterator<Item = Outcome> {
     let mut config = config(backend);
     config.threads = Some(1);
     let matcher = Arc::new(Matcher::new(&trip.drive.map(), &config).unwrap());
-    let mut tracker = Tracker::new(matcher, &trip.options()).unwrap();
-    trip.replay(&mut tracker).unwrap_or_else(|error| panic!("{trip}: {error}"))
+    let tracker = Tracker::new(matcher, &trip.options()).unwrap();
+    trip.replay(tracker).map(move |it| it.unwrap_or_else(|error| panic!("{trip}: {error}")))
 }
 
 fn summarize(seed: u64, backend: Backend) -> Summary {
     let (began, trip) = (Instant::now(), Trip::new(seed));
-    let outcomes = replay(&trip, backend);
+    let outcomes = Vec::from_iter(replay(&trip, backend));
     Summary::new(&trip, &outcomes, began.elapsed())
 }
 

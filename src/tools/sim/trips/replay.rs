@@ -54,20 +54,14 @@ impl Outcome {
 
 impl Trip {
     /// Gives everything to a tracker, such as one with the trip's [`options`](Self::options).
-    pub fn replay(&self, tracker: &mut Tracker) -> Result<Vec<Outcome>> {
-        let mut outcomes = Vec::new();
-        for arrival in self.arrivals() {
-            match arrival {
-                Arrival::Sample(sample) => sample.push_to(tracker)?,
-                Arrival::Sweep { index, stamp_s, is_blind } => {
-                    match self.track(tracker, index, stamp_s, is_blind) {
-                        Err(Error::EmptyScan) => {}
-                        outcome => outcomes.extend(Some(outcome?).filter(|_| !is_blind)),
-                    }
-                }
+    pub fn replay(&self, mut tracker: Tracker) -> impl Iterator<Item = Result<Outcome>> {
+        self.arrivals().into_iter().filter_map(move |arrival| match arrival {
+            Arrival::Sample(sample) => sample.push_to(&mut tracker).err().map(Err),
+            Arrival::Sweep { index, stamp_s, is_blind } => {
+                let outcome = self.track(&mut tracker, index, stamp_s, is_blind);
+                (!matches!(outcome, Err(Error::EmptyScan))).then_some(outcome)
             }
-        }
-        Ok(outcomes)
+        })
     }
 
     fn track(
