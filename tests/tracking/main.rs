@@ -8,6 +8,7 @@ mod bags;
 #[cfg(feature = "cli")]
 mod command;
 mod hall;
+mod sensors;
 mod street;
 mod town;
 
