@@ -1,7 +1,8 @@
 //! Counts how often the tracker errs on simulated drives with gaps, clock steps and dropouts.
 //!
-//! `cargo bench --bench drives -- [gpu|cpu] [DRIVES] [fit]`. It runs 1,008 held-out drives by
-//! default; `fit` takes the seeds that are for tuning. `-- drive SEED` prints one, scan by scan.
+//! `cargo bench --bench drives -- [gpu|cpu] [DRIVES] [fit] [scans]`. It runs 1,008 held-out drives by
+//! default; `fit` takes the seeds that are for tuning, and `scans` also prints every scan.
+//! `-- drive SEED` prints one drive's scans.
 
 #[path = "../../tests/common/mod.rs"]
 mod common;
@@ -28,19 +29,23 @@ fn replay(trip: &Trip, backend: Backend) -> impl Iterator<Item = Outcome> {
     trip.replay(tracker).map(move |it| it.unwrap_or_else(|error| panic!("{trip}: {error}")))
 }
 
-fn summarize(seed: u64, backend: Backend) -> Summary {
+fn summarize(seed: u64, backend: Backend, shows_scans: bool) -> Summary {
     let (began, trip) = (Instant::now(), Trip::new(seed));
     let outcomes = Vec::from_iter(replay(&trip, backend));
+    if shows_scans {
+        print_scans(&trip, &outcomes);
+    }
     Summary::new(&trip, &outcomes, began.elapsed())
 }
 
-fn print_scans(trip: &Trip, backend: Backend) {
+fn print_scans(trip: &Trip, outcomes: &[Outcome]) {
+    let _whole = std::io::stdout().lock();
     println!(
         "{trip}\nscan    stamp   m/s status     reason                  m      °     σ m    σ °     ms restarts"
     );
     let mut last_s = 0.0;
-    for outcome in replay(trip, backend) {
-        let Outcome { index, tracked, truth, from_truth } = &outcome;
+    for outcome in outcomes {
+        let Outcome { index, tracked, truth, from_truth } = outcome;
         let (found, time_s) = (&tracked.alignment, *index as f64 * SiteDrive::PERIOD_S);
         let (off_m, off_deg) = error(&tracked.map_from_vehicle, truth);
         let speed_m_s = error(&trip.drive.pose_at_time(time_s + 0.01), truth).0 / 0.01;
@@ -78,21 +83,22 @@ fn print_scans(trip: &Trip, backend: Backend) {
 }
 
 fn main() {
-    let (mut backend, mut number, mut part) = (Backend::Auto, None, String::new());
+    let (mut backend, mut number, mut words) = (Backend::Auto, None, Vec::new());
     for word in std::env::args().skip(1).filter(|word| !word.starts_with('-')) {
         match (word.parse(), word.parse()) {
             (Ok(named), _) => backend = named,
             (_, Ok(given)) => number = Some(given),
-            _ => part = word,
+            _ if ["fit", "scans", "drive"].contains(&&*word) => words.push(word),
+            _ => panic!("`{word}` is none of gpu, cpu, fit, scans, drive or a number"),
         }
     }
-    let first = match part.as_str() {
-        "drive" => return print_scans(&Trip::new(number.expect("`drive` needs a seed")), backend),
-        "fit" => FIT_SEED,
-        "" => TEST_SEED,
-        _ => panic!("`{part}` is none of gpu, cpu, fit, drive or a number"),
-    };
+    let has = |word: &str| words.iter().any(|given| given == word);
+    if has("drive") {
+        return drop(summarize(number.expect("`drive` needs a seed"), backend, true));
+    }
+    let first = if has("fit") { FIT_SEED } else { TEST_SEED };
     let seeds = Vec::from_iter(first..first + number.unwrap_or(1008));
-    let drives = seeds.par_iter().with_max_len(1).map(|&seed| summarize(seed, backend));
+    let drives =
+        seeds.par_iter().with_max_len(1).map(|&seed| summarize(seed, backend, has("scans")));
     table::print(&drives.collect::<Vec<_>>());
 }
