@@ -29,14 +29,15 @@ pub(crate) use fields::{Role, find_field};
 pub use folder::is_cloud_name;
 pub(crate) use folder::list_clouds;
 pub(crate) use poses::pose_from_numbers;
-pub use poses::{parse_pose, read_pose, read_poses, read_times};
+pub use poses::{parse_pose, read_pose, read_poses, read_times, read_trajectory};
 pub use reader::{CloudReader, read_cloud};
 pub use tiles::tile_paths;
 pub(crate) use tiles::{TileFile, list_tiles};
 pub use write::{PcdEncoding, check_output_path, write_cloud, write_pcd};
+pub(crate) use yaml::{Setting, read_settings};
 
 /// A file's own words for a message: short, and with no control character left to act.
-fn quoted(text: &str) -> String {
+pub(crate) fn quoted(text: &str) -> String {
     const MAX_CHARS: usize = 120;
     match text.char_indices().nth(MAX_CHARS) {
         Some((end, _)) => format!("{:?}...", &text[..end]),

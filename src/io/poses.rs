@@ -13,6 +13,7 @@ use crate::base::error::{Error, Result};
 
 const FORMS: &str = "give \"x y z roll pitch yaw\" in metres and radians, \"x y z qx qy qz qw\", \
                      or the 12 or 16 numbers of a matrix, row by row";
+const TUM_FORM: &str = "give \"time x y z qx qy qz qw\" on each line";
 /// The largest entry of RᵀR - I that rounding a rotation to two decimals explains.
 const MAX_ROUNDING: f64 = 0.02;
 
@@ -55,7 +56,7 @@ fn typed(line: &str) -> Cells {
 pub fn read_pose(path: impl AsRef<Path>) -> Result<Isometry3<f64>> {
     let mut source = open_text(path.as_ref())?;
     let mut rows = Vec::new();
-    for_each_row(&mut source, |values| {
+    for_each_row(&mut source, false, |values| {
         rows.push(values);
         match rows.len() {
             ..=4 => Ok(()),
@@ -72,11 +73,31 @@ pub fn read_pose(path: impl AsRef<Path>) -> Result<Isometry3<f64>> {
 /// name the columns in another order.
 pub fn read_poses(path: impl AsRef<Path>) -> Result<Vec<Isometry3<f64>>> {
     let mut poses = Vec::new();
-    for_each_row(&mut open_text(path.as_ref())?, |values| {
+    for_each_row(&mut open_text(path.as_ref())?, false, |values| {
         poses.push(pose_from(&values)?);
         Ok(())
     })?;
     Ok(poses)
+}
+
+/// Reads a TUM trajectory: `time x y z qx qy qz qw` on each line, with times in seconds that do
+/// not fall. `#` starts a comment, and a header may name the columns in another order.
+pub fn read_trajectory(path: impl AsRef<Path>) -> Result<Vec<(f64, Isometry3<f64>)>> {
+    let mut rows: Vec<(f64, _)> = Vec::new();
+    for_each_row(&mut open_text(path.as_ref())?, true, |values| {
+        let &[time_s, _, _, _, qx, qy, qz, qw] = &values[..] else {
+            return Err(format!("it has {} numbers; {TUM_FORM}", values.len()));
+        };
+        if (Quaternion::new(qw, qx, qy, qz).norm() - 1.0).abs() > MAX_ROUNDING {
+            return Err(format!("its quaternion is not of unit length; {TUM_FORM}"));
+        }
+        if let Some((last_s, _)) = rows.last().filter(|last| last.0 > time_s) {
+            return Err(format!("{time_s} s follows {last_s} s; sort the lines by time"));
+        }
+        rows.push((time_s, pose_from(&values[1..])?));
+        Ok(())
+    })?;
+    Ok(rows)
 }
 
 /// Reads the first column of a file, such as KITTI's `times.txt` or a TUM trajectory.
@@ -119,15 +140,17 @@ fn open_text(path: &Path) -> Result<Source> {
     Ok(source)
 }
 
-/// Calls `visit` with the numbers of each row, in the standard order. There is at least one.
+/// Calls `visit` with the numbers of each row, in the standard order, after its time if
+/// `is_timed`. There is at least one.
 fn for_each_row(
     source: &mut Source,
+    is_timed: bool,
     mut visit: impl FnMut(Vec<f64>) -> Result<(), String>,
 ) -> Result<()> {
     let mut table = Table::open(source, 3)?;
-    let named = table
-        .headings()
-        .find_map(|(names, _)| named_columns(&names).filter(|_| names.len() == table.width));
+    let named = table.headings().find_map(|(names, _)| {
+        named_columns(&names, is_timed).filter(|_| names.len() == table.width)
+    });
     let mut rows = 0;
     // Results are told apart by their order, so no line may be passed over.
     while table.next_row(source, |_| true)? {
@@ -143,13 +166,14 @@ fn for_each_row(
         rows += 1;
     }
     if rows == 0 || table.counts.iter().any(|&count| count != rows) {
-        return Err(source.error(format!("it holds no pose, or a line with one number; {FORMS}")));
+        let form = if is_timed { TUM_FORM } else { FORMS };
+        return Err(source.error(format!("it holds no pose, or a line with one number; {form}")));
     }
     Ok(())
 }
 
 /// The column and the scale to radians of each of a pose's values, if `names` has them all.
-fn named_columns(names: &[String]) -> Option<Vec<(usize, f64)>> {
+fn named_columns(names: &[String], is_timed: bool) -> Option<Vec<(usize, f64)>> {
     let names: Vec<_> = names.iter().map(|name| plain_name(name)).collect();
     let find = |wanted: &str| {
         names.iter().enumerate().find_map(|(column, name)| {
@@ -162,7 +186,14 @@ fn named_columns(names: &[String]) -> Option<Vec<(usize, f64)>> {
         })
     };
     let orders = ["x y z roll pitch yaw", "x y z qx qy qz qw"];
-    orders.iter().find_map(|order| order.split(' ').map(find).collect())
+    let mut columns: Vec<_> =
+        orders.iter().find_map(|order| order.split(' ').map(find).collect())?;
+    if is_timed {
+        let is_time = |name: &String| name.contains("time") || name.contains("stamp");
+        let unused = || (0..names.len()).find(|column| columns.iter().all(|c| c.0 != *column));
+        columns.insert(0, (names.iter().position(is_time).or_else(unused)?, 1.0));
+    }
+    Some(columns)
 }
 
 /// Whether `rows` are one matrix, or a trajectory in TUM's or KITTI's form.

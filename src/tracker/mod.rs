@@ -8,6 +8,7 @@ mod options;
 mod prediction;
 mod relocalize;
 mod samples;
+mod settings;
 mod state;
 mod sweep;
 mod sweep_matcher;

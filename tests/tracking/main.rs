@@ -8,6 +8,7 @@ mod bags;
 #[cfg(feature = "cli")]
 mod command;
 mod hall;
+mod settings;
 mod street;
 mod town;
 

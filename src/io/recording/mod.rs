@@ -18,6 +18,7 @@ pub use bag::{Messages, Recorded};
 pub use message::{Imu, Message, NavSatFix, Odometry, Transform};
 pub use message_type::MessageKind;
 use message_type::MessageType;
+use point_times::PointClock;
 pub use transform_tree::TransformTree;
 
 use crate::base::cloud::Cloud;
@@ -53,6 +54,15 @@ pub struct Scan {
     pub frame_id: String,
     /// As the bag has it; empty for a file.
     pub topic: String,
+}
+
+impl Scan {
+    /// About when its last point was measured: `time_s`, unless per-point times say later.
+    pub fn end_s(&self) -> f64 {
+        let times = self.cloud.raw_times().unwrap_or_default();
+        let clock = PointClock::learn(times.len(), |row| times[row], self.time_s);
+        self.time_s + clock.map_or(0.0, |clock| clock.span_s[1].max(0.0))
+    }
 }
 
 /// A topic of a bag.
@@ -93,6 +103,10 @@ trait ScanSource: Send {
 
     fn topic(&self) -> Option<&Topic> {
         None
+    }
+
+    fn topics(&self) -> &[Topic] {
+        &[]
     }
 
     fn next_scan(&mut self, warnings: &mut Vec<String>) -> Option<Result<Scan>>;
@@ -163,6 +177,11 @@ impl Recording {
     /// The topic that is read, if it is a bag.
     pub fn topic(&self) -> Option<&Topic> {
         self.source.topic()
+    }
+
+    /// All of a bag's topics, as [`topics`] lists them. A folder of clouds has none.
+    pub fn topics(&self) -> &[Topic] {
+        self.source.topics()
     }
 
     /// What the user should know, since the last call: ask after opening, and again at the end.

@@ -13,6 +13,7 @@ struct Scans {
     /// Those that are not done yet.
     parts: VecDeque<BagPart>,
     topic: Topic,
+    topics: Vec<Topic>,
     taken: u64,
 }
 
@@ -23,13 +24,14 @@ pub(in crate::io::recording) fn open(
 ) -> Result<Box<dyn ScanSource>> {
     let mut parts = survey(path, warnings, |_, _| ())?;
     let is_whole = parts.iter().all(|part| part.is_whole);
-    let chosen = choice::cloud(&topics_of(&parts), topic, is_whole);
+    let topics = topics_of(&parts);
+    let chosen = choice::cloud(&topics, topic, is_whole);
     let topic = chosen.map_err(|problem| Error::format(path, problem))?;
     for part in &mut parts {
         part.channels.retain(|_, c| c.topic == topic.name && c.type_name == topic.message_type);
     }
     parts.retain(|part| !part.channels.is_empty());
-    Ok(Box::new(Scans { parts: parts.into(), topic, taken: 0 }))
+    Ok(Box::new(Scans { parts: parts.into(), topic, topics, taken: 0 }))
 }
 
 impl ScanSource for Scans {
@@ -43,6 +45,10 @@ impl ScanSource for Scans {
 
     fn topic(&self) -> Option<&Topic> {
         Some(&self.topic)
+    }
+
+    fn topics(&self) -> &[Topic] {
+        &self.topics
     }
 
     fn next_scan(&mut self, warnings: &mut Vec<String>) -> Option<Result<Scan>> {
