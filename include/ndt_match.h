@@ -26,7 +26,7 @@ typedef struct ndtm_cloud ndtm_cloud;
 // A map that is built once, and against which any number of scans are aligned.
 typedef struct ndtm_matcher ndtm_matcher;
 
-// Follows one sensor through a map. Calls from several threads take turns.
+// Follows one vehicle through a map. Calls from several threads take turns.
 typedef struct ndtm_tracker ndtm_tracker;
 
 // NDTM_OK or an NDTM_ERROR_ code. More codes may be added.
@@ -211,6 +211,13 @@ typedef struct ndtm_tracker_options {
   double vehicle_from_sensor[16];
   // Not zero: the sensor's motion is left in sweeps that have per-point times.
   uint64_t no_deskew;
+  // The IMU's mounting, row by row. By default it is at the vehicle's origin, along its axes.
+  double vehicle_from_imu[16];
+  // Where on the vehicle the point is that fixes give. By default its origin.
+  double antenna_m[3];
+  // A YAML file of noises, mountings and limits, or NULL. Any option here or in `align` that is
+  // not zero overrides it.
+  const char *settings_path;
 } ndtm_tracker_options;
 
 // When each point was measured, in whatever unit and from whatever epoch its driver uses.
@@ -237,7 +244,87 @@ typedef struct ndtm_tracked {
   double covariance[36];
   // Why the sweep was not deskewed, which a tracker says once; else empty.
   char warning[1024];
+  // How many scans were skipped as stale, up to this one, since the last that was matched.
+  uint64_t skipped;
+  // Faults of the other sensors, one a line, each of which a tracker names once; else empty.
+  char sensor_warnings[4096];
 } ndtm_tracked;
+
+// One LiDAR's scan.
+typedef struct ndtm_sweep {
+  // This struct's sizeof.
+  uint64_t size;
+  // In the sensor's frame. There may be none.
+  struct ndtm_points points;
+  // The message header's stamp, on any clock.
+  double stamp_s;
+  // When each point was measured. By default that is not known.
+  struct ndtm_times times;
+  // This sensor's mounting, row by row. By default the tracker's.
+  double vehicle_from_sensor[16];
+  // The present time, on the stamp's clock. If it is not zero, a scan that is older than the
+  // settings' `max_age_s` is skipped, with NDTM_REASON_STALE.
+  double now_s;
+} ndtm_sweep;
+
+// One reading of an IMU, along its own axes.
+typedef struct ndtm_imu_sample {
+  // This struct's sizeof.
+  uint64_t size;
+  // When it was measured, on the scans' clock.
+  double time_s;
+  // The gyroscope's reading.
+  double angular_velocity_rad_s[3];
+  // The accelerometer's, which at rest points up. All zeros mean that there is none.
+  double acceleration_m_s2[3];
+  // 3x3, of this one reading. It adds to the settings' noise, and may be left zero.
+  double angular_velocity_covariance[9];
+  // Likewise.
+  double acceleration_covariance[9];
+} ndtm_imu_sample;
+
+// One pose from odometry. Only its changes are used.
+typedef struct ndtm_odometry_sample {
+  // This struct's sizeof.
+  uint64_t size;
+  // When the vehicle was there, on the scans' clock.
+  double time_s;
+  // Row by row, in any frame that does not jump.
+  double odom_from_vehicle[16];
+  // 6x6, of the linear and angular velocity along the vehicle's axes, as in a ROS twist. It adds
+  // to the settings' noise, and may be left zero.
+  double twist_covariance[36];
+} ndtm_odometry_sample;
+
+// The antenna's position across the map, as from GNSS.
+typedef struct ndtm_position_fix {
+  // This struct's sizeof.
+  uint64_t size;
+  // When the antenna was there, on the scans' clock.
+  double time_s;
+  // The map's x and y.
+  double position_m[2];
+  // 2x2. By default, what the settings' `fix_m` gives.
+  double covariance[4];
+} ndtm_position_fix;
+
+// Where the vehicle is at any time, by the scans and samples so far.
+typedef struct ndtm_estimate {
+  // This struct's sizeof, which you set.
+  uint64_t size;
+  // The last scan's, but NDTM_DEGENERATE for NDTM_LOCALIZED once the pose has grown uncertain.
+  ndtm_status status;
+  // Zero until a scan has been matched, and after an error: then it is NDTM_LOST, and all NaN.
+  uint32_t has_pose;
+  // The vehicle's pose, row by row.
+  double map_from_vehicle[16];
+  // 6x6, of that pose, ordered as an alignment's.
+  double covariance[36];
+  // Of the vehicle's origin, along its own axes.
+  double linear_velocity_m_s[3];
+  // About the vehicle's own axes.
+  double angular_velocity_rad_s[3];
+} ndtm_estimate;
 
 // One NVIDIA GPU.
 typedef struct ndtm_device {
@@ -357,6 +444,9 @@ typedef struct ndtm_device {
 // From a tracker, lost: a search goes on in the background.
 #define NDTM_REASON_SEARCHING 10
 
+// From a tracker, lost: the scan came too late, and was not matched.
+#define NDTM_REASON_STALE 11
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -443,6 +533,32 @@ ndtm_error ndtm_tracker_track(struct ndtm_tracker *tracker,
                               const double *odom_from_vehicle,
                               struct ndtm_tracked *result,
                               struct ndtm_alignment *details);
+
+// Finds one pose from an array of `count` sweeps: one for each LiDAR. The first gives the stamp and
+// the present time, and `details`, which may be NULL, gets its sensor's pose. If no sweep has a
+// usable point, the result is NDTM_LOST, at the predicted pose.
+ndtm_error ndtm_tracker_track_set(struct ndtm_tracker *tracker,
+                                  const struct ndtm_sweep *sweeps,
+                                  size_t count,
+                                  struct ndtm_tracked *result,
+                                  struct ndtm_alignment *details);
+
+// Takes an IMU's reading. Push those that cover a sweep before tracking it. Any sensor's samples
+// may come late or out of order, by up to the settings' `max_delay_s`.
+ndtm_error ndtm_tracker_push_imu(struct ndtm_tracker *tracker,
+                                 const struct ndtm_imu_sample *sample);
+
+// Takes a pose from odometry.
+ndtm_error ndtm_tracker_push_odometry(struct ndtm_tracker *tracker,
+                                      const struct ndtm_odometry_sample *sample);
+
+// Takes a position fix.
+ndtm_error ndtm_tracker_push_fix(struct ndtm_tracker *tracker, const struct ndtm_position_fix *fix);
+
+// Gives the vehicle's pose and velocity at any time, between scans too.
+ndtm_error ndtm_tracker_estimate_at(const struct ndtm_tracker *tracker,
+                                    double time_s,
+                                    struct ndtm_estimate *result);
 
 // Counts the visible GPUs. With none, `*count` is 0 and NDTM_ERROR_GPU's message says why.
 ndtm_error ndtm_device_count(uint32_t *count);

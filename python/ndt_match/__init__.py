@@ -10,9 +10,11 @@ Lengths are in metres, angles in radians and times in seconds.
 from ._native import (
     Alignment,
     Device,
+    Estimate,
     Matcher,
     Recording,
     Scan,
+    Sweep,
     Tracked,
     Tracker,
     __version__,
@@ -25,9 +27,11 @@ from ._native import (
 __all__ = [
     "Alignment",
     "Device",
+    "Estimate",
     "Matcher",
     "Recording",
     "Scan",
+    "Sweep",
     "Tracked",
     "Tracker",
     "__version__",

@@ -9,9 +9,11 @@ from typing_extensions import Self, TypeAlias, Unpack
 __all__ = [
     "Alignment",
     "Device",
+    "Estimate",
     "Matcher",
     "Recording",
     "Scan",
+    "Sweep",
     "Tracked",
     "Tracker",
     "__version__",
@@ -143,7 +145,35 @@ class Tracked:
     @property
     def is_deskewed(self) -> bool: ...
     @property
+    def skipped(self) -> int: ...
+    @property
     def alignment(self) -> Alignment: ...
+
+@final
+class Estimate:
+    @property
+    def time(self) -> float: ...
+    @property
+    def status(self) -> _Status: ...
+    @property
+    def pose(self) -> NDArray[np.float64]: ...
+    @property
+    def covariance(self) -> NDArray[np.float64]: ...
+    @property
+    def linear_velocity(self) -> NDArray[np.float64]: ...
+    @property
+    def angular_velocity(self) -> NDArray[np.float64]: ...
+
+@final
+class Sweep:
+    def __new__(
+        cls,
+        points: ArrayLike,
+        time: float,
+        point_times: ArrayLike | None = None,
+        *,
+        vehicle_from_sensor: ArrayLike | None = None,
+    ) -> Self: ...
 
 @final
 class Tracker:
@@ -154,6 +184,9 @@ class Tracker:
         *,
         search_radius: float | None = None,
         vehicle_from_sensor: ArrayLike | None = None,
+        vehicle_from_imu: ArrayLike | None = None,
+        antenna: ArrayLike | None = None,
+        settings: _Path | None = None,
         deskew: bool = True,
         **options: Unpack[_AlignOptions],
     ) -> Self: ...
@@ -164,7 +197,25 @@ class Tracker:
         point_times: ArrayLike | None = None,
         *,
         odometry: ArrayLike | None = None,
+        now: float | None = None,
     ) -> Tracked: ...
+    def track_set(self, sweeps: Sequence[Sweep], *, now: float | None = None) -> Tracked: ...
+    def push_imu(
+        self,
+        time: float,
+        angular_velocity: ArrayLike,
+        acceleration: ArrayLike | None = None,
+        *,
+        angular_velocity_covariance: ArrayLike | None = None,
+        acceleration_covariance: ArrayLike | None = None,
+    ) -> None: ...
+    def push_odometry(
+        self, time: float, pose: ArrayLike, *, twist_covariance: ArrayLike | None = None
+    ) -> None: ...
+    def push_fix(
+        self, time: float, position: ArrayLike, *, covariance: ArrayLike | None = None
+    ) -> None: ...
+    def estimate_at(self, time: float) -> Estimate | None: ...
     def reset(
         self, guess: ArrayLike | None = None, *, search_radius: float | None = None
     ) -> None: ...

@@ -3,3 +3,4 @@
 mod c;
 #[cfg(feature = "python")]
 mod python;
+mod tracker_arguments;

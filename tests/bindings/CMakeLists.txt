@@ -17,6 +17,7 @@ add_subdirectory(${root}/examples examples)
 
 link_libraries(ndt_match::ndt_match Threads::Threads m)
 add_executable(test_c test_c.c)
+add_executable(test_sensors test_sensors.c)
 add_executable(test_pcl test_pcl.cpp)
 add_executable(bench_overhead ${root}/benches/overhead.c)
 add_executable(bench_pcl ${root}/benches/pcl.cpp)
@@ -27,14 +28,17 @@ target_compile_options(bench_pcl PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uni
 
 enable_testing()
 set(sample data/map.pcd data/scan.pcd)
+set(checked
+  ${VALGRIND} --error-exitcode=1 --leak-check=full --errors-for-leak-kinds=definite,indirect)
 add_test(NAME c COMMAND test_c ${PROJECT_BINARY_DIR}/saved.ndt)
-add_test(NAME c_valgrind COMMAND ${VALGRIND} --error-exitcode=1 --leak-check=full
-  --errors-for-leak-kinds=definite,indirect $<TARGET_FILE:test_c> ${PROJECT_BINARY_DIR}/checked.ndt)
+add_test(NAME c_valgrind COMMAND ${checked} $<TARGET_FILE:test_c> ${PROJECT_BINARY_DIR}/checked.ndt)
+add_test(NAME sensors_valgrind
+  COMMAND ${checked} $<TARGET_FILE:test_sensors> ${PROJECT_BINARY_DIR}/settings.yaml)
 add_test(NAME pcl COMMAND test_pcl)
 add_test(NAME pcl_real COMMAND test_pcl --real)
 add_test(NAME example_c COMMAND localize ${sample})
 add_test(NAME example_pcl COMMAND localize_pcl ${sample} 73 0 0.4)
-set_tests_properties(c c_valgrind pcl pcl_real example_c example_pcl PROPERTIES
+set_tests_properties(c c_valgrind sensors_valgrind pcl pcl_real example_c example_pcl PROPERTIES
   WORKING_DIRECTORY ${root} TIMEOUT 600 SKIP_RETURN_CODE 77)
 
 # A program of the first release: compiled again, and as that release's header compiled it.

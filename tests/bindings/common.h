@@ -5,6 +5,7 @@
 #include <ndt_match.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define CHECK(condition)                                                                  \
     do {                                                                                  \
@@ -14,6 +15,9 @@
             exit(1);                                                                      \
         }                                                                                 \
     } while (0)
+
+#define REFUSED(call, code, words) CHECK((call) == (code) && strstr(ndtm_last_error(), words))
+#define INVALID(call, words) REFUSED(call, NDTM_ERROR_INVALID, words)
 
 static inline void read_pose(const char *path, double pose[16]) {
     FILE *file = fopen(path, "r");

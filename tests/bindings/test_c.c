@@ -5,16 +5,13 @@
 
 #include "common.h"
 
-#define REFUSED(call, code, words) CHECK((call) == (code) && strstr(ndtm_last_error(), words))
-#define INVALID(call, words) REFUSED(call, NDTM_ERROR_INVALID, words)
-
 // Programs have these numbers compiled in.
 typedef char reasons_keep_their_values
     [NDTM_REASON_NONE == 0 && NDTM_REASON_NO_OVERLAP == 1 && NDTM_REASON_POOR_FIT == 2 &&
      NDTM_REASON_OUTSIDE_PRIOR == 3 && NDTM_REASON_NOT_CONVERGED == 4 &&
      NDTM_REASON_CUT_SHORT == 5 && NDTM_REASON_UNCONSTRAINED == 6 && NDTM_REASON_RIVAL == 7 &&
      NDTM_REASON_IMPLAUSIBLE_MOTION == 8 && NDTM_REASON_UNKNOWN_SPEED == 9 &&
-     NDTM_REASON_SEARCHING == 10 ? 1 : -1];
+     NDTM_REASON_SEARCHING == 10 && NDTM_REASON_STALE == 11 ? 1 : -1];
 
 static ndtm_points map, scan;
 static double truth[16], guess[16];

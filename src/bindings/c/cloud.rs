@@ -2,6 +2,8 @@
 
 use std::ffi::{c_char, c_void};
 
+use bytemuck::Zeroable;
+
 use super::error::{guard, ndtm_error};
 use super::raw::{In, Out};
 use crate::base::cloud::{Cloud, Coordinates};
@@ -27,6 +29,7 @@ pub const NDTM_UINT64: ndtm_scalar = 10;
 
 /// Points in your own layout, which are not copied. Rows that are not finite are skipped.
 #[repr(C)]
+#[derive(Zeroable)]
 pub struct ndtm_points {
     /// The first point's x, which its y and z follow directly. It needs no alignment.
     pub xyz: In<c_void>,
@@ -55,6 +58,7 @@ impl ndtm_points {
 
 /// When each point was measured, in whatever unit and from whatever epoch its driver uses.
 #[repr(C)]
+#[derive(Zeroable)]
 pub struct ndtm_times {
     /// The first point's time. It needs no alignment.
     pub first: In<c_void>,

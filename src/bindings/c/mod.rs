@@ -2,7 +2,8 @@
 //! comments speak C, and `cbindgen.toml` holds the rules that every caller must keep.
 //!
 //! Only `raw.rs` touches a caller's pointer. A struct grows at its end, by fields whose zero is
-//! the old behaviour; being `Pod`, it has no padding in which an old caller could leave garbage.
+//! the old behaviour. It must have no padding of its own, in which an old caller could leave
+//! garbage: `Pod` checks that, in those that hold no pointer.
 #![allow(non_camel_case_types)]
 
 mod cloud;
@@ -11,7 +12,9 @@ mod error;
 mod matcher;
 mod raw;
 mod results;
+mod sensors;
 mod settings;
+mod sweeps;
 mod tracker;
 
 use std::ffi::c_char;

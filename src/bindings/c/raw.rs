@@ -4,7 +4,7 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::path::Path;
 
-use bytemuck::Pod;
+use bytemuck::{Pod, Zeroable};
 use nalgebra::Isometry3;
 
 use super::error::guard;
@@ -17,6 +17,8 @@ const MAX_STRUCT_BYTES: usize = 1 << 16;
 
 /// `const T *`
 #[repr(transparent)]
+#[derive(Zeroable)]
+#[zeroable(bound = "")]
 pub struct In<T>(*const T);
 
 /// `T *`
@@ -52,25 +54,55 @@ impl<T> In<T> {
         Ok(unsafe { &*self.0 })
     }
 
-    /// A growable struct of settings, in which whatever the caller lacks is zero.
+    /// A growable struct of settings, all zero if it is NULL.
     pub(super) fn settings(&self, name: &str) -> Result<T>
     where
-        T: Pod,
+        T: Zeroable,
     {
-        let mut settings = T::zeroed();
-        if !self.is_null() {
-            let size = declared_bytes(self.0, name)?;
-            // SAFETY: the struct is as long as it says.
-            let given = unsafe { std::slice::from_raw_parts(self.0.cast::<u8>(), size) };
-            let (known, newer) = given.split_at(size.min(size_of::<T>()));
-            if newer.iter().any(|&byte| byte != 0) {
-                return Err(Error::Invalid(format!(
-                    "`{name}` has a setting that this older library lacks; update the library"
-                )));
-            }
-            bytemuck::bytes_of_mut(&mut settings)[..known.len()].copy_from_slice(known);
+        if self.is_null() { Ok(T::zeroed()) } else { self.growable(name) }
+    }
+
+    /// A copy of a growable struct, in which whatever the caller lacks is zero.
+    pub(super) fn growable(&self, name: &str) -> Result<T>
+    where
+        T: Zeroable,
+    {
+        let size = declared_bytes(self.0, name)?;
+        let (given, known) = (self.0.cast::<u8>(), size.min(size_of::<T>()));
+        // SAFETY: the struct is as long as it says.
+        let newer = unsafe { std::slice::from_raw_parts(given.add(known), size - known) };
+        if newer.iter().any(|&byte| byte != 0) {
+            return Err(Error::Invalid(format!(
+                "`{name}` has a setting that this older library lacks; update the library"
+            )));
         }
-        Ok(settings)
+        let mut copy = T::zeroed();
+        // SAFETY: both have `known` bytes. The caller's are the first fields of a `T`, and a
+        // multiple of 8 cuts no pointer in two.
+        unsafe { given.copy_to_nonoverlapping((&raw mut copy).cast(), known) };
+        Ok(copy)
+    }
+
+    /// Copies of an array's growable structs, which lie as far apart as the first is long.
+    pub(super) fn growables(&self, count: usize, name: &str) -> Result<Vec<T>>
+    where
+        T: Zeroable,
+    {
+        if count == 0 {
+            return Err(Error::Invalid(format!("there are no `{name}`; give at least one")));
+        }
+        let stride = declared_bytes(self.0, name)?;
+        let element = |index| {
+            let (element, name) =
+                (Self(self.0.wrapping_byte_add(index * stride)), format!("{name}[{index}]"));
+            match declared_bytes(element.0, &name)? {
+                size if size == stride => element.growable(&name),
+                size => Err(Error::Invalid(format!(
+                    "`{name}` has a size of {size}, unlike the first; set it to the struct's sizeof"
+                ))),
+            }
+        };
+        (0..count).map(element).collect()
     }
 }
 

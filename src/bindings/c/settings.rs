@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use bytemuck::{Pod, Zeroable};
-use nalgebra::Matrix6;
+use nalgebra::{Isometry3, Matrix6};
 
 use crate::base::config::{AlignOptions, Backend, Config, duration};
 use crate::base::error::{Error, Result};
+use crate::io::pose_from_numbers;
 
 /// Where the work runs.
 pub type ndtm_backend = u32;
@@ -82,13 +83,17 @@ pub struct ndtm_align_options {
     pub planar: u64,
 }
 
-fn given<T: Default + PartialEq>(value: T) -> Option<T> {
+pub(super) fn given<T: Default + PartialEq>(value: T) -> Option<T> {
     Some(value).filter(|value| *value != T::default())
 }
 
 /// Numbers that count if any is not zero, or if their flag says so.
 fn given_array<const N: usize>(values: [f64; N], is_given: u32) -> Option<[f64; N]> {
     (is_given != 0 || values != [0.0; N]).then_some(values)
+}
+
+pub(super) fn given_pose(rows: [f64; 16], name: &str) -> Result<Option<Isometry3<f64>>> {
+    given(rows).map(|rows| pose_from_numbers(&rows, name)).transpose()
 }
 
 fn given_duration(seconds: f64, name: &str) -> Result<Option<Duration>> {

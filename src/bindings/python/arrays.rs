@@ -1,6 +1,6 @@
 //! NumPy arrays in and out. `python/ndt_match/_arrays.py` converts what cannot be used as it is.
 
-use nalgebra::{Isometry3, SMatrix};
+use nalgebra::{Isometry3, SMatrix, SVector};
 use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyArray2, PyArrayDyn};
 use pyo3::exceptions::PyValueError;
@@ -26,13 +26,17 @@ pub(super) struct PointArray<'py> {
 
 impl<'py> PointArray<'py> {
     pub(super) fn new(value: &Bound<'py, PyAny>) -> PyResult<Self> {
+        Self::unless_empty(value)?
+            .ok_or_else(|| PyValueError::new_err("the array has no points; give some"))
+    }
+
+    pub(super) fn unless_empty(value: &Bound<'py, PyAny>) -> PyResult<Option<Self>> {
         let direct = |value: &Bound<'py, PyAny>| {
             Self::of::<f32>(value, Scalar::F32).or_else(|| Self::of::<f64>(value, Scalar::F64))
         };
         match direct(value) {
-            Some(array) => Ok(array),
-            None => direct(&convert("points", value)?)
-                .ok_or_else(|| PyValueError::new_err("the array has no points; give some")),
+            Some(array) => Ok(Some(array)),
+            None => Ok(direct(&convert("points", value)?)),
         }
     }
 
@@ -78,6 +82,34 @@ pub(super) fn pose(value: &Bound<'_, PyAny>, name: &str) -> PyResult<Isometry3<f
         [_] | [3 | 4, 4] => Ok(pose_from_numbers(&values, name)?),
         _ => Err(PyValueError::new_err(format!(
             "{name} has the shape {shape:?}; give a 4x4 matrix, or x y z roll pitch yaw"
+        ))),
+    }
+}
+
+pub(super) fn vector<const N: usize>(
+    value: &Bound<'_, PyAny>,
+    name: &str,
+) -> PyResult<SVector<f64, N>> {
+    match numbers(value)? {
+        (values, shape) if shape == [N] => Ok(SVector::from_row_slice(&values)),
+        (_, shape) => {
+            Err(PyValueError::new_err(format!("{name} has the shape {shape:?}; give {N} numbers")))
+        }
+    }
+}
+
+/// A square matrix, which may be flat as in a ROS message. None is all zeros.
+pub(super) fn square<const N: usize>(
+    value: Option<&Bound<'_, PyAny>>,
+    name: &str,
+) -> PyResult<SMatrix<f64, N, N>> {
+    match value.map(numbers).transpose()? {
+        None => Ok(SMatrix::zeros()),
+        Some((rows, shape)) if shape == [N, N] || shape == [N * N] => {
+            Ok(SMatrix::from_row_slice(&rows))
+        }
+        Some((_, shape)) => Err(PyValueError::new_err(format!(
+            "{name} has the shape {shape:?}; give a {N}x{N} matrix"
         ))),
     }
 }

@@ -8,6 +8,8 @@ mod gpus;
 mod matcher;
 mod results;
 mod settings;
+mod sweep;
+mod tracked;
 mod tracker;
 
 use std::ffi::OsString;
@@ -27,8 +29,10 @@ mod _native {
         files::{Recording, Scan, read_cloud, read_pose, topics},
         gpus::{Device, devices},
         matcher::Matcher,
-        results::{Alignment, Tracked},
+        results::Alignment,
         run_command,
+        sweep::Sweep,
+        tracked::{Estimate, Tracked},
         tracker::Tracker,
     };
 

@@ -1,4 +1,4 @@
-//! `ndt_match.Alignment` and `ndt_match.Tracked`. Their arrays are made when they are asked for.
+//! `ndt_match.Alignment`. Its arrays are made when they are asked for.
 
 use std::collections::BTreeMap;
 
@@ -133,57 +133,12 @@ impl Alignment {
     }
 }
 
-/// Where the vehicle was at one scan's stamp.
-#[pyclass(frozen, module = "ndt_match")]
-pub(super) struct Tracked(pub crate::Tracked);
-
-#[pymethods]
-impl Tracked {
-    /// The scan's stamp, in seconds.
-    #[getter]
-    fn time(&self) -> f64 {
-        self.0.time_s
-    }
-
-    /// "localized", "degenerate" or "lost". Steer only by the first.
-    #[getter]
-    fn status(&self) -> &'static str {
-        self.0.alignment.status.as_str()
-    }
-
-    /// 4x4: it takes the vehicle's coordinates to the map's.
-    #[getter]
-    fn pose<'py>(&self, py: Python<'py>) -> Matrix<'py> {
-        matrix(py, &self.0.map_from_vehicle.to_homogeneous())
-    }
-
-    /// 6x6, of that pose, ordered as an alignment's.
-    #[getter]
-    fn covariance<'py>(&self, py: Python<'py>) -> Matrix<'py> {
-        matrix(py, &self.0.covariance)
-    }
-
-    /// Whether the sensor's motion during the sweep was taken out of the points.
-    #[getter]
-    fn is_deskewed(&self) -> bool {
-        self.0.is_deskewed
-    }
-
-    /// The sensor's own pose, and the reason for the status.
-    #[getter]
-    fn alignment(&self) -> Alignment {
-        Alignment(self.0.alignment.clone())
-    }
-
-    fn __repr__(&self) -> String {
-        let summary = summary(&self.0.alignment, &self.0.map_from_vehicle);
-        format!("<Tracked {} s, {summary}>", self.0.time_s)
-    }
+pub(super) fn summary(found: &crate::Alignment, pose: &Isometry3<f64>) -> String {
+    let reason = found.reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"));
+    format!("{} at {}{reason}", found.status, place(pose))
 }
 
-fn summary(found: &crate::Alignment, pose: &Isometry3<f64>) -> String {
+pub(super) fn place(pose: &Isometry3<f64>) -> String {
     let [x, y, z] = pose.translation.vector.into();
-    let (status, yaw_deg) = (found.status, pose.rotation.euler_angles().2.to_degrees());
-    let reason = found.reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"));
-    format!("{status} at ({x:.3}, {y:.3}, {z:.3}) m, yaw {yaw_deg:.2}°{reason}")
+    format!("({x:.3}, {y:.3}, {z:.3}) m, yaw {:.2}°", pose.rotation.euler_angles().2.to_degrees())
 }

@@ -1,25 +1,31 @@
 //! `ndt_match.Tracker`.
 
+use std::path::PathBuf;
 use std::sync::Mutex;
 
-use nalgebra::Isometry3;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use super::arrays::{PointArray, numbers, pose};
+use super::arrays::{PointArray, pose, square, vector};
 use super::errors::warn;
 use super::matcher::Matcher;
-use super::results::Tracked;
 use super::settings::{align_options, start};
+use super::sweep::Sweep;
+use super::tracked::{Estimate, Tracked};
+use crate::base::progress::ignore_progress;
 use crate::base::threads::lock;
-use crate::tracker::{Sweep, TrackerOptions};
+use crate::bindings::tracker_arguments::TrackerArguments;
+use crate::tracker::{ImuSample, OdometrySample, PositionFix};
 
-/// Follows one sensor through a matcher's map.
+/// Follows one vehicle through a matcher's map.
 ///
 /// `guess` and `search_radius` are as for `Matcher.align`, and give the vehicle's first pose.
-/// `vehicle_from_sensor` is the sensor's mounting. The options are those of `Matcher.align`;
-/// time_limit bounds each scan, and a search that needs longer goes on in the background.
+/// `vehicle_from_sensor` and `vehicle_from_imu` are the LiDAR's and the IMU's mountings, and
+/// `antenna` is the x y z on the vehicle of the point that fixes give. `settings` is a YAML file of
+/// noises, mountings and limits, which any argument that is not at its default overrides.
+/// The options are those of `Matcher.align`; time_limit bounds each scan, and a search that needs
+/// longer goes on in the background.
 #[pyclass(frozen, module = "ndt_match")]
 pub(super) struct Tracker(Mutex<crate::Tracker>);
 
@@ -27,58 +33,150 @@ pub(super) struct Tracker(Mutex<crate::Tracker>);
 impl Tracker {
     #[new]
     #[pyo3(signature = (
-        matcher, guess=None, *, search_radius=None, vehicle_from_sensor=None, deskew=true, **options
+        matcher, guess=None, *, search_radius=None, vehicle_from_sensor=None, vehicle_from_imu=None,
+        antenna=None, settings=None, deskew=true, **options
     ))]
+    #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn new(
         matcher: &Matcher,
         guess: Option<&Bound<'_, PyAny>>,
         search_radius: Option<f64>,
         vehicle_from_sensor: Option<&Bound<'_, PyAny>>,
+        vehicle_from_imu: Option<&Bound<'_, PyAny>>,
+        antenna: Option<&Bound<'_, PyAny>>,
+        settings: Option<PathBuf>,
         deskew: bool,
         options: Option<&Bound<'_, PyDict>>,
     ) -> PyResult<Self> {
-        let mounting = vehicle_from_sensor.map(|value| pose(value, "the mounting")).transpose()?;
-        let options = TrackerOptions {
+        let mounting = |value: Option<_>, name| value.map(|value| pose(value, name)).transpose();
+        let arguments = TrackerArguments {
+            settings: settings.as_deref(),
             start: start(guess, search_radius)?,
-            vehicle_from_sensor: mounting.unwrap_or_else(Isometry3::identity),
+            vehicle_from_sensor: mounting(vehicle_from_sensor, "the mounting")?,
+            vehicle_from_imu: mounting(vehicle_from_imu, "the IMU's mounting")?,
+            antenna_m: antenna.map(|value| vector(value, "the antenna")).transpose()?,
             deskew,
             align: align_options(options)?,
-            ..Default::default()
         };
-        Ok(Self(crate::Tracker::new(matcher.0.clone(), &options)?.into()))
+        Ok(Self(crate::Tracker::new(matcher.0.clone(), &arguments.into_options()?)?.into()))
     }
 
     /// Finds the pose at the next scan, at `time` in seconds on any clock.
     ///
     /// `point_times` says when each row was measured, in whatever unit and from whatever epoch its
-    /// driver uses. `odometry` is the vehicle's pose in any frame that does not jump.
-    #[pyo3(signature = (points, time, point_times=None, *, odometry=None))]
+    /// driver uses. `odometry` is the vehicle's pose in any frame that does not jump. With `now`,
+    /// the present time on the same clock, a scan older than the settings' max_age_s is skipped.
+    #[pyo3(signature = (points, time, point_times=None, *, odometry=None, now=None))]
     fn track(
         &self,
         points: &Bound<'_, PyAny>,
         time: f64,
         point_times: Option<&Bound<'_, PyAny>>,
         odometry: Option<&Bound<'_, PyAny>>,
+        now: Option<f64>,
     ) -> PyResult<Tracked> {
-        let times = point_times.map(numbers).transpose()?;
-        if let Some((_, shape)) = times.as_ref().filter(|(_, shape)| shape.len() != 1) {
-            let problem = format!("the point times have the shape {shape:?}; give one a row");
-            return Err(PyValueError::new_err(problem));
-        }
+        let given = Sweep::new(points, time, point_times, None)?;
         let odom_from_vehicle = odometry.map(|value| pose(value, "the odometry")).transpose()?;
         let array = PointArray::new(points)?;
-        let sweep = Sweep {
-            now_s: None,
-            vehicle_from_sensor: None,
-            points: array.view()?,
-            stamp_s: time,
-            times: times.as_ref().map(|(times, _)| times.as_slice().into()),
-            odom_from_vehicle,
-        };
+        let sweep = crate::Sweep { odom_from_vehicle, ..given.view(Some(&array), now)? };
         let tracked = points.py().detach(|| lock(&self.0).track(&sweep))?;
-        // A caller who gives no times knows that there are none.
-        warn(points.py(), tracked.warning.iter().filter(|_| times.is_some()))?;
-        Ok(Tracked(tracked))
+        report(points.py(), tracked, &[sweep])
+    }
+
+    /// Finds one pose from a `Sweep` of each LiDAR. `now` is as for `track`.
+    ///
+    /// The first gives the time, and the result's `alignment` has its sensor's pose. If none has a
+    /// usable point, the result is "lost", at the predicted pose.
+    #[pyo3(signature = (sweeps, *, now=None))]
+    fn track_set(
+        &self,
+        py: Python<'_>,
+        sweeps: Vec<PyRef<'_, Sweep>>,
+        now: Option<f64>,
+    ) -> PyResult<Tracked> {
+        if sweeps.is_empty() {
+            return Err(PyValueError::new_err("there are no sweeps; give at least one"));
+        }
+        let arrays = sweeps.iter().map(|sweep| PointArray::unless_empty(sweep.points.bind(py)));
+        let arrays = arrays.collect::<PyResult<Vec<_>>>()?;
+        let views =
+            sweeps.iter().zip(&arrays).map(|(sweep, array)| sweep.view(array.as_ref(), now));
+        let views = views.collect::<PyResult<Vec<_>>>()?;
+        report(py, py.detach(|| lock(&self.0).track_set(&views, &mut ignore_progress))?, &views)
+    }
+
+    /// Takes an IMU's reading, along its own axes. Push those that cover a sweep before tracking it.
+    ///
+    /// The acceleration points up at rest. Each 3x3 covariance adds to the settings' noise. Any
+    /// sensor's samples may come late or out of order, by up to the settings' max_delay_s.
+    #[pyo3(signature = (
+        time, angular_velocity, acceleration=None, *, angular_velocity_covariance=None,
+        acceleration_covariance=None
+    ))]
+    fn push_imu(
+        &self,
+        time: f64,
+        angular_velocity: &Bound<'_, PyAny>,
+        acceleration: Option<&Bound<'_, PyAny>>,
+        angular_velocity_covariance: Option<&Bound<'_, PyAny>>,
+        acceleration_covariance: Option<&Bound<'_, PyAny>>,
+    ) -> PyResult<()> {
+        let acceleration = acceleration.map(|value| vector(value, "the acceleration"));
+        let sample = ImuSample {
+            time_s: time,
+            angular_velocity_rad_s: vector(angular_velocity, "the angular velocity")?,
+            acceleration_m_s2: acceleration.transpose()?,
+            angular_velocity_covariance: square(
+                angular_velocity_covariance,
+                "the angular velocity's covariance",
+            )?,
+            acceleration_covariance: square(
+                acceleration_covariance,
+                "the acceleration's covariance",
+            )?,
+        };
+        Ok(angular_velocity.py().detach(|| lock(&self.0).push_imu(&sample))?)
+    }
+
+    /// Takes the vehicle's pose in any frame that does not jump. Only its changes are used.
+    ///
+    /// `twist_covariance`, 6x6 as in a ROS twist, adds to the settings' noise.
+    #[pyo3(signature = (time, pose, *, twist_covariance=None))]
+    fn push_odometry(
+        &self,
+        time: f64,
+        pose: &Bound<'_, PyAny>,
+        twist_covariance: Option<&Bound<'_, PyAny>>,
+    ) -> PyResult<()> {
+        let sample = OdometrySample {
+            time_s: time,
+            odom_from_vehicle: self::pose(pose, "the odometry")?,
+            twist_covariance: square(twist_covariance, "the twist's covariance")?,
+        };
+        Ok(pose.py().detach(|| lock(&self.0).push_odometry(&sample))?)
+    }
+
+    /// Takes the antenna's x and y in the map, as from GNSS.
+    ///
+    /// `covariance` is 2x2, and by default what the settings' fix_m gives.
+    #[pyo3(signature = (time, position, *, covariance=None))]
+    fn push_fix(
+        &self,
+        time: f64,
+        position: &Bound<'_, PyAny>,
+        covariance: Option<&Bound<'_, PyAny>>,
+    ) -> PyResult<()> {
+        let fix = PositionFix {
+            time_s: time,
+            position_m: vector(position, "the fix")?,
+            covariance: square(covariance, "the fix's covariance")?,
+        };
+        Ok(position.py().detach(|| lock(&self.0).push_fix(&fix))?)
+    }
+
+    /// The vehicle's pose and velocity at any time. None until a scan has been matched.
+    fn estimate_at(&self, py: Python<'_>, time: f64) -> PyResult<Option<Estimate>> {
+        Ok(py.detach(|| lock(&self.0).estimate_at(time))?.map(Estimate))
     }
 
     /// Forgets the pose and the motion, and starts again as a new tracker would.
@@ -92,4 +190,15 @@ impl Tracker {
         let start = start(guess, search_radius)?;
         Ok(py.detach(|| lock(&self.0).reset(start))?)
     }
+}
+
+fn report(
+    py: Python<'_>,
+    tracked: crate::Tracked,
+    sweeps: &[crate::Sweep<'_>],
+) -> PyResult<Tracked> {
+    // A caller who gives no times knows that there are none.
+    let has_times = sweeps.iter().any(|sweep| sweep.times.is_some());
+    warn(py, tracked.warning.iter().filter(|_| has_times).chain(&tracked.sensor_warnings))?;
+    Ok(Tracked(tracked))
 }
