@@ -534,7 +534,7 @@ ndtm_error ndtm_tracker_track(struct ndtm_tracker *tracker,
                               struct ndtm_tracked *result,
                               struct ndtm_alignment *details);
 
-// Finds one pose from an array of `count` sweeps: one for each LiDAR. The first gives the stamp and
+// Finds one pose from an array of `count` sweeps, one a LiDAR. The first gives the stamp and
 // the present time, and `details`, which may be NULL, gets its sensor's pose. If no sweep has a
 // usable point, the result is NDTM_LOST, at the predicted pose.
 ndtm_error ndtm_tracker_track_set(struct ndtm_tracker *tracker,

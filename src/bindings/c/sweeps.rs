@@ -98,7 +98,7 @@ pub extern "C" fn ndtm_tracker_track(
     })
 }
 
-/// Finds one pose from an array of `count` sweeps: one for each LiDAR. The first gives the stamp and
+/// Finds one pose from an array of `count` sweeps, one a LiDAR. The first gives the stamp and
 /// the present time, and `details`, which may be NULL, gets its sensor's pose. If no sweep has a
 /// usable point, the result is NDTM_LOST, at the predicted pose.
 #[unsafe(no_mangle)]

@@ -105,7 +105,7 @@ impl Tracker {
         report(py, py.detach(|| lock(&self.0).track_set(&views, &mut ignore_progress))?, &views)
     }
 
-    /// Takes an IMU's reading, along its own axes. Push those that cover a sweep before tracking it.
+    /// Takes an IMU's reading, along its own axes. Push those that cover a sweep before it.
     ///
     /// The acceleration points up at rest. Each 3x3 covariance adds to the settings' noise. Any
     /// sensor's samples may come late or out of order, by up to the settings' max_delay_s.
