@@ -38,6 +38,7 @@ static void set_off(ndtm_tracker_options options, void (*push)(ndtm_tracker *, d
         CHECK(!ndtm_tracker_track(tracker, scan, step / 100.0, NULL, NULL, &tracked, NULL));
         CHECK(tracked.status == NDTM_LOCALIZED && !tracked.sensor_warnings[0]);
     }
+    CHECK(!ndtm_tracker_estimate_at(tracker, 1, &estimate) && estimate.status == NDTM_LOCALIZED);
     CHECK(!ndtm_tracker_estimate_at(tracker, 1.5, &estimate) && estimate.has_pose);
     ndtm_tracker_free(tracker);
 }
@@ -82,7 +83,7 @@ static void each_sensor_moves_the_estimate(void) {
     set_off((ndtm_tracker_options){0}, push_odometry);
     is_ahead(estimate.map_from_vehicle, 0.5);
     NEAR(estimate.linear_velocity_m_s[0], 2, 0.4);
-    CHECK(estimate.status == NDTM_LOCALIZED && estimate.covariance[0] > tracked.covariance[0]);
+    CHECK(estimate.status != NDTM_LOST && estimate.covariance[0] > tracked.covariance[0]);
 
     set_off((ndtm_tracker_options){.vehicle_from_imu = UPSIDE_DOWN}, push_gyro);
     const double *pose = estimate.map_from_vehicle;
@@ -92,7 +93,8 @@ static void each_sensor_moves_the_estimate(void) {
     set_off((ndtm_tracker_options){0}, push_accelerometer);
     is_ahead(estimate.map_from_vehicle, 0.25);
 
-    set_off((ndtm_tracker_options){.antenna_m = {1, 0, 0}}, push_fix);
+    const char *exact_map = settings("noise:\n  georeference_m: 0");
+    set_off((ndtm_tracker_options){.antenna_m = {1, 0, 0}, .settings_path = exact_map}, push_fix);
     is_ahead(estimate.map_from_vehicle, 0.3);
 }
 

@@ -92,8 +92,8 @@ def test_an_accelerometer_moves_the_estimate(parked, truth):
     assert vague.covariance[0, 0] > 2 * found.covariance[0, 0]
 
 
-def test_a_fix_moves_the_antenna(parked, truth):
-    tracker = parked(antenna=[1, 0, 0])
+def test_a_fix_moves_the_antenna(parked, truth, settings):
+    tracker = parked(antenna=[1, 0, 0], settings=settings("noise:\n  georeference_m: 0"))
     position = (truth @ moved(1))[:2, 3] + [0.6, -0.4]
     tracker.push_fix(2.0, position, covariance=1e-4 * np.eye(2))
     assert (tracker.estimate_at(2.0).pose @ moved(1))[:2, 3] == pytest.approx(position, abs=0.1)
@@ -175,7 +175,7 @@ def test_a_tracker_goes_on_after_bad_samples(matcher, scan, truth, is_right):
         (lambda: it.push_fix(0, [0, 0], covariance=[[1, 2], [2, 1]]), "covariance"),
         (lambda: it.estimate_at(nan), "stamp"),
         (lambda: it.track(scan, 0, now=nan), "stamp"),
-        (lambda: it.track_set([]), "no sweeps"),
+        (lambda: it.track_set([]), "no sweep"),
         (lambda: it.track_set([Sweep(scan[:, :2], 0)]), "shape"),
         (lambda: Sweep(scan, 0, vehicle_from_sensor=zero[:2]), "mounting"),
         (lambda: it.track_set([Sweep(scan, 0), Sweep(scan, 0, [0.0])]), "1 times for"),

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -94,9 +93,6 @@ impl Tracker {
         sweeps: Vec<PyRef<'_, Sweep>>,
         now: Option<f64>,
     ) -> PyResult<Tracked> {
-        if sweeps.is_empty() {
-            return Err(PyValueError::new_err("there are no sweeps; give at least one"));
-        }
         let arrays = sweeps.iter().map(|sweep| PointArray::unless_empty(sweep.points.bind(py)));
         let arrays = arrays.collect::<PyResult<Vec<_>>>()?;
         let views =
