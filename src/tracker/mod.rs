@@ -16,6 +16,7 @@ mod samples;
 mod scan_set;
 mod sensors;
 mod series;
+mod settings;
 mod state;
 mod sweep;
 mod sweep_matcher;

@@ -9,6 +9,7 @@ mod bags;
 mod command;
 mod hall;
 mod sensors;
+mod settings;
 mod street;
 mod town;
 
