@@ -62,7 +62,10 @@ impl TrackerOptions {
             }
             "noise" if value.is_empty() => {}
             "noise" => return Err(wrong("list the noises under it, as in \"  fix_m: 2\"")),
-            _ => *self.noise_at(key)? = number()?,
+            _ => {
+                let noise = self.noise_at(key)?;
+                *noise = number()?;
+            }
         }
         Ok(())
     }

@@ -98,6 +98,22 @@ fn guess_files_may_have_comments_names_and_mixed_forms() {
 }
 
 #[test]
+fn a_trajectory_has_a_time_and_a_pose_on_each_line() {
+    let read = |text: &str| with_file("path", text, |path| ndt_match::io::read_trajectory(path));
+    let expected = [(0.5, parse_pose("1 2 3 0 0 0.6 0.8").unwrap())];
+    for text in [
+        "0.5 1 2 3 0 0 0.6 0.8",
+        "# timestamp tx ty tz qx qy qz qw\r\n0.5 1 2 3 0 0 0.6 0.8\r\n",
+        "id,x,y,z,qw,qx,qy,qz,time\n7,1,2,3,0.8,0,0,0.6,0.5\n",
+    ] {
+        assert_eq!(read(text).unwrap(), expected, "{text}");
+    }
+    assert_refused(read("1 2 3 0 0 0 1"), "line 1: it has 7 numbers");
+    assert_refused(read("0 0 0 0 1 1 2 3"), "unit length");
+    assert_refused(read("2 0 0 0 0 0 0 1\n1 0 0 0 0 0 0 1"), "line 2: 1 s follows 2 s");
+}
+
+#[test]
 fn times_are_the_first_column() {
     for text in [
         "5.000000e-01\n1.500000e+00\n",

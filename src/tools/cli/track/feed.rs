@@ -1,4 +1,4 @@
-//! Scans that are read while earlier ones are matched, until they end or Ctrl-C comes.
+//! Messages that are read while earlier scans are matched, until they end or Ctrl-C comes.
 
 use std::ops::ControlFlow;
 use std::path::Path;
@@ -10,56 +10,96 @@ use std::time::{Duration, Instant};
 use signal_hook::SigId;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::frames::Frames;
+use super::frames::{Frames, PREVIEW_SCANS};
 use crate::cli::error::{Error, Result};
-use ndt_match::recording::{Recording, Scan};
+use ndt_match::recording::{Message, Messages, Recorded, Recording};
 
-const READ_AHEAD_SCANS: usize = 2;
-/// A bag's first scans, whose frames are checked before any pose is given.
-const PREVIEW_SCANS: usize = 8;
+const READ_AHEAD_BATCHES: usize = 2;
+const MAX_BATCH_MESSAGES: usize = 1024;
 /// How soon Ctrl-C is noticed while a read stalls.
 const POLL: Duration = Duration::from_millis(50);
 
-pub(super) struct Item {
-    /// None at the end, which can still bring warnings.
-    pub scan: Option<ndt_match::Result<Scan>>,
+pub(super) struct Arrival {
+    pub topic: String,
+    /// When it was recorded. For a recording of scans alone, its stamp.
+    pub log_time_s: f64,
+    pub message: Message,
+    /// The time spent reading since the last scan.
     pub read: Duration,
-    pub warnings: Vec<String>,
 }
 
-pub(super) struct Feed(Receiver<Item>);
+/// The messages up to the next scan.
+pub(super) struct Batch {
+    pub arrivals: Vec<ndt_match::Result<Arrival>>,
+    pub warnings: Vec<String>,
+    pub is_last: bool,
+}
+
+pub(super) struct Feed(Receiver<Batch>);
 
 impl Feed {
-    pub fn start(mut recording: Recording, path: &Path, frames: &mut Frames<'_>) -> Result<Self> {
+    /// A bag's first scans have their frames checked before any pose is given.
+    pub fn of_scans(
+        mut recording: Recording,
+        path: &Path,
+        frames: &mut Frames<'_>,
+    ) -> Result<Self> {
         let previewed = if recording.topic().is_some() { PREVIEW_SCANS } else { 0 };
         let mut rest = std::iter::repeat_with(move || {
             let began = Instant::now();
-            let scan = recording.next();
-            Item { scan, read: began.elapsed(), warnings: recording.take_warnings() }
+            let arrivals = Vec::from_iter(recording.next().map(|scan| {
+                let (scan, read) = (scan?, began.elapsed());
+                let (topic, log_time_s) = (scan.topic.clone(), scan.time_s);
+                Ok(Arrival { topic, log_time_s, message: Message::Scan(scan), read })
+            }));
+            Batch { is_last: arrivals.is_empty(), arrivals, warnings: recording.take_warnings() }
         });
         let preview = Vec::from_iter(rest.by_ref().take(previewed));
-        for scan in preview.iter().flat_map(|item| &item.scan).flatten() {
-            frames.admit(scan)?;
+        for arrival in preview.iter().flat_map(|batch| &batch.arrivals).flatten() {
+            if let Message::Scan(scan) = &arrival.message {
+                frames.admit(scan)?;
+            }
         }
-        let (sender, items) = sync_channel(READ_AHEAD_SCANS);
+        Self::start(preview.into_iter().chain(rest), path)
+    }
+
+    pub fn of_bag(mut messages: Messages, path: &Path) -> Result<Self> {
+        let batches = std::iter::repeat_with(move || {
+            let (began, mut arrivals) = (Instant::now(), Vec::new());
+            for recorded in messages.by_ref().take(MAX_BATCH_MESSAGES) {
+                let is_scan = matches!(recorded, Ok(Recorded { message: Message::Scan(_), .. }));
+                arrivals.push(recorded.map(|Recorded { topic, log_time_s, message, .. }| {
+                    Arrival { topic, log_time_s, message, read: began.elapsed() }
+                }));
+                if is_scan {
+                    break;
+                }
+            }
+            Batch { is_last: arrivals.is_empty(), arrivals, warnings: messages.take_warnings() }
+        });
+        Self::start(batches, path)
+    }
+
+    fn start(batches: impl Iterator<Item = Batch> + Send + 'static, path: &Path) -> Result<Self> {
+        let (sender, receiver) = sync_channel(READ_AHEAD_BATCHES);
         let read_all = move || {
-            for item in preview.into_iter().chain(rest) {
-                let is_last = item.scan.is_none();
-                if sender.send(item).is_err() || is_last {
+            for batch in batches {
+                let is_last = batch.is_last;
+                if sender.send(batch).is_err() || is_last {
                     break;
                 }
             }
         };
         let thread = std::thread::Builder::new().name("ndt-match-read".into());
         thread.spawn(read_all).map_err(|error| Error::io(path, error))?;
-        Ok(Self(items))
+        Ok(Self(receiver))
     }
 
-    pub fn next(&self, interrupt: &Interrupt) -> Option<Item> {
+    pub fn next(&self, interrupt: &Interrupt) -> Option<Batch> {
         while !interrupt.has_come() {
             match self.0.recv_timeout(POLL) {
                 Err(RecvTimeoutError::Timeout) => {}
-                item => return item.ok(),
+                batch => return batch.ok(),
             }
         }
         None

@@ -2,22 +2,36 @@
 
 mod feed;
 mod frames;
+mod histogram;
+mod replay;
 mod report;
+mod rig;
+mod samples;
+mod sets;
+mod survey;
 mod tally;
+mod topics;
+mod truth;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::options::{AlignArgs, MatcherArgs, read_guess};
 use super::{Outcome, files, picture, terminal};
-use crate::cli::error::{Error, Result, with_flags};
+use crate::cli::error::{Result, with_flags};
 use feed::{Feed, Interrupt};
 use frames::Frames;
-use ndt_match::Error as LibraryError;
 use ndt_match::io;
-use ndt_match::recording::{Recording, RecordingOptions};
-use ndt_match::{Start, Sweep, Tracker, TrackerOptions};
+use ndt_match::recording::{Messages, Recording, RecordingOptions};
+use ndt_match::{Start, Tracker, TrackerOptions};
+use replay::Replay;
 use report::Report;
+use rig::{Rig, Stated};
+use samples::Samples;
+use sets::Sets;
+use survey::Survey;
+use topics::Topics;
+use truth::Truth;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -39,9 +53,27 @@ pub(super) struct Args {
     /// then the vehicle's
     #[arg(long, value_name = "POSE", allow_hyphen_values = true)]
     mount: Option<PathBuf>,
-    /// A bag's cloud topic [default: the only one]
+    /// Give the poses of this frame, and take each sensor's mounting from the bag's tf
+    #[arg(long, value_name = "FRAME", conflicts_with = "mount")]
+    base_frame: Option<String>,
+    /// A bag's cloud topic; repeat it for several LiDARs [default: the only one]
     #[arg(long, value_name = "NAME")]
-    topic: Option<String>,
+    topic: Vec<String>,
+    /// An Odometry topic, or a TUM trajectory of the vehicle
+    #[arg(long, value_name = "TOPIC|FILE")]
+    odometry: Option<PathBuf>,
+    /// An Imu topic
+    #[arg(long, value_name = "TOPIC")]
+    imu: Option<String>,
+    /// A NavSatFix topic
+    #[arg(long, value_name = "TOPIC")]
+    gnss: Option<String>,
+    /// The map's coordinates: "UTM 54N", EPSG:32654 or "MGRS 54SUE" [default: from its files]
+    #[arg(long, value_name = "NAME", requires = "gnss")]
+    projection: Option<String>,
+    /// Noises, mountings and limits; flags win over it
+    #[arg(long, value_name = "FILE.yaml")]
+    settings: Option<PathBuf>,
     /// Where several LiDARs share the topic, the frame of the one to follow
     #[arg(long, value_name = "FRAME")]
     frame_id: Option<String>,
@@ -57,6 +89,9 @@ pub(super) struct Args {
     /// Write the poses that are not lost as a TUM trajectory
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// A TUM trajectory to give each pose's error against
+    #[arg(long, value_name = "FILE")]
+    truth: Option<PathBuf>,
     /// Draw the path from above
     #[arg(long, value_name = "FILE.png")]
     plot: Option<PathBuf>,
@@ -70,73 +105,67 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Result<Outcome> {
-    let options = args.tracker_options()?;
+    let (mut options, stated) = args.tracker_options()?;
     let mut config = args.matcher.config()?;
     config.keep_points = options.align.scores;
 
     // The map can take minutes, so all that is quick to refuse comes first.
     args.plot.as_deref().map(picture::check_name).transpose()?;
-    let optional = [&args.guess, &args.mount, &args.times].into_iter().filter_map(Option::as_deref);
+    let optional =
+        [&args.guess, &args.mount, &args.times, &args.odometry, &args.settings, &args.truth];
     files::check_outputs(
         [&args.output, &args.plot].into_iter().filter_map(Option::as_deref),
-        optional.chain([&*args.map, &*args.scans]),
+        optional.into_iter().filter_map(Option::as_deref).chain([&*args.map, &*args.scans]),
     )?;
     io::kind_of(&args.map)?;
-    let mut choice = RecordingOptions::default();
-    choice.topic = args.topic.clone();
-    choice.times = args.times.clone();
-    choice.rate_hz = args.rate;
-    let mut recording = Recording::open(&args.scans, &choice)?;
-    recording.take_warnings().iter().map(with_flags).for_each(terminal::warn);
-    let expected_scans = recording.expected_scans();
-    if args.frame_id.is_some() && recording.topic().is_none() {
-        let problem = "a folder of clouds has no frames; drop --frame-id";
-        return Err(Error::format(&args.scans, problem));
-    }
-    let mut frames = Frames::new(&args.scans, args.frame_id.as_deref());
-    let feed = Feed::start(recording, &args.scans, &mut frames)?;
+    let truth = args.truth.as_deref().map(Truth::read).transpose()?;
+    let mut frames = Frames::new(args);
+    let (topics, survey, feed, expected_scans) = open(args, &mut frames)?;
+    let start_s = survey.start_s;
+    let rig = Rig::new(args, &topics, survey, &mut options, stated)?;
+    let samples = Samples::new(args, &topics, rig.vehicle_from_child)?;
     let matcher = Arc::new(files::open_map(&args.map, &config)?);
 
-    let interrupt = Interrupt::catch();
-    let mut tracker = Tracker::new(matcher.clone(), &options)?;
-    let mut report = Report::new(args, &matcher, expected_scans)?;
-    let followed = follow(&feed, &mut frames, &mut tracker, &mut report, &interrupt);
+    let mut replay = Replay {
+        interrupt: Interrupt::catch(),
+        tracker: Tracker::new(matcher.clone(), &options)?,
+        report: Report::new(args, &matcher, expected_scans, truth)?,
+        sets: Sets::new(rig.period_s, options.max_delay_s, start_s),
+        frames,
+        rig,
+        samples,
+        warned: Default::default(),
+    };
+    let followed = replay.follow(&feed);
     // What was done is kept, whatever has ended the run.
-    let finished = report.finish(interrupt.has_come());
+    let finished = replay.report.finish(replay.interrupt.has_come());
     followed.and(finished)
 }
 
-fn follow(
-    feed: &Feed,
-    frames: &mut Frames<'_>,
-    tracker: &mut Tracker,
-    report: &mut Report<'_>,
-    interrupt: &Interrupt,
-) -> Result<()> {
-    while let Some(item) = feed.next(interrupt) {
-        item.warnings.iter().for_each(|warning| report.warn(with_flags(warning)));
-        match item.scan {
-            None => frames.finish()?,
-            Some(Err(error)) => report.skip(error.into()),
-            Some(Ok(scan)) if !frames.admit(&scan)? => report.pass_over(),
-            Some(Ok(scan)) => {
-                let sweep = Sweep::from_cloud(&scan.cloud, scan.time_s);
-                match tracker.track_with_progress(&sweep, &mut |_| interrupt.as_control_flow()) {
-                    Ok(tracked) => report.add(&scan, item.read, &tracked)?,
-                    Err(error @ (LibraryError::EmptyScan | LibraryError::Invalid(_))) => {
-                        report.skip(Error::format(Path::new(&scan.name), error));
-                    }
-                    Err(LibraryError::Cancelled) => break,
-                    Err(error) => return Err(error.into()),
-                }
-            }
-        }
+/// Starts to read the recording, and says how many scans it has.
+fn open(args: &Args, frames: &mut Frames<'_>) -> Result<(Topics, Survey, Feed, Option<u64>)> {
+    let mut choice = RecordingOptions::default();
+    choice.topic = args.topic.first().cloned();
+    choice.times = args.times.clone();
+    choice.rate_hz = args.rate;
+    let mut recording = Recording::open(&args.scans, &choice)?;
+    let topics = Topics::choose(args, &recording)?;
+    if !topics.is_whole_bag {
+        recording.take_warnings().iter().map(with_flags).for_each(terminal::warn);
+        topics::hint(&recording).into_iter().for_each(terminal::note);
+        let expected_scans = recording.expected_scans();
+        let feed = Feed::of_scans(recording, &args.scans, frames)?;
+        return Ok((topics, Survey::default(), feed, expected_scans));
     }
-    Ok(())
+    drop(recording);
+    let survey = Survey::of(args, &topics, frames)?;
+    let messages = Messages::open(&args.scans, &topics.all())?;
+    let expected_scans = topics.lidars.iter().try_fold(0, |sum, t| t.messages.checked_add(sum));
+    Ok((topics, survey, Feed::of_bag(messages, &args.scans)?, expected_scans))
 }
 
 impl Args {
-    fn tracker_options(&self) -> Result<TrackerOptions> {
+    fn tracker_options(&self) -> Result<(TrackerOptions, Stated)> {
         let start = match (self.guess.as_deref().map(read_guess).transpose()?, self.search_radius) {
             (None, _) => Start::Search,
             (Some(guess), None) => Start::Guess(guess),
@@ -145,11 +174,16 @@ impl Args {
         let mount = self.mount.as_deref().map(read_guess).transpose()?;
         let mut options = TrackerOptions::default();
         options.start = start;
-        options.vehicle_from_sensor = mount.unwrap_or_default();
-        options.deskew = !self.no_deskew;
         options.align = self.align.options()?;
-        options.align.planar = self.planar;
+        let time_limit = options.align.time_limit;
+        let stated = self.settings.as_deref().map(|path| Stated::read(&mut options, path));
+        let stated = stated.transpose()?.unwrap_or_default();
+        // Flags win over the file.
+        options.vehicle_from_sensor = mount.unwrap_or(options.vehicle_from_sensor);
+        options.deskew &= !self.no_deskew;
+        options.align.planar |= self.planar;
+        options.align.time_limit = time_limit.or(options.align.time_limit);
         options.check()?;
-        Ok(options)
+        Ok((options, stated))
     }
 }

@@ -8,7 +8,9 @@ use std::time::Duration;
 use nalgebra::Vector3;
 
 use super::Args;
+use super::sets::Set;
 use super::tally::Tally;
+use super::truth::Truth;
 use crate::cli::error::{Error, Result, with_flags};
 use crate::cli::localize::Remarks;
 use crate::cli::terminal::{self, Progress};
@@ -19,7 +21,6 @@ use ndt_match::Summary;
 use ndt_match::Tracked;
 use ndt_match::io::AtomicFile;
 use ndt_match::plot::{MapPoints, TrackPicture};
-use ndt_match::recording::Scan;
 
 /// A picture is given the map this far beyond its path, and as far again as the path is wide.
 const SURROUNDINGS_M: f64 = 150.0;
@@ -35,10 +36,16 @@ pub(super) struct Report<'a> {
     /// Empty unless there is to be a picture.
     path: Vec<([f64; 3], Status)>,
     tally: Tally,
+    truth: Option<Truth>,
 }
 
 impl<'a> Report<'a> {
-    pub fn new(args: &'a Args, matcher: &'a Matcher, expected_scans: Option<u64>) -> Result<Self> {
+    pub fn new(
+        args: &'a Args,
+        matcher: &'a Matcher,
+        expected_scans: Option<u64>,
+        truth: Option<Truth>,
+    ) -> Result<Self> {
         let create = |path| AtomicFile::create(path).map(|file| (file, path));
         Ok(Self {
             args,
@@ -49,6 +56,7 @@ impl<'a> Report<'a> {
             trajectory: args.output.as_deref().map(create).transpose()?,
             path: Vec::new(),
             tally: Tally::default(),
+            truth,
         })
     }
 
@@ -62,14 +70,20 @@ impl<'a> Report<'a> {
         self.warn(format_args!("skipped {error}"));
     }
 
-    /// A scan of another LiDAR, which is no part of the run.
-    pub fn pass_over(&mut self) {
-        self.expected_scans = self.expected_scans.map(|expected| expected.saturating_sub(1));
+    /// Scans that get no result of their own: another LiDAR's, or the rest of a set.
+    pub fn pass_over(&mut self, scans: u64) {
+        self.expected_scans = self.expected_scans.map(|expected| expected.saturating_sub(scans));
     }
 
-    pub fn add(&mut self, scan: &Scan, read: Duration, tracked: &Tracked) -> Result<()> {
+    pub fn add(&mut self, set: &Set, tracked: &Tracked) -> Result<()> {
         self.tally.add(tracked);
         tracked.warning.iter().for_each(|warning| self.warn(with_flags(warning)));
+        for warning in tracked.sensor_warnings.iter().map(with_flags) {
+            // The library names a setting in backticks.
+            let place =
+                if warning.contains('`') { " (settings go in --settings FILE)" } else { "" };
+            self.warn(format_args!("{warning}{place}"));
+        }
         let status = tracked.alignment.status;
         if let Some((file, path)) = self.trajectory.as_mut().filter(|_| status != Status::Lost) {
             writeln!(file, "{}", tum_row(tracked)).map_err(|error| Error::io(path, error))?;
@@ -81,7 +95,7 @@ impl<'a> Report<'a> {
             };
             self.path.push((pose.map_or([f64::NAN; 3], |pose| pose.translation.into()), status));
         }
-        self.print(scan, read, tracked)?;
+        self.print(set, tracked)?;
         if let Some(expected) = self.expected_scans {
             let done = self.tally.tracked + self.tally.skipped;
             let _ = self.progress.show(done as f64 / expected.max(done) as f64);
@@ -89,7 +103,9 @@ impl<'a> Report<'a> {
         Ok(())
     }
 
-    fn print(&mut self, scan: &Scan, read: Duration, tracked: &Tracked) -> Result<()> {
+    fn print(&mut self, set: &Set, tracked: &Tracked) -> Result<()> {
+        let (scan, read, number) = (set.first(), set.read, self.tally.tracked + self.tally.skipped);
+        let error = self.truth.as_mut().and_then(|truth| truth.add(tracked, number));
         let mount = tracked.alignment.map_from_scan.inv_mul(&tracked.map_from_vehicle);
         let mut found = tracked.alignment.clone();
         (found.map_from_scan, found.covariance) = (tracked.map_from_vehicle, tracked.covariance);
@@ -109,9 +125,15 @@ impl<'a> Report<'a> {
             object["time"] = tracked.time_s.into();
             object["scan"] = scan.name.as_str().into();
             object["deskewed"] = tracked.is_deskewed.into();
+            object["sweeps"] = set.scans.len().into();
+            if self.truth.is_some() {
+                object["error_m"] = error.map(|error| error.0).into();
+                object["error_deg"] = error.map(|error| error.1).into();
+            }
             object.to_string()
         } else if self.trajectory.is_none() {
-            format!("{:.6}  {}", tracked.time_s, answer::line(&found))
+            let error = error.map(|(m, deg)| format!("  # {m:.3} m and {deg:.2}° off"));
+            format!("{:.6}  {}{}", tracked.time_s, answer::line(&found), error.unwrap_or_default())
         } else {
             return Ok(());
         };
@@ -146,6 +168,7 @@ impl<'a> Report<'a> {
 
     fn summarize(&self) -> Result<()> {
         let mut rows = self.tally.rows();
+        rows.extend(self.truth.iter().flat_map(Truth::rows));
         rows.push(("resolution", format!("{} m", self.matcher.resolution_m())));
         rows.push(("ran on", answer::hardware(&self.matcher.info())));
         // Standard output is then for a program to read.

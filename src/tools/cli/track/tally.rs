@@ -1,14 +1,11 @@
 //! The closing summary, in memory that does not grow with the recording.
 
-use std::collections::BTreeMap;
-
+use super::histogram::Histogram;
 use crate::cli::json::milliseconds;
 use ndt_match::Status;
 use ndt_match::Tracked;
 
 const MAX_LISTED_STRETCHES: usize = 10;
-/// Times are counted in bins of this ratio.
-const BIN_RATIO: f64 = 1.005;
 
 /// The first and the last of some lost scans: each one's number from 1, and its stamp.
 type Stretch = [(u64, f64); 2];
@@ -22,9 +19,7 @@ pub(super) struct Tally {
     was_lost: bool,
     stretch_count: usize,
     stretches: Vec<Stretch>,
-    time_bins: BTreeMap<i32, u64>,
-    /// Milliseconds, and the scan's number.
-    worst: (f64, u64),
+    times_ms: Histogram,
 }
 
 impl Tally {
@@ -44,11 +39,7 @@ impl Tally {
             *last = scan;
         }
         self.was_lost = is_lost;
-        let time_ms = milliseconds(tracked.alignment.elapsed);
-        *self.time_bins.entry(time_ms.log(BIN_RATIO).floor() as i32).or_default() += 1;
-        if time_ms > self.worst.0 {
-            self.worst = (time_ms, scan.0);
-        }
+        self.times_ms.add(milliseconds(tracked.alignment.elapsed), scan.0);
     }
 
     pub fn headline(&self) -> String {
@@ -75,20 +66,11 @@ impl Tally {
             (unlisted > 0).then(|| ("", format!("and {unlisted} more; --json has them all"))),
         );
         rows.extend((self.skipped > 0).then(|| ("skipped", self.skipped.to_string())));
-        let (median_ms, (worst_ms, worst)) = (self.median_ms(), self.worst);
+        let (median_ms, (worst_ms, worst)) = (self.times_ms.quantile(0.5), self.times_ms.worst);
         rows.push((
             "time",
             format!("median {median_ms:.2} ms a scan, worst {worst_ms:.2} ms (scan {worst})"),
         ));
         rows
-    }
-
-    fn median_ms(&self) -> f64 {
-        let mut below = 0;
-        let middle = self.time_bins.iter().find(|&(_, count)| {
-            below += count;
-            2 * below >= self.tracked
-        });
-        middle.map_or(0.0, |(&bin, _)| BIN_RATIO.powi(bin))
     }
 }

@@ -1,0 +1,158 @@
+//! Gives a tracker the other sensors' messages as samples, and knows how far they reach.
+
+use std::iter::Peekable;
+use std::vec::IntoIter;
+
+use nalgebra::{Isometry3, Matrix6, SMatrix};
+
+use super::Args;
+use super::topics::{self, Topics};
+use crate::cli::error::{Error, Result};
+use ndt_match::recording::{Imu, Message, NavSatFix, Odometry, Projection};
+use ndt_match::{ImuSample, OdometrySample, PositionFix, Tracker, io};
+
+/// Drivers write such a variance for an axis that they do not measure, or do not know about.
+const PLACEHOLDER_VARIANCE: f64 = 1e3;
+/// A stamp since 1970 is rounded to a quarter of a microsecond.
+const SAME_TIME_S: f64 = 1e-6;
+
+pub(super) struct Samples {
+    /// The stamp of the last message, for each sensor that is in use.
+    imu_s: Option<f64>,
+    odometry_s: Option<f64>,
+    projection: Option<Projection>,
+    has_fix: bool,
+    /// What is left of an odometry file, and the time of the last row that was pushed.
+    file: Option<(Peekable<IntoIter<(f64, Isometry3<f64>)>>, f64)>,
+    vehicle_from_child: Isometry3<f64>,
+}
+
+impl Samples {
+    pub fn new(args: &Args, topics: &Topics, vehicle_from_child: Isometry3<f64>) -> Result<Self> {
+        let projection = match (&topics.gnss, &args.projection) {
+            (None, _) => None,
+            (_, Some(name)) => Some(name.parse()?),
+            (_, None) => Some(Projection::of_map(&args.map)?.ok_or_else(|| {
+                let problem = "it states no projection, so fixes have no place in it; give \
+                               --projection, such as \"UTM 54N\", EPSG:32654 or \"MGRS 54SUE\"";
+                Error::format(&args.map, problem)
+            })?),
+        };
+        let is_file = |path: &_| topics.lidars.is_empty() || topics::is_file(path);
+        let file = args.odometry.as_deref().filter(|path| is_file(path));
+        let rows = file.map(io::read_trajectory).transpose()?;
+        Ok(Self {
+            imu_s: topics.imu.as_ref().map(|_| f64::NEG_INFINITY),
+            odometry_s: topics.odometry.as_ref().map(|_| f64::NEG_INFINITY),
+            projection,
+            has_fix: false,
+            file: rows.map(|rows| (rows.into_iter().peekable(), f64::NEG_INFINITY)),
+            vehicle_from_child,
+        })
+    }
+
+    pub fn is_any_in_use(&self) -> bool {
+        self.imu_s.or(self.odometry_s).is_some() || self.projection.is_some() || self.file.is_some()
+    }
+
+    /// Whether the topics have come up to a time. Of the fixes, only the first is waited for.
+    pub fn cover(&self, time_s: f64) -> bool {
+        let reaches = |last_s: Option<f64>| last_s.is_none_or(|s| s >= time_s - SAME_TIME_S);
+        reaches(self.imu_s) && reaches(self.odometry_s) && self.has_fix == self.projection.is_some()
+    }
+
+    /// Pushes the file's rows through the first at or after a time.
+    pub fn push_file(&mut self, tracker: &mut Tracker, time_s: f64) -> Result<()> {
+        let Some((rows, last_s)) = &mut self.file else { return Ok(()) };
+        while let Some((row_s, pose)) = rows.next_if(|_| *last_s < time_s - SAME_TIME_S) {
+            *last_s = row_s;
+            tracker.push_odometry(&OdometrySample::new(row_s, pose))?;
+        }
+        Ok(())
+    }
+
+    /// An error says why this one message is of no use.
+    pub fn push(&mut self, tracker: &mut Tracker, message: &Message) -> Result<()> {
+        match message {
+            Message::Imu(imu) => {
+                self.imu_s = Some(imu.time_s);
+                tracker.push_imu(&imu_sample(imu)?)?;
+            }
+            Message::Odometry(odometry) => {
+                self.odometry_s = Some(odometry.time_s);
+                tracker.push_odometry(&odometry_sample(odometry, &self.vehicle_from_child)?)?;
+            }
+            Message::NavSatFix(fix) => {
+                let is_fix = fix.status >= 0 && (fix.latitude_deg + fix.longitude_deg).is_finite();
+                if let Some(projection) = self.projection.as_ref().filter(|_| is_fix) {
+                    tracker.push_fix(&position_fix(fix, projection)?)?;
+                    self.has_fix = true;
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+fn imu_sample(imu: &Imu) -> Result<ImuSample> {
+    if imu.angular_velocity_covariance[0] == -1.0 {
+        return Err(Error("it has no angular velocity; give --imu a gyroscope's topic".into()));
+    }
+    let has_acceleration = imu.linear_acceleration_covariance[0] != -1.0;
+    let acceleration_m_s2 = has_acceleration.then_some(imu.linear_acceleration_m_s2);
+    let mut sample = ImuSample::new(imu.time_s, imu.angular_velocity_rad_s, acceleration_m_s2);
+    sample.angular_velocity_covariance = without_placeholders(imu.angular_velocity_covariance);
+    sample.acceleration_covariance = without_placeholders(imu.linear_acceleration_covariance);
+    Ok(sample)
+}
+
+fn odometry_sample(
+    odometry: &Odometry,
+    vehicle_from_child: &Isometry3<f64>,
+) -> Result<OdometrySample> {
+    let odom_from_child = odometry.parent_from_child().ok_or_else(|| {
+        Error("its pose is not finite, or its quaternion is no rotation; check its driver".into())
+    })?;
+    let odom_from_vehicle = odom_from_child * vehicle_from_child.inverse();
+    // The adjoint [R, [t]×R; 0, R] takes a twist from the child's frame to the vehicle's.
+    let rotation = vehicle_from_child.rotation.to_rotation_matrix().into_inner();
+    let lever = vehicle_from_child.translation.vector.cross_matrix() * rotation;
+    let mut adjoint = Matrix6::zeros();
+    for (corner, block) in [((0, 0), rotation), ((0, 3), lever), ((3, 3), rotation)] {
+        adjoint.view_mut(corner, (3, 3)).copy_from(&block);
+    }
+    let mut sample = OdometrySample::new(odometry.time_s, odom_from_vehicle);
+    let covariance = without_placeholders(odometry.twist_covariance);
+    sample.twist_covariance = valid_or_zeros(adjoint * covariance * adjoint.transpose());
+    Ok(sample)
+}
+
+fn position_fix(fix: &NavSatFix, projection: &Projection) -> Result<PositionFix> {
+    let position_m = projection.project(fix.latitude_deg, fix.longitude_deg, 0.0)?;
+    let mut sample = PositionFix::new(fix.time_s, position_m.xy());
+    if fix.position_covariance_type != 0 {
+        // An unknown height must not spoil x and y.
+        let mut level = fix.clone();
+        level.position_covariance.fill_row(2, 0.0);
+        level.position_covariance.fill_column(2, 0.0);
+        sample.covariance = valid_or_zeros(projection.covariance(&level)?.fixed_resize(0.0));
+    }
+    Ok(sample)
+}
+
+fn without_placeholders<const N: usize>(covariance: SMatrix<f64, N, N>) -> SMatrix<f64, N, N> {
+    let is_known = |axis: usize| (0.0..PLACEHOLDER_VARIANCE).contains(&covariance[(axis, axis)]);
+    let known = |row, column, value| if is_known(row) && is_known(column) { value } else { 0.0 };
+    valid_or_zeros(covariance.map_with_location(known))
+}
+
+/// Zeros, which mean unknown, unless it is finite, symmetric and positive semi-definite.
+fn valid_or_zeros<const N: usize>(matrix: SMatrix<f64, N, N>) -> SMatrix<f64, N, N> {
+    let symmetric = 0.5 * (matrix + matrix.transpose());
+    let margin = SMatrix::from_diagonal(&symmetric.diagonal().map(|value| 1e-6 * value + 1e-40));
+    let is_valid = matrix.iter().all(|value| value.is_finite())
+        && (matrix - symmetric).amax() <= 1e-3 * matrix.amax()
+        && (symmetric + margin).cholesky().is_some();
+    if is_valid { symmetric } else { SMatrix::zeros() }
+}
