@@ -1,6 +1,5 @@
 //! Gives a tracker the other sensors' messages as samples, and knows how far they reach.
 
-use std::iter::Peekable;
 use std::vec::IntoIter;
 
 use nalgebra::{Isometry3, Matrix6, SMatrix};
@@ -22,8 +21,10 @@ pub(super) struct Samples {
     odometry_s: Option<f64>,
     projection: Option<Projection>,
     has_fix: bool,
-    /// What is left of an odometry file, and the time of the last row that was pushed.
-    file: Option<(Peekable<IntoIter<(f64, Isometry3<f64>)>>, f64)>,
+    /// What is left of an odometry file.
+    file: Option<IntoIter<(f64, Isometry3<f64>)>>,
+    /// The time of its last row that was pushed.
+    file_s: f64,
     vehicle_from_child: Isometry3<f64>,
 }
 
@@ -46,7 +47,8 @@ impl Samples {
             odometry_s: topics.odometry.as_ref().map(|_| f64::NEG_INFINITY),
             projection,
             has_fix: false,
-            file: rows.map(|rows| (rows.into_iter().peekable(), f64::NEG_INFINITY)),
+            file: rows.map(Vec::into_iter),
+            file_s: f64::NEG_INFINITY,
             vehicle_from_child,
         })
     }
@@ -63,9 +65,10 @@ impl Samples {
 
     /// Pushes the file's rows through the first at or after a time.
     pub fn push_file(&mut self, tracker: &mut Tracker, time_s: f64) -> Result<()> {
-        let Some((rows, last_s)) = &mut self.file else { return Ok(()) };
-        while let Some((row_s, pose)) = rows.next_if(|_| *last_s < time_s - SAME_TIME_S) {
-            *last_s = row_s;
+        while self.file_s < time_s - SAME_TIME_S
+            && let Some((row_s, pose)) = self.file.as_mut().and_then(Iterator::next)
+        {
+            self.file_s = row_s;
             tracker.push_odometry(&OdometrySample::new(row_s, pose))?;
         }
         Ok(())
