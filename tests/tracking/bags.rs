@@ -2,56 +2,35 @@
 
 use std::path::Path;
 
-use byteorder::LittleEndian;
 use ndt_match::nalgebra::{Point3, Translation3, Vector3};
-use ndt_match::{Cloud, io, sim};
-use serde::Serialize;
+use ndt_match::{Cloud, sim};
 use tempfile::TempDir;
 
 use crate::command::{command, run, text, trajectory};
 use crate::common::cases::{Pose, is_within};
 use crate::common::real_data;
+use crate::recorder::{Bag, POINT_CLOUD, cdr, header};
 use crate::street::{MAP, SWEEPS};
-
-const POINT_CLOUD: &str = "sensor_msgs/msg/PointCloud";
-
-fn header(sweep: &sim::Sweep, frame: &str) -> (i32, u32, String) {
-    (sweep.stamp_s as i32, (sweep.stamp_s.fract() * 1e9) as u32, frame.into())
-}
-
-fn cdr(message: impl Serialize) -> Vec<u8> {
-    [vec![0, 1, 0, 0], cdr_encoding::to_vec::<_, LittleEndian>(&message).unwrap()].concat()
-}
 
 /// The sweep as a sensor `left_m` to the left would have it.
 fn point_cloud(sweep: &sim::Sweep, frame: &str, left_m: f32) -> Vec<u8> {
     let points = Vec::from_iter(sweep.points.iter().map(|&[x, y, z, _]| [x, y - left_m, z]));
     let times = Vec::from_iter(sweep.points.iter().map(|point| point[3]));
-    cdr((header(sweep, frame), points, vec![("time", times)]))
+    cdr((header(sweep.stamp_s, frame), points, vec![("time", times)]))
 }
 
 fn livox(sweep: &sim::Sweep) -> Vec<u8> {
     let point = |&[x, y, z, t]: &[f32; 4]| ((t * 1e9) as u32, [x, y, z], [0u8; 3]);
     let points = Vec::from_iter(sweep.points.iter().map(point));
     let timebase_ns = (sweep.stamp_s * 1e9) as u64;
-    cdr((header(sweep, "livox"), timebase_ns, points.len() as u32, [0u8; 4], points))
+    cdr((header(sweep.stamp_s, "livox"), timebase_ns, points.len() as u32, [0u8; 4], points))
 }
 
 /// A folder with `map.pcd`, and with `drive.db3`, whose one topic is `/points`.
 fn recorded(map: &[[f32; 3]], message_type: &str, messages: &[Vec<u8>]) -> TempDir {
-    let folder = tempfile::tempdir().unwrap();
-    io::write_cloud(folder.path().join("map.pcd"), &Cloud::from(map.to_vec())).unwrap();
-    let bag = rusqlite::Connection::open(folder.path().join("drive.db3")).unwrap();
-    let tables = format!(
-        "CREATE TABLE topics (id, name, type, serialization_format);
-         CREATE TABLE messages (id INTEGER PRIMARY KEY, topic_id, timestamp, data);
-         INSERT INTO topics VALUES (1, '/points', '{message_type}', 'cdr');"
-    );
-    bag.execute_batch(&tables).unwrap();
-    for (row, data) in (0..).zip(messages) {
-        bag.execute("INSERT INTO messages VALUES (?1, 1, ?1, ?2)", (row, data)).unwrap();
-    }
-    folder
+    let mut bag = Bag::default();
+    messages.iter().for_each(|data| bag.add("/points", message_type, 0.0, data.clone()));
+    bag.write(&Cloud::from(map.to_vec()))
 }
 
 fn words(guess: &Pose, options: &str) -> String {

@@ -42,7 +42,7 @@ pub fn run(command: &mut Command, status: i32) -> Output {
     output
 }
 
-fn objects(output: &Output) -> Vec<Value> {
+pub fn objects(output: &Output) -> Vec<Value> {
     text(&output.stdout).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 

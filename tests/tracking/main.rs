@@ -7,7 +7,13 @@ mod common;
 mod bags;
 #[cfg(feature = "cli")]
 mod command;
+#[cfg(feature = "cli")]
+mod field;
 mod hall;
+#[cfg(feature = "cli")]
+mod recorder;
+#[cfg(feature = "cli")]
+mod replay;
 mod settings;
 mod street;
 mod town;
