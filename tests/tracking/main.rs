@@ -14,6 +14,7 @@ mod hall;
 mod recorder;
 #[cfg(feature = "cli")]
 mod replay;
+mod sensors;
 mod settings;
 mod street;
 mod town;
