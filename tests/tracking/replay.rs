@@ -178,13 +178,28 @@ fn an_imu_on_another_clock_is_named_and_stalls_nothing() {
 }
 
 #[test]
+fn an_odometry_file_is_used_and_one_on_another_clock_is_named() {
+    let folder = written(Bag::default().tf(&["roof"]).lidar(ROOF, 0..6, 3..6, 0.0));
+    let track = |clock_s: f64| {
+        let row = |time_s| format!("{} {}\n", time_s + clock_s, numbers(&truth(time_s), " "));
+        fs::write(folder.path().join("wheels.tum"), String::from_iter([3.9, 4.3, 4.7].map(row)))
+            .unwrap();
+        track_base(&folder, "--base-frame base_link --odometry wheels.tum")
+    };
+    let run = track(0.0);
+    assert!(run.results[5]["status"] == "lost" && off(&run.results[5], truth).0 < 0.1);
+    assert!(!run.told.contains("odometry"), "{}", run.told);
+    track(100.0).assert_told(&["the odometry file runs from 103.900", "clock"]);
+}
+
+#[test]
 fn a_fix_starts_the_track_in_the_right_one_of_two_like_streets() {
     let start = truth(stamp_s(0)).translation.vector.cast::<f32>();
     let near = MAP.iter().filter(|&&point| (Point3::from(point).coords - start).norm() < 80.0);
     let streets = [88_000.0, 88_400.0].map(|x_m| Pose::translation(x_m, 49_000.0, 30.0));
     let twice = near.flat_map(|&point| streets.map(|to| (to * Point3::from(point).cast()).into()));
     let map = Cloud::from(Vec::<[f64; 3]>::from_iter(twice));
-    for (street, flag) in streets.iter().zip(["", " --projection 54SUE"]) {
+    for (street, flag) in streets.iter().zip(["", " --projection MGRS54SUE"]) {
         let bag = Bag::default().tf(&["roof", "antenna"]).lidar(ROOF, 0..4, 0..0, 0.0);
         let folder = bag.gnss(4, &"MGRS 54SUE".parse().unwrap(), street).write(&map);
         if flag.is_empty() {

@@ -88,6 +88,7 @@ impl Replay<'_> {
     }
 
     fn track(&mut self, set: &Set) -> Result<()> {
+        self.samples.check_file(set.end_s).into_iter().for_each(|why| self.report.warn(why));
         self.samples.push_file(&mut self.tracker, set.end_s)?;
         let mut sweeps = Vec::new();
         for (lidar, scan) in &set.scans {

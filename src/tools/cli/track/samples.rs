@@ -10,8 +10,11 @@ use crate::cli::error::{Error, Result};
 use ndt_match::recording::{Imu, Message, NavSatFix, Odometry, Projection};
 use ndt_match::{ImuSample, OdometrySample, PositionFix, Tracker, io};
 
-/// Drivers write such a variance for an axis that they do not measure, or do not know about.
-const PLACEHOLDER_VARIANCE: f64 = 1e3;
+/// Drivers mark an axis that they do not measure by a huge variance. Capped at this, in (m/s)² or
+/// (rad/s)², it does not swamp the other axes through the mounting's lever arm.
+const UNMEASURED_VARIANCE: f64 = 1.0;
+/// An odometry file may start or end this far short of the scans without a warning.
+const FILE_SLACK_S: f64 = 1.0;
 /// A stamp since 1970 is rounded to a quarter of a microsecond.
 const SAME_TIME_S: f64 = 1e-6;
 
@@ -25,6 +28,8 @@ pub(super) struct Samples {
     file: Option<IntoIter<(f64, Isometry3<f64>)>>,
     /// The time of its last row that was pushed.
     file_s: f64,
+    /// Its first and last time, until a scan has lain outside them.
+    file_span_s: Option<[f64; 2]>,
     vehicle_from_child: Isometry3<f64>,
 }
 
@@ -47,6 +52,7 @@ impl Samples {
             odometry_s: topics.odometry.as_ref().map(|_| f64::NEG_INFINITY),
             projection,
             has_fix: false,
+            file_span_s: rows.as_ref().map(|rows| [rows[0].0, rows[rows.len() - 1].0]),
             file: rows.map(Vec::into_iter),
             file_s: f64::NEG_INFINITY,
             vehicle_from_child,
@@ -61,6 +67,17 @@ impl Samples {
     pub fn cover(&self, time_s: f64) -> bool {
         let reaches = |last_s: Option<f64>| last_s.is_none_or(|s| s >= time_s - SAME_TIME_S);
         reaches(self.imu_s) && reaches(self.odometry_s) && self.has_fix == self.projection.is_some()
+    }
+
+    /// A warning, the first time that the file is far from a scan.
+    pub fn check_file(&mut self, time_s: f64) -> Option<String> {
+        let is_far =
+            |span_s: &mut [f64; 2]| (span_s[0] - time_s).max(time_s - span_s[1]) > FILE_SLACK_S;
+        let [from_s, to_s] = self.file_span_s.take_if(is_far)?;
+        Some(format!(
+            "the odometry file runs from {from_s:.3} to {to_s:.3} s, and does not cover the scan \
+             at {time_s:.3} s; give its times in seconds on the scans' clock, or theirs with --times"
+        ))
     }
 
     /// Pushes the file's rows through the first at or after a time.
@@ -105,8 +122,8 @@ fn imu_sample(imu: &Imu) -> Result<ImuSample> {
     let has_acceleration = imu.linear_acceleration_covariance[0] != -1.0;
     let acceleration_m_s2 = has_acceleration.then_some(imu.linear_acceleration_m_s2);
     let mut sample = ImuSample::new(imu.time_s, imu.angular_velocity_rad_s, acceleration_m_s2);
-    sample.angular_velocity_covariance = without_placeholders(imu.angular_velocity_covariance);
-    sample.acceleration_covariance = without_placeholders(imu.linear_acceleration_covariance);
+    sample.angular_velocity_covariance = valid_or_zeros(imu.angular_velocity_covariance);
+    sample.acceleration_covariance = valid_or_zeros(imu.linear_acceleration_covariance);
     Ok(sample)
 }
 
@@ -126,7 +143,7 @@ fn odometry_sample(
         adjoint.view_mut(corner, (3, 3)).copy_from(&block);
     }
     let mut sample = OdometrySample::new(odometry.time_s, odom_from_vehicle);
-    let covariance = without_placeholders(odometry.twist_covariance);
+    let covariance = capped(odometry.twist_covariance);
     sample.twist_covariance = valid_or_zeros(adjoint * covariance * adjoint.transpose());
     Ok(sample)
 }
@@ -144,10 +161,15 @@ fn position_fix(fix: &NavSatFix, projection: &Projection) -> Result<PositionFix>
     Ok(sample)
 }
 
-fn without_placeholders<const N: usize>(covariance: SMatrix<f64, N, N>) -> SMatrix<f64, N, N> {
-    let is_known = |axis: usize| (0.0..PLACEHOLDER_VARIANCE).contains(&covariance[(axis, axis)]);
-    let known = |row, column, value| if is_known(row) && is_known(column) { value } else { 0.0 };
-    valid_or_zeros(covariance.map_with_location(known))
+/// An axis whose variance is negative or NaN becomes unknown, and leaves the others as they are.
+fn capped(covariance: Matrix6<f64>) -> Matrix6<f64> {
+    let variances = covariance.diagonal().map(|variance| variance.clamp(0.0, UNMEASURED_VARIANCE));
+    let is_kept = |axis: usize| variances[axis] == covariance[(axis, axis)];
+    valid_or_zeros(covariance.map_with_location(|row, column, value| match row == column {
+        true => variances[row].max(0.0),
+        false if is_kept(row) && is_kept(column) => value,
+        false => 0.0,
+    }))
 }
 
 /// Zeros, which mean unknown, unless it is finite, symmetric and positive semi-definite.
