@@ -1,5 +1,7 @@
 //! A verdict taken apart for a filter: the best pose and its rivals, each with its own evidence.
 
+use std::borrow::Cow;
+
 use nalgebra::Matrix6;
 
 use super::hypothesis::Hypothesis;
@@ -17,6 +19,8 @@ pub(crate) struct Mode {
     /// The two parts of its covariance: in the directions that the scan holds, and in the others.
     pub held: Matrix6<f64>,
     pub free: Matrix6<f64>,
+    /// Whether the fit holds every direction, though a rival may have shown one to be weak.
+    pub is_whole: bool,
     pub log_likelihood: f64,
     /// Under the prior that it was sought with.
     pub surprise: f64,
@@ -55,16 +59,18 @@ impl Trial {
                 }
             }
         }
+        let is_freed = matches!(best, Cow::Owned(_)) && !self.lacks_height;
         let mode = |it: &Hypothesis| {
             let refusal =
                 (it.is_degenerate() || self.lacks_height).then_some(ReasonCode::Unconstrained);
-            let alone = Verdict { best: std::borrow::Cow::Borrowed(it), rival: None, refusal };
+            let alone = Verdict { best: Cow::Borrowed(it), rival: None, refusal };
             let alignment = self.report(alone, context, parameters);
             let offset_m = -(alignment.map_from_scan.rotation * context.pivot_m);
             Mode {
                 held: transform_covariance(&self.held_covariance(it, parameters), &offset_m),
                 free: transform_covariance(&self.degeneracy(it).covariance(), &offset_m),
                 alignment: Alignment { scores: verdict.scores, ..alignment },
+                is_whole: refusal.is_none() || (is_freed && std::ptr::eq(it, &*best)),
                 log_likelihood: it.fit.log_likelihood(parameters),
                 surprise: self.prior.surprise(&it.map_from_pivot, parameters),
                 over_chance: self.over_chance(it, parameters),

@@ -21,7 +21,24 @@ pub(crate) enum Scope {
     Disc(f64),
 }
 
+/// A map with more cells than this is large, whatever its shape.
+const SMALL_MAP_CELLS: u64 = 200_000;
+
 impl Matcher {
+    /// The diagonal of the map's level bounds. Infinite for a large map.
+    pub(crate) fn extent_m(&self) -> f64 {
+        let is_small =
+            self.map.tiled_map().size().is_some_and(|size| size.cells <= SMALL_MAP_CELLS);
+        let whole = is_small.then(|| self.engines.with_fallback(|engine| self.map.whole(engine)));
+        // The first scan reports a map that cannot be built.
+        let Some(Ok(Some(view))) = whole else { return f64::INFINITY };
+        let span = |axis: usize| {
+            let keys = || view.submap.cells().map(|cell| f64::from(cell.key[axis]));
+            keys().fold(f64::MIN, f64::max) - keys().fold(f64::MAX, f64::min)
+        };
+        span(0).hypot(span(1)) * self.resolution_m()
+    }
+
     /// None if that takes a search, and there is no `on_search` to take its progress.
     pub(crate) fn modes(
         &self,

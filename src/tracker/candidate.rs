@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use nalgebra::{Isometry3, Matrix6, Vector6};
 
 use super::filter::{Expectation, Filter, Model, Observation, sigmas};
+use super::noise::Noise;
 use super::options::{Start, TrackerOptions};
 use super::sensors::vehicle_from_body;
 use crate::base::se3::transform_covariance;
@@ -49,7 +50,14 @@ pub(super) struct Candidate {
     pub seen: Option<Observation>,
     /// Scans in a row that did not fit.
     pub misses: u32,
+    /// Matches in a row that left a direction free.
+    pub partial_matches: u32,
     pub weight: Weight,
+}
+
+/// Searches back off: they come at counts that double, up to a `period`.
+pub(super) fn is_due(count: u32, period: u32) -> bool {
+    count.is_power_of_two() || count.is_multiple_of(period)
 }
 
 fn diagonal(sigma_m: f64, tilt_rad: f64, yaw_rad: f64) -> Matrix6<f64> {
@@ -58,7 +66,7 @@ fn diagonal(sigma_m: f64, tilt_rad: f64, yaw_rad: f64) -> Matrix6<f64> {
 }
 
 impl Candidate {
-    pub fn at_start(options: &TrackerOptions) -> Self {
+    pub fn at_start(options: &TrackerOptions, noise: &Noise) -> Self {
         let (map_from_vehicle, radius_m) = match options.start {
             Start::Search => (Isometry3::identity(), Some(EVERYWHERE_M)),
             Start::Guess(guess) => (guess, None),
@@ -70,12 +78,13 @@ impl Candidate {
         });
         let of_pose = stated.unwrap_or_else(|| diagonal(GUESS_M, GUESS_RAD, GUESS_RAD));
         let start = Self {
-            filter: Filter::new(map_from_vehicle * to_body, &of_pose, &options.noise),
+            filter: Filter::new(map_from_vehicle * to_body, &of_pose, noise),
             unaided: None,
             past: VecDeque::new(),
             radius_m: None,
             seen: None,
             misses: 0,
+            partial_matches: 0,
             weight: Weight::default(),
         };
         radius_m
@@ -166,6 +175,8 @@ impl Candidate {
         if let Some(filter) = &mut self.unaided {
             filter.update(&seen, &filter.expect(seen.span_s, &model.unaided()), &model.unaided());
         }
+        self.partial_matches =
+            if seen.free.trace() > 0.5 { self.partial_matches.saturating_add(1) } else { 0 };
         (self.seen, self.misses) = (Some(seen), 0);
     }
 

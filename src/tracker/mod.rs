@@ -2,6 +2,7 @@
 //! the matches and the vehicle's other sensors. See `docs/tracking.md`.
 
 mod background;
+mod branch;
 mod candidate;
 mod clock;
 mod deskew;
@@ -20,6 +21,7 @@ mod settings;
 mod state;
 mod sweep;
 mod sweep_matcher;
+mod velocity;
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;

@@ -28,16 +28,17 @@ macro_rules! noises {
 }
 
 noises! {
-    /// The level speed at the start.
-    start_speed_m_s = 10.0,
-    /// The walk of the level velocity, where no sensor measures it.
+    /// The level speed at the start. A map under 180 m across lowers it, to no less than 2.5.
+    start_speed_m_s = 12.0,
+    /// The walk of the level velocity, where no sensor measures it. A map under 90 m across
+    /// lowers it, to no less than 42%.
     acceleration_m_s2 = 1.5,
     /// The walk of the vertical velocity.
-    vertical_acceleration_m_s2 = 0.2,
+    vertical_acceleration_m_s2 = 0.08,
     /// The walk of the rate of turn.
     yaw_acceleration_rad_s2 = 0.8,
     /// The walk of the rates of roll and pitch.
-    tilt_acceleration_rad_s2 = 0.4,
+    tilt_acceleration_rad_s2 = 0.2,
     /// The speed of a lift that the vehicle may have entered while no scan held its height.
     lift_speed_m_s = 0.5,
     /// The walk of the angle that the gyroscope gives: its noise density, vibration included.
@@ -66,7 +67,24 @@ noises! {
     georeference_m = 1.0,
 }
 
+/// A vehicle takes at least this long to cross its map at the σ of its first speed, but that σ stays
+/// above a run.
+const CROSSING_S: f64 = 15.0;
+const RUNNING_M_S: f64 = 2.5;
+/// One whose speed has a lesser σ than this changes it more gently, in proportion.
+const DRIVING_M_S: f64 = 6.0;
+
 impl Noise {
+    /// In a map that is `extent_m` across: nothing drives fast through an office.
+    pub(super) fn within(self, extent_m: f64) -> Self {
+        let speed_m_s = (extent_m / CROSSING_S).max(RUNNING_M_S);
+        Self {
+            start_speed_m_s: self.start_speed_m_s.min(speed_m_s),
+            acceleration_m_s2: self.acceleration_m_s2 * (speed_m_s / DRIVING_M_S).min(1.0),
+            ..self
+        }
+    }
+
     pub(super) fn check(mut self) -> Result<()> {
         match self.fields().into_iter().find(|(_, sigma)| !(0.0..=1e3).contains(&**sigma)) {
             None => Ok(()),

@@ -1,16 +1,16 @@
 //! Weighs the candidates against each other, and keeps those that are not ruled out.
 
+use super::branch::{Branch, MAX_CANDIDATES};
 use super::candidate::Candidate;
 use super::filter::sigmas;
-use super::sweep_matcher::{Branch, MAX_CANDIDATES};
 use crate::base::se3::{boxminus, even_covariance};
 use crate::localize::parameters::Parameters;
 
 const PARAMETERS: &Parameters = &Parameters::FITTED;
 /// The recent likelihood is the mean of about this many scans.
 const RECENT_SCANS: u32 = 3;
-/// After this far, a scan shows other things, and its evidence is new.
-const VIEW_M: f64 = 20.0;
+/// After this many cells, a scan shows other things, and its evidence is new.
+const VIEW_CELLS: f64 = 10.0;
 /// Two poses this close are one, in metres and radians, whatever their covariance.
 const SAME: [f64; 2] = [0.3, 0.05];
 /// So are two within this many σ.
@@ -24,6 +24,10 @@ fn total(candidate: &Candidate) -> f64 {
     let of_fixes = 0.5 * (candidate.filter.fix_distance_squared() - 4.0);
     weight.log_prior + weight.recent + weight.earlier
         - of_fixes.clamp(0.0, margin(candidate) + FIX_EXCESS)
+}
+
+fn position_m(candidate: &Candidate) -> nalgebra::Vector3<f64> {
+    candidate.filter.state.map_from_body.translation.vector
 }
 
 fn margin(candidate: &Candidate) -> f64 {
@@ -46,16 +50,18 @@ pub(super) struct Contest {
 }
 
 impl Contest {
-    /// The branches that stay, the heaviest first. The vehicle has `moved_m` since the last scan.
-    pub fn rank(&mut self, mut branches: Vec<Branch>, moved_m: f64) -> Vec<Branch> {
+    /// The branches that stay, the heaviest first. The vehicle has come `moved_cells` since the last scan.
+    pub fn rank(&mut self, mut branches: Vec<Branch>, moved_cells: f64) -> Vec<Branch> {
         // A scan that fits nowhere favours nobody.
         if branches.iter().any(Branch::is_matched) {
             self.scans = (self.scans + 1).min(RECENT_SCANS);
-            let new_share = 1.0 - (-moved_m / VIEW_M).exp();
+            let new_share = 1.0 - (-moved_cells / VIEW_CELLS).exp();
+            // Nor does a scan count against one that it was not tried on.
+            let most = branches.iter().filter_map(|it| it.log_likelihood).fold(f64::MIN, f64::max);
             for branch in &mut branches {
                 let weight = &mut branch.candidate.weight;
                 let least = if weight.is_incumbent { PARAMETERS.chance_score } else { f64::MIN };
-                let now = branch.log_likelihood.max(least);
+                let now = branch.log_likelihood.unwrap_or(most).max(least);
                 weight.earlier += (weight.recent - weight.earlier) * new_share;
                 weight.recent += (now - weight.recent) / f64::from(self.scans);
             }
@@ -67,9 +73,13 @@ impl Contest {
             if *best.get_or_insert(total(candidate)) - total(candidate) > margin(candidate) {
                 continue;
             }
-            // With no room left, the last one widens to stand for the rest.
-            let last = (kept.len() == MAX_CANDIDATES).then_some(MAX_CANDIDATES - 1);
-            match kept.iter().position(|kept| is_within(candidate, &kept.candidate)).or(last) {
+            // With no room left, the nearest widens to stand for it.
+            let away_m = |index: &usize| {
+                (position_m(&kept[*index].candidate) - position_m(candidate)).norm()
+            };
+            let nearest = (0..kept.len()).min_by(|a, b| away_m(a).total_cmp(&away_m(b)));
+            let same = kept.iter().position(|kept| is_within(candidate, &kept.candidate));
+            match same.or(nearest.filter(|_| kept.len() == MAX_CANDIDATES)) {
                 Some(index) => kept[index].candidate.absorb(candidate),
                 None => kept.push(branch),
             }

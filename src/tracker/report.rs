@@ -2,19 +2,21 @@
 
 use nalgebra::{Isometry3, Matrix6, Vector3};
 
+use super::branch::Branch;
 use super::candidate::Candidate;
 use super::filter::{Model, sigmas};
 use super::options::TrackerOptions;
 use super::results::{Estimate, Tracked};
 use super::scan_set::ScanSet;
 use super::sensors::vehicle_from_body;
-use super::sweep_matcher::Branch;
 use crate::base::alignment::{ReasonCode, Status, unknown_covariance};
 use crate::base::se3::{boxminus, transform_covariance};
-use crate::localize::degeneracy::MAX_SIGMA_M;
+use crate::localize::degeneracy::{MAX_SIGMA_M, MAX_SIGMA_RAD};
 
-/// A trusted pose has no greater σ, in metres and radians. That is about half of what is wrong.
-const TRUSTED: [f64; 2] = [1.5 * MAX_SIGMA_M, 0.045];
+/// A trusted pose has no greater σ than a trusted match.
+const TRUSTED: [f64; 2] = [MAX_SIGMA_M, MAX_SIGMA_RAD];
+/// What one scan holds, the filter carries through the next ones for this long.
+const CARRIED_S: f64 = 1.0;
 /// The share of a match's covariance that is the same from scan to scan, and does not average out.
 const LASTING_SHARE: f64 = 0.5;
 
@@ -78,7 +80,14 @@ pub(super) fn tracked(
             away.xyz().norm(),
             away.fixed_rows::<3>(3).norm().to_degrees()
         ));
-    } else if alignment.is_localized() && !is_sure(&filter.pose_covariance()) {
+    } else if best.is_matched()
+        && is_sure(&filter.pose_covariance())
+        && filter.partial_s <= CARRIED_S
+    {
+        (alignment.status, alignment.reason, alignment.reason_code) =
+            (Status::Localized, None, None);
+        alignment.unconstrained.clear();
+    } else if alignment.is_localized() {
         let reason = "the sensor's speed during the sweep is not known yet, so the pose may be off \
                       along its path; wait for the next scan";
         alignment.refuse(ReasonCode::UnknownSpeed, reason.into());

@@ -4,24 +4,24 @@ use std::sync::Arc;
 
 use nalgebra::{Isometry3, Vector3};
 
-use super::candidate::{Candidate, EVERYWHERE_M};
+use super::branch::Branch;
+use super::candidate::{Candidate, EVERYWHERE_M, is_due};
 use super::clock::Tick;
-use super::filter::Model;
+use super::filter::{Model, sigmas};
 use super::health::{Fault, Health};
+use super::noise::Noise;
 use super::options::{Start, TrackerOptions};
 use super::ranking::Contest;
 use super::report;
 use super::results::{Estimate, Tracked};
 use super::scan_set::ScanSet;
 use super::sensors::{Odometry, Sensors, vehicle_from_body};
-use super::sweep_matcher::{Branch, Effort, Stop, SweepMatcher};
+use super::sweep_matcher::{Effort, Reach, Stop, SweepMatcher};
 use crate::base::alignment::{Alignment, ReasonCode, Status};
 use crate::localize::parameters::Parameters;
 use crate::matcher::Matcher;
 
 const PARAMETERS: &Parameters = &Parameters::FITTED;
-/// The log likelihood of a scan that was not looked at.
-const UNMATCHED: f64 = PARAMETERS.chance_score;
 /// How far ahead the map is prefetched: less than a block, so that no window is skipped.
 const AHEAD_CELLS: f64 = 24.0;
 /// The radii of the first searches beyond the prediction. Later ones cover the map.
@@ -29,8 +29,9 @@ const RADII_CELLS: [f64; 2] = [12.0, 48.0];
 /// While no scan fits, the prediction's own area is searched at least once in this many scans, and
 /// beyond it once in the second.
 const SEARCH_PERIODS: [u32; 2] = [4, 16];
-/// The search about a fix covers this many of its σ, and a fix starts a track until it is this old.
-const FIX_SIGMAS: f64 = 4.0;
+/// A search about a fix or a prediction covers this many of its σ.
+const AREA_SIGMAS: f64 = 4.0;
+/// A fix starts a track until it is this old.
 const FIX_AGE_S: f64 = 3.0;
 /// Where other sensors have measured the time pass, a step of the clock is ruled out by this much
 /// over the margin, unless the scan says otherwise.
@@ -49,6 +50,8 @@ pub(super) struct Arrival<'a> {
 pub(super) struct TrackerState {
     pub matcher: Arc<Matcher>,
     pub options: TrackerOptions,
+    /// The options' own, for this map.
+    noise: Noise,
     pub health: Health,
     /// Never empty, and the heaviest first.
     candidates: Vec<Candidate>,
@@ -65,17 +68,14 @@ struct Last {
     status: Status,
 }
 
-/// Searches back off: they come at counts that double, up to a `period`.
-fn is_due(count: u32, period: u32) -> bool {
-    count.is_power_of_two() || count.is_multiple_of(period)
-}
-
 impl TrackerState {
     pub fn new(matcher: Arc<Matcher>, options: TrackerOptions) -> Self {
-        let (candidates, health) = (vec![Candidate::at_start(&options)], Health::default());
+        let noise = options.noise.within(matcher.extent_m());
+        let (candidates, health) = (vec![Candidate::at_start(&options, &noise)], Health::default());
         Self {
             matcher,
             options,
+            noise,
             health,
             candidates,
             contest: Contest::default(),
@@ -101,7 +101,7 @@ impl TrackerState {
             Start::Guess(pose) | Start::Around(pose, _) => pose,
         };
         Model {
-            noise: &self.options.noise,
+            noise: &self.noise,
             aids: self.health.aids(sensors, of_scans),
             antenna_m: self.options.antenna_m - to_body.vector,
             plane: self.options.align.planar.then_some(start * to_body),
@@ -186,9 +186,9 @@ impl TrackerState {
         }
 
         let (filter, mut contest) = (&self.candidates[0].filter, self.contest);
-        let moved_m = filter.state.velocity_m_s.norm()
-            * self.time_s().map_or(0.0, |last_s| (tick.stamp_s - last_s).abs().min(1.0));
-        let branches = contest.rank(branches, moved_m);
+        let step_s = self.time_s().map_or(0.0, |last_s| (tick.stamp_s - last_s).abs().min(1.0));
+        let moved_m = filter.state.velocity_m_s.norm() * step_s;
+        let branches = contest.rank(branches, moved_m / self.matcher.resolution_m());
         let tracked = report::tracked(&branches, scans, &self.options, &model);
         self.check_health(&branches[0].candidate, tracked.alignment.status, arrival);
         self.candidates = branches.into_iter().map(|branch| branch.candidate).collect();
@@ -216,13 +216,14 @@ impl TrackerState {
             blind.candidate.misses = candidate.misses;
             return Ok(vec![blind]);
         }
-        let may_search = is_due(candidate.misses + 1, SEARCH_PERIODS[0]);
+        let tries = candidate.misses.saturating_add(1);
+        let reach = if is_due(tries, SEARCH_PERIODS[0]) { Reach::Far } else { Reach::Near };
         // A fix narrows a search of the whole map, unless that keeps failing.
-        let is_narrowed = candidate.radius_m == Some(EVERYWHERE_M)
-            && !(candidate.misses + 1).is_multiple_of(SEARCH_PERIODS[1]);
+        let is_narrowed =
+            candidate.radius_m == Some(EVERYWHERE_M) && !tries.is_multiple_of(SEARCH_PERIODS[1]);
         let about_fix = self.about_fix(candidate, model).filter(|_| is_narrowed);
         let Some(mut branches) =
-            sweep_matcher.branches(about_fix.as_ref().unwrap_or(candidate), model, may_search)?
+            sweep_matcher.branches(about_fix.as_ref().unwrap_or(candidate), model, reach)?
         else {
             let reason = "no recent scan has fitted, and only some are searched for; keep the scans coming, or reset with a guess";
             return Ok(vec![self.unmatched(
@@ -240,7 +241,7 @@ impl TrackerState {
             candidate.without_aids().filter(|it| it.radius_m.is_none() && model.aids.has_motion())
         {
             unaided.weight.log_prior -= 0.5 * PARAMETERS.tail_surprise;
-            let found = sweep_matcher.branches(&unaided, &model.unaided(), false)?;
+            let found = sweep_matcher.branches(&unaided, &model.unaided(), Reach::Near)?;
             branches.extend(found.into_iter().flatten().filter(Branch::is_matched));
         }
         Ok(branches)
@@ -252,9 +253,9 @@ impl TrackerState {
         let (fix_s, fix) =
             model.aids.fixes?.between(time_s - FIX_AGE_S, time_s + FIX_AGE_S).next_back()?;
         centre.translation.vector = fix.position_m.push(centre.translation.z);
-        let sigma_m = fix.covariance.trace().sqrt()
-            + self.options.noise.start_speed_m_s * (time_s - fix_s).abs();
-        Some(candidate.released(centre, FIX_SIGMAS * sigma_m + model.antenna_m.norm()))
+        let sigma_m =
+            fix.covariance.trace().sqrt() + self.noise.start_speed_m_s * (time_s - fix_s).abs();
+        Some(candidate.released(centre, AREA_SIGMAS * sigma_m + model.antenna_m.norm()))
     }
 
     /// Searches beyond the prediction, since a stamp can be wrong and a sensor can be moved. What is
@@ -270,14 +271,15 @@ impl TrackerState {
         else {
             return Ok(());
         };
-        let radius_m = RADII_CELLS
-            .get(doubts as usize - 1)
-            .map_or(EVERYWHERE_M, |cells| cells * self.matcher.resolution_m());
+        let radius_m = RADII_CELLS.get(doubts as usize - 1).map_or(EVERYWHERE_M, |cells| {
+            cells * self.matcher.resolution_m()
+                + AREA_SIGMAS * sigmas(&old.filter.pose_covariance())[0]
+        });
         let about_fix = self.about_fix(old, model).filter(|_| old.filter.contradicts_fixes());
         let mut challenger =
             about_fix.unwrap_or_else(|| old.released(old.filter.state.map_from_body, radius_m));
         challenger.weight.log_prior -= PARAMETERS.tail_surprise;
-        let found = sweep_matcher.branches(&challenger, model, true)?.unwrap_or_default();
+        let found = sweep_matcher.branches(&challenger, model, Reach::Far)?.unwrap_or_default();
         // A pose that is one of several, or unconstrained, is not worth leaving a track for.
         if let [only] = &found[..]
             && only.alignment.is_localized()
@@ -301,7 +303,7 @@ impl TrackerState {
         let pose = candidate.filter.state.map_from_body * scans.body_from_scan;
         let mut alignment = Alignment::unknown(pose, self.matcher.info().backend);
         alignment.refuse(code, reason.into());
-        Branch::missed(candidate, alignment, UNMATCHED)
+        Branch::missed(candidate, alignment, None)
     }
 
     fn check_health(
@@ -313,7 +315,9 @@ impl TrackerState {
         if self.last.is_some_and(|last| last.tick.slip_s != tick.slip_s) {
             self.health.forget_matches();
         }
-        if let Some(seen) = best.seen.as_ref().filter(|_| status == Status::Localized) {
+        if let Some(seen) =
+            best.seen.as_ref().filter(|seen| status == Status::Localized && seen.free.trace() < 0.5)
+        {
             self.health.check_motion(sensors, tick.stamp_s + seen.span_s[0], seen.map_from_body);
             if best.filter.contradicts_fixes() {
                 let warning = "the fixes lie far from where the scans fit, and are rejected; check the \

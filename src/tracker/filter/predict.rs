@@ -10,8 +10,9 @@ use super::{Filter, Model};
 const STRIDE_S: f64 = 0.1;
 /// A step on measured motion.
 const STEP_S: f64 = 0.025;
+const MAX_STEPS: usize = 8;
 /// A longer gap takes longer strides, and a very long one is cut: nothing is known after it anyway.
-const MAX_STRIDES: f64 = 600.0;
+const MAX_STRIDES: f64 = 200.0;
 const MAX_GAP_S: f64 = 1e4;
 /// The accelerometer gives way to odometry while the speed has a greater σ.
 const KNOWN_SPEED_M_S: f64 = 1.5;
@@ -59,7 +60,8 @@ impl Filter {
         model: &Model<'_>,
         mut on_step: impl FnMut(&Step, &State, &State),
     ) -> State {
-        let count = pieces(span_s, if model.aids.has_motion() { STEP_S } else { STRIDE_S }).min(16);
+        let count =
+            pieces(span_s, if model.aids.has_motion() { STEP_S } else { STRIDE_S }).min(MAX_STEPS);
         for index in 0..count {
             let step_s = span_s / count as f64;
             let step = self.step(&state, from_s + index as f64 * step_s, step_s, model);
@@ -125,38 +127,42 @@ impl Filter {
         let (from_s, span_s) = (self.time_s, (time_s - self.time_s).clamp(-MAX_GAP_S, MAX_GAP_S));
         let strides = pieces(span_s, STRIDE_S.max(span_s.abs() / MAX_STRIDES));
         let (before, stride_s) = (self.state, span_s / strides as f64);
-        let speed_variance = self.covariance.fixed_view::<3, 3>(VELOCITY, VELOCITY).trace();
-        let mut last = None;
+        let (mut last, mut doubt) = (None, Matrix3::zeros());
         for index in 0..strides {
             let (span, start) = ((from_s + index as f64 * stride_s, stride_s), self.state);
             let (Transition { state, jacobian, noise }, steps) = self.chain(start, span, model);
+            let speed_variance = self.covariance.fixed_view::<3, 3>(VELOCITY, VELOCITY).trace();
             self.state = state;
             self.covariance = jacobian * self.covariance * jacobian.transpose() + noise;
             if steps.iter().all(|step| matches!(step.travel, Travel::Accelerometer(_))) {
                 self.correct_by_odometry(&start, span, model);
             }
             last = steps.last().copied();
+            // Odometry that spans a step of the clock has the right distance, and the wrong speed.
+            if let Some(Step { travel: Travel::Odometry(it), .. }) = last
+                && it.gap_s > 2.0 * STEP_S
+            {
+                let change_m_s = state.velocity_m_s - start.velocity_m_s;
+                let expected = speed_variance + model.noise.acceleration_m_s2.powi(2) * it.gap_s;
+                if change_m_s.norm_squared() > IMPLAUSIBLE_SIGMAS.powi(2) * expected {
+                    doubt = change_m_s * change_m_s.transpose();
+                }
+                add_block(&mut self.covariance, (VELOCITY, VELOCITY), doubt);
+            }
         }
         if let Some(step) = last {
             self.covariance += interpolation_noise(&step, &before, from_s, model)
                 + interpolation_noise(&step, &self.state, time_s, model);
-            // Odometry that spans a step of the clock has the right distance, and the wrong speed.
-            let change_m_s = self.state.velocity_m_s - before.velocity_m_s;
-            let expected = speed_variance + model.noise.acceleration_m_s2.powi(2) * span_s.abs();
-            if matches!(step.travel, Travel::Odometry(it) if it.gap_s > 2.0 * STEP_S)
-                && change_m_s.norm_squared() > IMPLAUSIBLE_SIGMAS.powi(2) * expected
-            {
-                let block = change_m_s * change_m_s.transpose();
-                add_block(&mut self.covariance, (VELOCITY, VELOCITY), block);
-            }
         }
         // Wheels do not feel a lift, and they would overrule an accelerometer that did.
-        let ridden_m =
-            |for_s: f64| model.noise.lift_speed_m_s * for_s * for_s / (for_s + BOARDING_S);
+        let ridden_m = |for_s: f64| {
+            model.noise.lift_speed_m_s * for_s.powi(3) / (for_s.powi(2) + BOARDING_S.powi(2))
+        };
         let unheld_s = self.unheld_s + span_s.abs();
         self.covariance[(2, 2)] += ridden_m(unheld_s).powi(2) - ridden_m(self.unheld_s).powi(2);
         (self.time_s, self.unheld_s) = (time_s, unheld_s);
         self.unmatched_s += span_s.abs();
+        self.partial_s += span_s.abs();
     }
 
     /// Compares the accelerometer's travel since `start` with the odometry's.
@@ -180,7 +186,7 @@ impl Filter {
             (model.noise.acceleration_m_s2 * span_s).powi(2) * (it.gap_s - span_s.abs()).max(0.0);
         let noise =
             odometry_covariance(&it, span_s.abs(), model.noise) + Matrix3::identity() * unknown;
-        self.update_within_gate(
+        self.update_with_travel(
             &(reported_m * (1.0 + self.state.scale_error) - moved_m),
             &h,
             &noise,

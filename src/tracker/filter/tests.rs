@@ -126,6 +126,7 @@ fn drive(seed: u64, has_sensors: bool) -> [f64; 4] {
             map_from_body: boxplus(&truth(time_s + 0.05), &error),
             covariance: even_covariance([0.02, 0.002]),
             free: Matrix6::from_diagonal(&Vector6::ith(0, f64::from(index > 120))),
+            is_whole: index <= 120,
         };
         filter.update(&seen, &filter.expect(seen.span_s, &model), &model);
         let off = boxminus(&truth(time_s), &filter.state.map_from_body);

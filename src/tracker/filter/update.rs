@@ -35,6 +35,8 @@ pub(crate) struct Observation {
     pub covariance: Matrix6<f64>,
     /// Projects an increment onto the directions that it does not.
     pub free: Matrix6<f64>,
+    /// Whether it holds even those, though weakly.
+    pub is_whole: bool,
 }
 
 /// What the filter expects of a match.
@@ -137,6 +139,9 @@ impl Filter {
         self.correct(&innovation, &(held * expected.jacobian), &noise, mask);
         self.state.map_from_body = model.flattened(&self.state.map_from_body);
         self.unmatched_s = 0.0;
+        if seen.is_whole {
+            self.partial_s = 0.0;
+        }
         if held[(2, 2)] > 0.5 {
             self.unheld_s = 0.0;
         }
@@ -153,6 +158,11 @@ impl Filter {
     pub fn twist(&self) -> Vector6<f64> {
         let State { velocity_m_s, rate_rad_s, .. } = &self.state;
         Vector6::from_iterator(velocity_m_s.iter().chain(rate_rad_s).copied())
+    }
+
+    /// Along a unit direction of the body.
+    pub fn speed_sigma_m_s(&self, along: &Vector3<f64>) -> f64 {
+        along.dot(&(self.covariance.fixed_view::<3, 3>(VELOCITY, VELOCITY) * along)).sqrt()
     }
 
     pub(super) fn update_with_fix(&mut self, fix: &Fix, model: &Model<'_>) {
@@ -196,14 +206,19 @@ impl Filter {
         self.unheld_s = 0.0;
     }
 
-    pub(super) fn update_within_gate(
+    /// Takes in a motion that depends on the velocity by `h`. One beyond the gate shows that either
+    /// is wrong, so the velocity is no longer known.
+    pub(super) fn update_with_travel(
         &mut self,
-        innovation: &Vector3<f64>,
+        innovation_m: &Vector3<f64>,
         h: &Rows<3>,
         noise: &Matrix3<f64>,
     ) {
-        if distance_squared(innovation, h * self.covariance * h.transpose() + noise) < GATE {
-            self.correct(innovation, h, noise, None);
+        if distance_squared(innovation_m, h * self.covariance * h.transpose() + noise) < GATE {
+            self.correct(innovation_m, h, noise, None);
+        } else {
+            let off_m_s = innovation_m / h[(0, VELOCITY)];
+            add_block(&mut self.covariance, (VELOCITY, VELOCITY), off_m_s * off_m_s.transpose());
         }
     }
 
