@@ -3,21 +3,24 @@
 use nalgebra::{Isometry3, Matrix6};
 
 use super::candidate::Candidate;
-use super::filter::{Expectation, Model, Observation};
+use super::filter::{Expectation, Model, Observation, is_under};
 use super::scan_set::ScanSet;
 use crate::base::alignment::{Alignment, ReasonCode};
-use crate::base::se3::{boxminus, even_covariance, transform_covariance};
+use crate::base::se3::{boxminus, boxplus, even_covariance, transform_covariance};
 use crate::localize::modes::{Mode, Modes};
 use crate::localize::parameters::Parameters;
 
-/// More look-alikes than this are not carried: the candidate stays as wide as it was.
-pub(super) const MAX_CANDIDATES: usize = 12;
 /// Added to the σ of an innovation, for the error of the map itself.
 const SLACK: [f64; 2] = [0.1, 0.02];
 /// The squared Mahalanobis distance up to which an innovation is no surprise.
 const UNSURPRISING: f64 = 6.0;
 /// The most that it can be, since a filter can be wrong.
 const MAX_SURPRISE: f64 = 25.0;
+/// Two poses this close are one, in metres and radians.
+pub(super) const SAME: [f64; 2] = [0.3, 0.05];
+/// The σ of a good guess. A scan that holds less than a tunnel does fits in too many places to narrow
+/// a wider one.
+const NARROW: [f64; 2] = [0.75, 0.2];
 
 /// A candidate after one scan.
 #[derive(Clone, Debug)]
@@ -55,60 +58,93 @@ pub(super) fn surprise(seen: &Observation, expected: &Expectation) -> f64 {
     (0.5 * (squared - UNSURPRISING)).clamp(0.0, MAX_SURPRISE)
 }
 
-/// A match as the body's pose.
-fn observation(mode: &Mode, scans: &ScanSet<'_>) -> Observation {
-    let map_from_body = mode.alignment.map_from_scan * scans.body_from_scan.inverse();
-    let lever_m =
-        map_from_body.translation.vector - mode.alignment.map_from_scan.translation.vector;
-    let mut free = Matrix6::zeros();
-    if !mode.alignment.unconstrained.is_empty()
-        && let Some(eigen) =
-            transform_covariance(&mode.free, &lever_m).try_symmetric_eigen(1e-12, 200)
-    {
-        let kept = eigen.eigenvalues.map(|variance| f64::from(variance > 1e-3));
-        free = eigen.eigenvectors * Matrix6::from_diagonal(&kept) * eigen.eigenvectors.transpose();
+/// The orthogonal projector onto the directions in which `spread` exceeds `least`.
+fn projector(spread: Matrix6<f64>, least: f64) -> Matrix6<f64> {
+    let Some(eigen) = spread.try_symmetric_eigen(1e-12, 200) else { return Matrix6::identity() };
+    let kept = eigen.eigenvalues.map(|variance| f64::from(variance > least));
+    eigen.eigenvectors * Matrix6::from_diagonal(&kept) * eigen.eigenvectors.transpose()
+}
+
+/// A mode as the body's pose, with its surprise to the filter.
+struct Weighed {
+    mode: Mode,
+    seen: Observation,
+    surprise: f64,
+}
+
+impl Weighed {
+    fn new(mode: Mode, candidate: &Candidate, expected: &Expectation, scans: &ScanSet<'_>) -> Self {
+        let map_from_body = mode.alignment.map_from_scan * scans.body_from_scan.inverse();
+        let lever_m =
+            map_from_body.translation.vector - mode.alignment.map_from_scan.translation.vector;
+        let seen = Observation {
+            span_s: scans.span_s,
+            map_from_body,
+            covariance: transform_covariance(&mode.held, &lever_m),
+            free: match mode.alignment.unconstrained.is_empty() {
+                true => Matrix6::zeros(),
+                false => projector(transform_covariance(&mode.free, &lever_m), 1e-3),
+            },
+            is_whole: mode.is_whole,
+        };
+        let surprise =
+            if candidate.filter.is_anchored { surprise(&seen, expected) } else { mode.surprise };
+        Self { mode, seen, surprise }
     }
+
+    fn weight(&self) -> f64 {
+        self.mode.log_likelihood - self.surprise
+    }
+}
+
+/// What all the modes agree on: the first, with every direction in which another differs left free.
+fn consensus(all: &[Weighed], expected: &Expectation) -> Observation {
+    let best = &all[0].seen;
+    let units = even_covariance(SAME).map(f64::sqrt);
+    let per_unit = Matrix6::from_diagonal(&units.diagonal().map(f64::recip));
+    let spread = |it: &Weighed| {
+        let off = per_unit * boxminus(&it.seen.map_from_body, &best.map_from_body);
+        off * off.transpose() + per_unit * it.seen.free * per_unit
+    };
+    let free = projector(units * projector(all.iter().map(spread).sum(), 1.0) * units, 1e-6);
+    let back = free * boxminus(&expected.map_from_body, &best.map_from_body);
     Observation {
-        span_s: scans.span_s,
-        map_from_body,
-        covariance: transform_covariance(&mode.held, &lever_m),
+        map_from_body: boxplus(&best.map_from_body, &back),
         free,
-        is_whole: mode.is_whole,
+        is_whole: false,
+        ..best.clone()
     }
 }
 
 /// Weighs each mode by the filter's own prediction, which is narrower than the prior that it was
-/// sought with.
+/// sought with. The candidate forks if the best holds every direction, and there is `room` for all.
 pub(super) fn branch_out(
     candidate: &Candidate,
     found: Modes,
+    room: usize,
     expected: &Expectation,
     scans: &ScanSet<'_>,
     model: &Model<'_>,
 ) -> Vec<Branch> {
     let Modes { mut verdict, log_likelihood, modes, margin } = found;
-    let weighed = modes.into_iter().map(|mode| {
-        let seen = observation(&mode, scans);
-        (
-            if candidate.filter.is_anchored { surprise(&seen, expected) } else { mode.surprise },
-            mode,
-            seen,
-        )
-    });
-    let mut weighed: Vec<_> = weighed.collect();
-    weighed.sort_by(|a, b| (b.1.log_likelihood - b.0).total_cmp(&(a.1.log_likelihood - a.0)));
-    let is_implausible = |(surprise, mode, _): &(f64, Mode, _)| {
-        mode.over_chance < if candidate.filter.is_anchored { *surprise } else { 0.0 }
+    let mut all = Vec::from_iter(
+        modes.into_iter().map(|mode| Weighed::new(mode, candidate, expected, scans)),
+    );
+    all.sort_by(|a, b| b.weight().total_cmp(&a.weight()));
+    let least = all.first().map_or(0.0, |best| best.weight() - margin);
+    all.retain(|it| it.weight() >= least);
+    let is_implausible = |best: &&Weighed| {
+        best.mode.over_chance < f64::from(candidate.filter.is_anchored) * best.surprise
     };
-    if let Some((_, _, seen)) = weighed.first().filter(|best| is_implausible(best)) {
-        let off = boxminus(&seen.map_from_body, &expected.map_from_body);
+    if let Some(best) = all.first().filter(is_implausible) {
+        let off = boxminus(&best.seen.map_from_body, &expected.map_from_body);
         verdict.refuse(ReasonCode::ImplausibleMotion, format!(
             "the scan fits {:.1} m and {:.0}° from the prediction, and too poorly to overrule the \
              motion so far; check the stamps, or reset the tracker if the sensor was moved",
             off.xyz().norm(),
             off.fixed_rows::<3>(3).norm().to_degrees()
         ));
-        weighed.clear();
+        all.clear();
     }
     // A good fit that is out of its reach is no credit to a candidate.
     let is_ruled_out = matches!(
@@ -117,21 +153,41 @@ pub(super) fn branch_out(
     );
     let most = if is_ruled_out { Parameters::FITTED.chance_score } else { f64::INFINITY };
     let missed = Branch::missed(candidate, verdict, Some(log_likelihood.min(most)));
-    if weighed.is_empty() || weighed.len() > MAX_CANDIDATES {
-        return vec![missed];
-    }
-    let is_fork = weighed.len() > 1;
-    let branch = |(surprise, mode, seen): (f64, Mode, Observation)| {
+    let branch = |it: &Weighed, seen: Observation, alignment: Alignment| {
         let mut candidate = candidate.clone();
         candidate.update(seen, expected, model);
-        candidate.weight.log_prior -= surprise;
-        candidate.weight.margin = candidate.weight.margin.max(if is_fork { margin } else { 0.0 });
+        candidate.weight.log_prior -= it.surprise;
         Branch {
             candidate,
-            alignment: mode.alignment,
-            log_likelihood: Some(mode.log_likelihood),
+            alignment,
+            log_likelihood: Some(it.mode.log_likelihood),
             prediction: missed.prediction,
         }
     };
-    weighed.into_iter().map(branch).collect()
+    let Some(best) = all.first() else { return vec![missed] };
+    if best.mode.is_whole && all.len() <= room {
+        let mut branches = Vec::from_iter(
+            all.iter().map(|it| branch(it, it.seen.clone(), it.mode.alignment.clone())),
+        );
+        for it in branches.iter_mut().filter(|_| all.len() > 1) {
+            it.candidate.weight.margin = it.candidate.weight.margin.max(margin);
+        }
+        return branches;
+    }
+
+    let (seen, alignment) = match &all[..] {
+        [only] => (only.seen.clone(), &only.mode.alignment),
+        _ => (consensus(&all, expected), &missed.alignment),
+    };
+    let held = Matrix6::identity() - seen.free;
+    let is_narrow =
+        candidate.radius_m.is_none() && is_under(&(held * expected.covariance * held), NARROW);
+    if !is_narrow && (all.len() > 1 || seen.free.trace() > 1.5) {
+        return vec![missed];
+    }
+    let mut partial = branch(best, seen, alignment.clone());
+    if all.len() > 1 {
+        partial.candidate.misses = missed.candidate.misses;
+    }
+    vec![partial]
 }

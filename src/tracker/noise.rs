@@ -38,7 +38,7 @@ noises! {
     /// The walk of the rate of turn.
     yaw_acceleration_rad_s2 = 0.8,
     /// The walk of the rates of roll and pitch.
-    tilt_acceleration_rad_s2 = 0.2,
+    tilt_acceleration_rad_s2 = 0.5,
     /// The speed of a lift that the vehicle may have entered while no scan held its height.
     lift_speed_m_s = 0.5,
     /// The walk of the angle that the gyroscope gives: its noise density, vibration included.

@@ -1,19 +1,19 @@
 //! Weighs the candidates against each other, and keeps those that are not ruled out.
 
-use super::branch::{Branch, MAX_CANDIDATES};
+use super::branch::{Branch, SAME};
 use super::candidate::Candidate;
 use super::filter::sigmas;
 use crate::base::se3::{boxminus, even_covariance};
 use crate::localize::parameters::Parameters;
 
 const PARAMETERS: &Parameters = &Parameters::FITTED;
+/// Look-alikes fork into no more candidates than this. A broken rhythm can double them.
+pub(super) const MAX_CANDIDATES: usize = 8;
 /// The recent likelihood is the mean of about this many scans.
 const RECENT_SCANS: u32 = 3;
 /// After this many cells, a scan shows other things, and its evidence is new.
 const VIEW_CELLS: f64 = 10.0;
-/// Two poses this close are one, in metres and radians, whatever their covariance.
-const SAME: [f64; 2] = [0.3, 0.05];
-/// So are two within this many σ.
+/// Two poses within this many σ are one.
 const SAME_SIGMAS: f64 = 2.0;
 /// Fixes alone rule out a look-alike by this much over the margin. That is under the tail's surprise,
 /// so they can put a track in doubt, but never move it.
@@ -24,10 +24,6 @@ fn total(candidate: &Candidate) -> f64 {
     let of_fixes = 0.5 * (candidate.filter.fix_distance_squared() - 4.0);
     weight.log_prior + weight.recent + weight.earlier
         - of_fixes.clamp(0.0, margin(candidate) + FIX_EXCESS)
-}
-
-fn position_m(candidate: &Candidate) -> nalgebra::Vector3<f64> {
-    candidate.filter.state.map_from_body.translation.vector
 }
 
 fn margin(candidate: &Candidate) -> f64 {
@@ -73,17 +69,12 @@ impl Contest {
             if *best.get_or_insert(total(candidate)) - total(candidate) > margin(candidate) {
                 continue;
             }
-            // With no room left, the nearest widens to stand for it.
-            let away_m = |index: &usize| {
-                (position_m(&kept[*index].candidate) - position_m(candidate)).norm()
-            };
-            let nearest = (0..kept.len()).min_by(|a, b| away_m(a).total_cmp(&away_m(b)));
-            let same = kept.iter().position(|kept| is_within(candidate, &kept.candidate));
-            match same.or(nearest.filter(|_| kept.len() == MAX_CANDIDATES)) {
+            match kept.iter().position(|kept| is_within(candidate, &kept.candidate)) {
                 Some(index) => kept[index].candidate.absorb(candidate),
                 None => kept.push(branch),
             }
         }
+        kept.truncate(2 * MAX_CANDIDATES);
         if let [only] = &mut kept[..] {
             (only.candidate.weight, self.scans) = (Default::default(), 0);
         }

@@ -4,7 +4,7 @@ use nalgebra::{Isometry3, Matrix6, Vector3};
 
 use super::branch::Branch;
 use super::candidate::Candidate;
-use super::filter::{Model, sigmas};
+use super::filter::{Model, is_under};
 use super::options::TrackerOptions;
 use super::results::{Estimate, Tracked};
 use super::scan_set::ScanSet;
@@ -37,10 +37,6 @@ fn of_frame(
     let offsets = candidates[1..].iter().map(|other| boxminus(&pose_of(other), &pose));
     let own = transform_covariance(&(best.filter.pose_covariance() + lasting), &lever_m);
     (pose, own + offsets.map(|xi| xi * xi.transpose()).sum::<Matrix6<f64>>())
-}
-
-fn is_sure(covariance: &Matrix6<f64>) -> bool {
-    sigmas(covariance).iter().zip(TRUSTED).all(|(sigma, most)| *sigma <= most)
 }
 
 /// `branches` is not empty, and has the heaviest first.
@@ -81,12 +77,12 @@ pub(super) fn tracked(
             away.fixed_rows::<3>(3).norm().to_degrees()
         ));
     } else if best.is_matched()
-        && is_sure(&filter.pose_covariance())
+        && is_under(&filter.pose_covariance(), TRUSTED)
         && filter.partial_s <= CARRIED_S
     {
         (alignment.status, alignment.reason, alignment.reason_code) =
             (Status::Localized, None, None);
-        alignment.unconstrained.clear();
+        (alignment.unconstrained, alignment.rival) = (Vec::new(), None);
     } else if alignment.is_localized() {
         let reason = "the sensor's speed during the sweep is not known yet, so the pose may be off \
                       along its path; wait for the next scan";
@@ -121,7 +117,7 @@ pub(super) fn estimate(
     let filter = &candidates[0].filter;
     let swing_m_s: Vector3<f64> =
         filter.state.rate_rad_s.cross(&body_from_vehicle.translation.vector);
-    let is_doubtful = status == Status::Localized && !is_sure(&covariance);
+    let is_doubtful = status == Status::Localized && !is_under(&covariance, TRUSTED);
     Estimate {
         time_s: filter.time_s,
         status: if is_doubtful { Status::Degenerate } else { status },

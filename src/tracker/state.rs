@@ -11,7 +11,7 @@ use super::filter::{Model, sigmas};
 use super::health::{Fault, Health};
 use super::noise::Noise;
 use super::options::{Start, TrackerOptions};
-use super::ranking::Contest;
+use super::ranking::{Contest, MAX_CANDIDATES};
 use super::report;
 use super::results::{Estimate, Tracked};
 use super::scan_set::ScanSet;
@@ -36,6 +36,10 @@ const FIX_AGE_S: f64 = 3.0;
 /// Where other sensors have measured the time pass, a step of the clock is ruled out by this much
 /// over the margin, unless the scan says otherwise.
 const MEASURED_TIME_EXCESS: f64 = 2.0;
+/// Otherwise the clock may also have stepped during a gap: by this share of it, as a σ, up to a gap of
+/// this length. After a longer one, the speed is the greater doubt.
+const SLIP_DOUBT: f64 = 0.1;
+const MAX_SLIP_S: f64 = 10.0;
 
 /// What one scan brings.
 #[derive(Clone, Copy)]
@@ -133,11 +137,12 @@ impl TrackerState {
                 return vec![(candidate, true)];
             };
             let slip_s = tick.slip_s - last.tick.slip_s;
+            let is_measured = slip_s > 0.0 && model.aids.covers(last.tick.stamp_s, tick.stamp_s);
             if slip_s != 0.0 && of_scans.is_none() && candidate.radius_m.is_none() {
                 let mut stepped = candidate.without_aids().unwrap_or_else(|| candidate.clone());
                 stepped.predict(tick.stamp_s - slip_s, &model.unaided());
                 stepped.set_time(tick.stamp_s);
-                if slip_s > 0.0 && model.aids.covers(last.tick.stamp_s, tick.stamp_s) {
+                if is_measured {
                     stepped.weight.log_prior -= PARAMETERS.widest_margin() + MEASURED_TIME_EXCESS;
                 }
                 predicted.push((stepped, false));
@@ -148,6 +153,9 @@ impl TrackerState {
             } else {
                 sensors.earliest_new_s().inspect(|&sample_s| candidate.revisit(sample_s, &model));
                 candidate.predict(tick.stamp_s, &model);
+                if !is_measured {
+                    candidate.filter.doubt_time(SLIP_DOUBT * slip_s.abs().min(MAX_SLIP_S));
+                }
             }
             predicted.push((candidate, true));
         }
@@ -170,6 +178,7 @@ impl TrackerState {
             buffer_m,
             effort,
             is_first: self.last.is_none(),
+            room: (MAX_CANDIDATES / self.candidates.len()).max(1),
         };
         let mut branches = Vec::new();
         for (candidate, is_aided) in self.predict(arrival) {

@@ -9,7 +9,7 @@ use nalgebra::{Isometry3, Matrix6};
 use super::branch::{Branch, branch_out, surprise};
 use super::candidate::{Candidate, EVERYWHERE_M, is_due};
 use super::deskew::WHOLE;
-use super::filter::{Filter, Model, Observation, sigmas};
+use super::filter::{Filter, Model, Observation, is_under, sigmas};
 use super::scan_set::ScanSet;
 use crate::base::alignment::{Measures, ReasonCode};
 use crate::base::config::AlignOptions;
@@ -78,6 +78,8 @@ pub(super) struct SweepMatcher<'a> {
     pub effort: Effort<'a>,
     /// Whether the prediction is the user's guess, whose prior has heavy tails.
     pub is_first: bool,
+    /// How many branches each candidate may have.
+    pub room: usize,
 }
 
 impl SweepMatcher<'_> {
@@ -89,7 +91,7 @@ impl SweepMatcher<'_> {
         model: &Model<'_>,
         reach: Reach,
     ) -> Result<Option<Vec<Branch>>, Stop> {
-        let Self { matcher, options, scans, effort, is_first, .. } = *self;
+        let Self { matcher, options, scans, effort, is_first, room, .. } = *self;
         let expected = candidate.filter.expect(scans.span_s, model);
         let guess = expected.map_from_body * scans.body_from_scan;
         let lever_m = guess.translation.vector - expected.map_from_body.translation.vector;
@@ -101,7 +103,9 @@ impl SweepMatcher<'_> {
         let find = |scope: Scope, guess_covariance: Option<Matrix6<f64>>| {
             let options = AlignOptions { guess_covariance, ..options.clone() };
             let found = effort.find(matcher, points, (&guess, scope), options, reach)?;
-            Ok::<_, Stop>(found.map(|modes| branch_out(candidate, modes, &expected, scans, model)))
+            Ok::<_, Stop>(
+                found.map(|modes| branch_out(candidate, modes, room, &expected, scans, model)),
+            )
         };
         if reach == Reach::Glance {
             return find(Scope::Guess, prior(&expected.covariance));
@@ -113,13 +117,12 @@ impl SweepMatcher<'_> {
             let held = Matrix6::identity() - seen.free;
             held * expected.covariance * held
         };
-        let is_sure = |covariance: &Matrix6<f64>| {
-            sigmas(covariance).iter().zip(SURE).all(|(sigma, most)| *sigma < most)
-        };
+        let is_sure = |covariance: &Matrix6<f64>| is_under(covariance, SURE);
         let mut partial = None;
         if let Some(last) = candidate.seen.as_ref().filter(|last| is_sure(&but_for(last))) {
             let near = find(Scope::Guess, prior(&but_for(last)))?;
             if let Some([only]) = near.as_deref()
+                && only.alignment.rival.is_none()
                 && let Some(seen) = &only.candidate.seen
                 && is_sure(&but_for(seen))
                 && surprise(seen, &expected) == 0.0

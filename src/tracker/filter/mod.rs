@@ -113,11 +113,22 @@ impl Filter {
     pub fn absorb(&mut self, other: &Self) {
         let mut offset = other.state.minus(&self.state);
         offset.rows_range_mut(GYRO_BIAS..).fill(0.0);
-        self.covariance += offset * offset.transpose();
+        self.covariance += 0.25 * offset * offset.transpose();
+    }
+
+    /// The time that has passed is uncertain by `sigma_s`, and so is the way that was made in it.
+    pub fn doubt_time(&mut self, sigma_s: f64) {
+        let way_m = self.state.map_from_body.rotation * self.state.velocity_m_s * sigma_s;
+        add_block(&mut self.covariance, (POSITION, POSITION), way_m * way_m.transpose());
     }
 }
 
 /// The greatest σ of a pose's position, and of its rotation, along the map's axes.
 pub(super) fn sigmas(covariance: &Matrix6<f64>) -> [f64; 2] {
     [POSITION, ROTATION].map(|first| covariance.diagonal().fixed_rows::<3>(first).amax().sqrt())
+}
+
+/// Whether those are within `limits`.
+pub(super) fn is_under(covariance: &Matrix6<f64>, limits: [f64; 2]) -> bool {
+    sigmas(covariance).iter().zip(limits).all(|(sigma, most)| *sigma <= most)
 }

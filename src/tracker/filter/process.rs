@@ -5,10 +5,11 @@
 //! travel     by the accelerometer: a = R½ (f − ba) + g                 p′ = p + R v dt + ½ a dt²
 //!                                                                      v′ = R′ᵀ (R v + a dt)
 //!            by odometry Δp:                                           p′ = p + (1 + s) R Δp
-//!            by the motion model, which keeps v:                       p′ = p + R½ v dt
+//!            by the motion model, where v follows yaw but not tilt:    p′ = p + R½ v½ dt
+//!                                                                      v′ = exp(−w_tilt dt) v
 //! ```
 //!
-//! R½ is the rotation in the middle of the step. dt may be negative.
+//! R½ and v½ are those in the middle of the step. dt may be negative.
 
 use nalgebra::{Isometry3, Matrix3, SMatrix, UnitQuaternion, Vector3};
 
@@ -22,6 +23,10 @@ const TILT_DECAY_S: f64 = 0.3;
 /// At speed, turning is limited by its lateral acceleration, which walks this many times as fast as
 /// the speed.
 const LATERAL_SHARE: f64 = 2.0;
+/// Slopes make the vertical velocity walk by this share of the speed.
+const SLOPE_SHARE: f64 = 0.01;
+/// A vehicle on wheels rolls and pitches this share as much as a sensor in the hand.
+const WHEELED_SHARE: f64 = 0.25;
 /// The gyroscope's noise grows by this share of its reading, for errors of scale, axes and timing.
 const GYRO_SHARE: f64 = 0.005;
 /// The walk of a standing vehicle's odometry in a second, as that of this many metres.
@@ -60,6 +65,11 @@ impl Step {
         Matrix3::identity() * level + (vertical - level) * self.up * self.up.transpose()
     }
 
+    /// Projects a rate onto roll and pitch.
+    fn tilt(&self) -> Matrix3<f64> {
+        self.by_axis(0.0, 1.0)
+    }
+
     /// The share of the rate that is left after `share` of the step.
     fn decay(&self, share: f64) -> Matrix3<f64> {
         let left = |decay_s: f64| (-share * self.step_s.abs() / decay_s).exp();
@@ -92,7 +102,10 @@ impl Step {
                 let moved_m = it.before_from_after.translation.vector * (1.0 + state.scale_error);
                 (before * moved_m, half_turn.inverse() * moved_m / dt)
             }
-            Travel::Model => (middle * state.velocity_m_s * dt, state.velocity_m_s),
+            Travel::Model => {
+                let back = UnitQuaternion::from_scaled_axis(self.tilt() * rate_rad_s * (-0.5 * dt));
+                (middle * (back * state.velocity_m_s) * dt, back * back * state.velocity_m_s)
+            }
         };
         let position_m = state.map_from_body.translation.vector + moved_m;
         State {
@@ -165,9 +178,15 @@ impl Step {
                 }
             }
             Travel::Model => {
-                through_rate(POSITION, -0.5 * dt * dt * middle * crossed);
+                let tilted = (self.tilt() * self.mean_rate_rad_s(before) * dt).cross_matrix();
+                through_rate(
+                    POSITION,
+                    -0.5 * dt * dt * middle * crossed * (identity - self.tilt()),
+                );
+                through_rate(VELOCITY, dt * crossed * self.tilt());
                 add_block(&mut f, (POSITION, ROTATION), -moved_m.cross_matrix());
-                add_block(&mut f, (POSITION, VELOCITY), middle * dt);
+                add_block(&mut f, (POSITION, VELOCITY), middle * (identity - 0.5 * tilted) * dt);
+                add_block(&mut f, (VELOCITY, VELOCITY), 0.5 * tilted * tilted - tilted);
             }
         }
         f.fixed_rows_mut::<3>(RATE).copy_from(&w);
@@ -184,7 +203,11 @@ impl Step {
         let agility = lateral.powi(2) / (lateral.powi(2) + turning.powi(2)).max(f64::MIN_POSITIVE);
         let (yaw, tilt) = (noise.yaw_acceleration_rad_s2, noise.tilt_acceleration_rad_s2);
         [
-            self.by_axis(noise.vertical_acceleration_m_s2.powi(2), noise.acceleration_m_s2.powi(2)),
+            self.by_axis(
+                noise.vertical_acceleration_m_s2.powi(2)
+                    + SLOPE_SHARE.powi(2) * state.velocity_m_s.norm_squared(),
+                noise.acceleration_m_s2.powi(2),
+            ),
             self.by_axis(yaw.powi(2), tilt.powi(2)) * agility,
         ]
     }
@@ -222,8 +245,8 @@ impl Step {
             Turn::Odometry(it) => {
                 let way = distance_m + after.rate_rad_s.norm() * dt + STANDING_M * dt;
                 // Wheels do not feel roll and pitch.
-                let tilt = self.by_axis(0.0, TILT_DECAY_S) * angular;
-                let density = stated(&it.density.fixed_rows::<3>(3).into()) + tilt * TILT_DECAY_S;
+                let tilt = self.tilt() * angular * (WHEELED_SHARE * TILT_DECAY_S).powi(2);
+                let density = stated(&it.density.fixed_rows::<3>(3).into()) + tilt;
                 let covariance = even(noise.odometry_rad) * way + density * dt;
                 measured(&mut q, ROTATION, covariance, angular * it.gap_s.min(YAW_DECAY_S) / 3.0);
             }
@@ -241,7 +264,13 @@ impl Step {
                 odometry_covariance(&it, dt, noise),
                 linear * it.gap_s / 3.0,
             ),
-            Travel::Model => integrated(&mut q, POSITION, linear),
+            Travel::Model => {
+                let mut unfollowed = Square::identity();
+                let by_tilt = after.velocity_m_s.cross_matrix() * self.tilt() * r.transpose();
+                add_block(&mut unfollowed, (VELOCITY, ROTATION), by_tilt);
+                q = unfollowed * q * unfollowed.transpose();
+                integrated(&mut q, POSITION, linear);
+            }
         }
         add_block(&mut q, (GYRO_BIAS, GYRO_BIAS), even(noise.gyro_bias_walk_rad_s2) * dt);
         let bias = ACCELEROMETER_BIAS;
