@@ -20,7 +20,7 @@ const MAX_SURPRISE: f64 = 25.0;
 pub(super) const SAME: [f64; 2] = [0.3, 0.05];
 /// The σ of a good guess. A scan that holds less than a tunnel does fits in too many places to narrow
 /// a wider one.
-const NARROW: [f64; 2] = [0.75, 0.2];
+pub(super) const NARROW: [f64; 2] = [0.75, 0.2];
 
 /// A candidate after one scan.
 #[derive(Clone, Debug)]
@@ -30,6 +30,9 @@ pub(super) struct Branch {
     pub alignment: Alignment,
     /// None if the scan was not looked at.
     pub log_likelihood: Option<f64>,
+    /// Of the prediction that it matched in every direction. A narrow one that comes true is stronger
+    /// evidence than a wide one.
+    pub ln_volume: Option<f64>,
     /// The body's pose that was expected at the stamp, if there was a guess.
     pub prediction: Option<Isometry3<f64>>,
 }
@@ -48,7 +51,7 @@ impl Branch {
         let prediction =
             candidate.radius_m.is_none().then_some(candidate.filter.state.map_from_body);
         let candidate = candidate.missed();
-        Self { candidate, alignment, log_likelihood, prediction }
+        Self { candidate, alignment, log_likelihood, ln_volume: None, prediction }
     }
 }
 
@@ -155,12 +158,15 @@ pub(super) fn branch_out(
     let missed = Branch::missed(candidate, verdict, Some(log_likelihood.min(most)));
     let branch = |it: &Weighed, seen: Observation, alignment: Alignment| {
         let mut candidate = candidate.clone();
+        let is_full = candidate.filter.is_anchored && seen.free.trace() < 0.5;
+        let ln_volume = is_full.then(|| seen.ln_volume(expected, &even_covariance(SLACK)));
         candidate.update(seen, expected, model);
         candidate.weight.log_prior -= it.surprise;
         Branch {
             candidate,
             alignment,
             log_likelihood: Some(it.mode.log_likelihood),
+            ln_volume,
             prediction: missed.prediction,
         }
     };

@@ -1,16 +1,20 @@
 //! Weighs the candidates against each other, and keeps those that are not ruled out.
 
-use super::branch::{Branch, SAME};
+use super::branch::{Branch, NARROW, SAME};
 use super::candidate::Candidate;
-use super::filter::sigmas;
+use super::filter::{is_under, sigmas};
 use crate::base::se3::{boxminus, even_covariance};
 use crate::localize::parameters::Parameters;
 
 const PARAMETERS: &Parameters = &Parameters::FITTED;
 /// Look-alikes fork into no more candidates than this. A broken rhythm can double them.
 pub(super) const MAX_CANDIDATES: usize = 8;
-/// The recent likelihood is the mean of about this many scans.
+/// The recent likelihood is the mean of about this many scans, or of the second if it falls for a wide
+/// candidate.
 const RECENT_SCANS: u32 = 3;
+const WIDE_SCANS: u32 = 12;
+/// The most that a narrow prediction gains on a wide one when both come true: half a margin.
+const MAX_OCCAM: f64 = 5.0;
 /// After this many cells, a scan shows other things, and its evidence is new.
 const VIEW_CELLS: f64 = 10.0;
 /// Two poses within this many σ are one.
@@ -54,12 +58,22 @@ impl Contest {
             let new_share = 1.0 - (-moved_cells / VIEW_CELLS).exp();
             // Nor does a scan count against one that it was not tried on.
             let most = branches.iter().filter_map(|it| it.log_likelihood).fold(f64::MIN, f64::max);
+            let narrowest = branches.iter().filter_map(|it| it.ln_volume).fold(f64::MAX, f64::min);
             for branch in &mut branches {
+                let is_wide = !is_under(&branch.candidate.filter.pose_covariance(), NARROW);
                 let weight = &mut branch.candidate.weight;
                 let least = if weight.is_incumbent { PARAMETERS.chance_score } else { f64::MIN };
                 let now = branch.log_likelihood.unwrap_or(most).max(least);
                 weight.earlier += (weight.recent - weight.earlier) * new_share;
-                weight.recent += (now - weight.recent) / f64::from(self.scans);
+                // A search of a wide area misses its best pose now and then.
+                let scans = if is_wide && now < weight.recent && self.scans > 1 {
+                    WIDE_SCANS
+                } else {
+                    self.scans
+                };
+                weight.recent += (now - weight.recent) / f64::from(scans);
+                weight.log_prior -=
+                    branch.ln_volume.map_or(0.0, |it| (it - narrowest).min(MAX_OCCAM));
             }
         }
         branches.sort_by(|a, b| total(&b.candidate).total_cmp(&total(&a.candidate)));

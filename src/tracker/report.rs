@@ -11,10 +11,9 @@ use super::scan_set::ScanSet;
 use super::sensors::vehicle_from_body;
 use crate::base::alignment::{ReasonCode, Status, unknown_covariance};
 use crate::base::se3::{boxminus, transform_covariance};
-use crate::localize::degeneracy::{MAX_SIGMA_M, MAX_SIGMA_RAD};
 
-/// A trusted pose has no greater σ than a trusted match.
-const TRUSTED: [f64; 2] = [MAX_SIGMA_M, MAX_SIGMA_RAD];
+/// A trusted pose has no greater σ than this, which is 0.4 of what is wrong.
+const TRUSTED: [f64; 2] = [0.2, 0.035];
 /// What one scan holds, the filter carries through the next ones for this long.
 const CARRIED_S: f64 = 1.0;
 /// The share of a match's covariance that is the same from scan to scan, and does not average out.
@@ -76,16 +75,13 @@ pub(super) fn tracked(
             away.xyz().norm(),
             away.fixed_rows::<3>(3).norm().to_degrees()
         ));
-    } else if best.is_matched()
-        && is_under(&filter.pose_covariance(), TRUSTED)
-        && filter.partial_s <= CARRIED_S
-    {
+    } else if best.is_matched() && is_under(&covariance, TRUSTED) && filter.partial_s <= CARRIED_S {
         (alignment.status, alignment.reason, alignment.reason_code) =
             (Status::Localized, None, None);
         (alignment.unconstrained, alignment.rival) = (Vec::new(), None);
     } else if alignment.is_localized() {
-        let reason = "the sensor's speed during the sweep is not known yet, so the pose may be off \
-                      along its path; wait for the next scan";
+        let reason = "the scan fits, but the sensor's speed during the sweep is not known well enough \
+                      to give the pose at the stamp; wait for the next scan";
         alignment.refuse(ReasonCode::UnknownSpeed, reason.into());
     }
     Tracked {

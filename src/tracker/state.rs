@@ -142,6 +142,9 @@ impl TrackerState {
                 let mut stepped = candidate.without_aids().unwrap_or_else(|| candidate.clone());
                 stepped.predict(tick.stamp_s - slip_s, &model.unaided());
                 stepped.set_time(tick.stamp_s);
+                // A clock is seldom set far ahead, while a gap is often long.
+                stepped.weight.log_prior -=
+                    slip_s.max(0.0).powi(2).ln_1p().min(PARAMETERS.tail_surprise);
                 if is_measured {
                     stepped.weight.log_prior -= PARAMETERS.widest_margin() + MEASURED_TIME_EXCESS;
                 }

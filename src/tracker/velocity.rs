@@ -7,7 +7,7 @@ use nalgebra::{Isometry3, Vector3, Vector6};
 use super::branch::Branch;
 use super::candidate::Candidate;
 use super::deskew::WHOLE;
-use super::filter::{Filter, Model, sigmas};
+use super::filter::{Filter, Model, is_under, sigmas};
 use super::sweep_matcher::{Effort, Reach, Stop, SweepMatcher};
 use crate::base::alignment::Alignment;
 use crate::base::config::AlignOptions;
@@ -18,8 +18,8 @@ use crate::base::se3::{boxminus, even_covariance};
 /// Two motions that move a typical point to within this many cells of each other deskew alike.
 const SAME_SKEW_CELLS: f64 = 0.05;
 const TYPICAL_RANGE_CELLS: f64 = 10.0;
-/// The most that the σ of the motion during a sweep may be for its match to be trusted.
-const MAX_SKEW_M: f64 = 0.1;
+/// If the motion during half a sweep has a greater σ, it is estimated from the sweep itself.
+const MAX_SKEW: [f64; 2] = [0.1, 0.025];
 /// A sweep's two ends, and the time between them, in half sweeps. The middle is left out because
 /// it fits under any velocity.
 const ENDS: [Range<f32>; 2] = [WHOLE.start..-0.2, 0.2..WHOLE.end];
@@ -33,6 +33,8 @@ const ENDS_SIGMA: [f64; 2] = [0.05, 0.005];
 const SPEED_STEPS: i32 = 7;
 const SPEED_STEP_M_S: f64 = 5.0;
 const KEPT_SPEEDS: usize = 3;
+/// What the other speeds lose, in log odds, for each scan that fits better at one of those.
+const OTHER_SPEEDS: f64 = 2.0;
 /// Once the position has a greater σ, no speed brings it within reach of one registration.
 const SPEEDS_SIGMA_M: f64 = 12.0;
 
@@ -51,12 +53,16 @@ impl SweepMatcher<'_> {
         let best = &first[0];
         let expected = best.candidate.filter.expect(self.scans.span_s, model);
         let mut again = None;
-        if sigmas(&expected.skew)[0] > MAX_SKEW_M {
+        if !is_under(&expected.skew, MAX_SKEW) {
             let mut informed = candidate.clone();
             if self.estimate_velocity(&mut informed, &best.alignment.map_from_scan, model)? {
                 again = self.look(&informed, &informed.filter, model, reach)?;
             } else if !best.alignment.is_localized() && candidate.radius_m.is_none() {
                 let found = self.try_speeds(candidate, &best.alignment, model)?;
+                // It stands for the other speeds, each of which has now fitted worse.
+                if found.iter().any(|it| it.log_likelihood > first[0].log_likelihood) {
+                    first.iter_mut().for_each(|it| it.candidate.weight.log_prior -= OTHER_SPEEDS);
+                }
                 first.extend(found);
             }
         } else if best.is_matched()

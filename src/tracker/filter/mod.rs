@@ -123,9 +123,13 @@ impl Filter {
     }
 }
 
-/// The greatest σ of a pose's position, and of its rotation, along the map's axes.
+/// The greatest σ of a pose's position, and of its rotation: by λ ≈ ‖A⁴‖^¼, which is at most 7% over.
 pub(super) fn sigmas(covariance: &Matrix6<f64>) -> [f64; 2] {
-    [POSITION, ROTATION].map(|first| covariance.diagonal().fixed_rows::<3>(first).amax().sqrt())
+    [POSITION, ROTATION].map(|first| {
+        let block = covariance.fixed_view::<3, 3>(first, first);
+        let squared = block * block;
+        (squared * squared).norm().powf(0.125)
+    })
 }
 
 /// Whether those are within `limits`.

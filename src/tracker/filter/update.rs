@@ -73,6 +73,12 @@ impl Observation {
         let (innovation, covariance) = self.held(expected, &(expected.covariance + slack));
         distance_squared(&innovation, covariance)
     }
+
+    /// The logarithm of how many times the `slack`'s volume the prediction left open to it.
+    pub fn ln_volume(&self, expected: &Expectation, slack: &Matrix6<f64>) -> f64 {
+        let volume = |covariance: &Matrix6<f64>| self.held(expected, covariance).1.determinant();
+        (0.5 * (volume(&(expected.covariance + slack)) / volume(slack)).ln()).max(0.0)
+    }
 }
 
 fn distance_squared<const N: usize>(of: &SVector<f64, N>, covariance: SMatrix<f64, N, N>) -> f64 {
