@@ -81,10 +81,15 @@ impl<'a> Aligner<'a> {
         self.continue_from(prior, first)
     }
 
-    /// Registers from the guess alone, for a caller who knows that no rival is within reach.
-    pub(crate) fn confirm(&mut self, prior: Prior) -> Result<Trial> {
+    /// For a caller whose prior is so narrow that its `seeds` cover it. They are tried unless the
+    /// guess itself leads to a clear fit that it expects.
+    pub(crate) fn confirm(&mut self, prior: Prior, seeds: Vec<Pose>) -> Result<Trial> {
         let first = self.register(&prior.centre)?;
-        let trial = self.trial(prior, first.0);
+        let mut trial = self.trial(prior, first.0);
+        self.starts.has_full_scores = self.starts.schedule.uses_all_points;
+        if !(seeds.is_empty() || trial.is_clear(PARAMETERS) && trial.is_likely(PARAMETERS)) {
+            self.starts.restart(1, seeds, f64::INFINITY, &mut trial)?;
+        }
         finalists::finish(&mut self.starts.registrar, trial)
     }
 

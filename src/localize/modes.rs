@@ -21,6 +21,8 @@ pub(crate) struct Mode {
     pub free: Matrix6<f64>,
     /// Whether the fit holds every direction, though a rival may have shown one to be weak.
     pub is_whole: bool,
+    /// Whether only a look-alike could fit as well.
+    pub is_clear: bool,
     pub log_likelihood: f64,
     /// Under the prior that it was sought with.
     pub surprise: f64,
@@ -71,6 +73,7 @@ impl Trial {
                 free: transform_covariance(&self.degeneracy(it).covariance(), &offset_m),
                 alignment: Alignment { scores: verdict.scores, ..alignment },
                 is_whole: refusal.is_none() || (is_freed && std::ptr::eq(it, &*best)),
+                is_clear: it.is_clear(),
                 log_likelihood: it.fit.log_likelihood(parameters),
                 surprise: self.prior.surprise(&it.map_from_pivot, parameters),
                 over_chance: self.over_chance(it, parameters),

@@ -6,15 +6,15 @@ use super::Matcher;
 use crate::base::config::AlignOptions;
 use crate::base::error::Result;
 use crate::base::points::Points;
-use crate::base::progress::OnProgress;
+use crate::base::progress::{OnProgress, ignore_progress};
 use crate::localize::modes::Modes;
 use crate::localize::parameters::Parameters;
 
 /// Where the pose is sought, about a guess.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Scope {
-    /// Where registration from the guess leads. No rival is sought.
-    Guess,
+pub(crate) enum Scope<'a> {
+    /// Where registration leads from the guess, and from these other poses.
+    Seeds(&'a [Isometry3<f64>]),
     /// Wherever the options' prior allows.
     Prior,
     /// At any height and heading, within this many metres across the map.
@@ -43,7 +43,7 @@ impl Matcher {
     pub(crate) fn modes(
         &self,
         scan: Points<'_>,
-        (guess, scope): (&Isometry3<f64>, Scope),
+        (guess, scope): (&Isometry3<f64>, Scope<'_>),
         options: &AlignOptions,
         on_search: Option<OnProgress<'_>>,
     ) -> Result<Option<Modes>> {
@@ -52,19 +52,20 @@ impl Matcher {
             Scope::Disc(radius_m) => self.search_prior(&task, Some((*guess, radius_m))),
             _ => task.prior(guess),
         };
-        let (trial, view) = match on_search {
-            _ if scope == Scope::Guess && options.max_iterations > 0 => {
+        let (trial, view) = match (scope, on_search) {
+            (Scope::Seeds(seeds), _) if options.max_iterations > 0 => {
                 self.engines.with_fallback(|engine| {
                     let view = self.view_at(&prior.centre, engine)?;
+                    let seeds = seeds.iter().map(|seed| task.scan.map_from_pivot(seed)).collect();
                     let trial = task
                         .aligner(&mut *view.pyramid.session(&task.scan)?)
-                        .confirm(prior.clone())?;
+                        .confirm(prior.clone(), seeds)?;
                     Ok((trial, view))
                 })?
             }
-            Some(on_progress) => self.trial(&task, &prior, on_progress)?,
-            None if task.needs_search(&prior) => return Ok(None),
-            None => self.trial(&task, &prior, &mut crate::base::progress::ignore_progress)?,
+            (_, Some(on_progress)) => self.trial(&task, &prior, on_progress)?,
+            (_, None) if task.needs_search(&prior) => return Ok(None),
+            (_, None) => self.trial(&task, &prior, &mut ignore_progress)?,
         };
         Ok(Some(trial.modes(task.judge(&trial, &view), task.context(&view), &Parameters::FITTED)))
     }

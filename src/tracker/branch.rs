@@ -16,6 +16,8 @@ const SLACK: [f64; 2] = [0.1, 0.02];
 const UNSURPRISING: f64 = 6.0;
 /// The most that it can be, since a filter can be wrong.
 const MAX_SURPRISE: f64 = 25.0;
+/// The surprise that a scan fits nowhere within the prediction. A greater one takes a better fit.
+const MISS_SURPRISE: f64 = 5.0;
 /// Two poses this close are one, in metres and radians.
 pub(super) const SAME: [f64; 2] = [0.3, 0.05];
 /// The σ of a good guess. A scan that holds less than a tunnel does fits in too many places to narrow
@@ -30,6 +32,8 @@ pub(super) struct Branch {
     pub alignment: Alignment,
     /// None if the scan was not looked at.
     pub log_likelihood: Option<f64>,
+    /// Whether only a look-alike could fit as well.
+    pub is_clear: bool,
     /// Of the prediction that it matched in every direction. A narrow one that comes true is stronger
     /// evidence than a wide one.
     pub ln_volume: Option<f64>,
@@ -51,7 +55,7 @@ impl Branch {
         let prediction =
             candidate.radius_m.is_none().then_some(candidate.filter.state.map_from_body);
         let candidate = candidate.missed();
-        Self { candidate, alignment, log_likelihood, ln_volume: None, prediction }
+        Self { candidate, alignment, log_likelihood, is_clear: false, ln_volume: None, prediction }
     }
 }
 
@@ -137,7 +141,8 @@ pub(super) fn branch_out(
     let least = all.first().map_or(0.0, |best| best.weight() - margin);
     all.retain(|it| it.weight() >= least);
     let is_implausible = |best: &&Weighed| {
-        best.mode.over_chance < f64::from(candidate.filter.is_anchored) * best.surprise
+        best.mode.over_chance
+            < f64::from(candidate.filter.is_anchored) * (best.surprise - MISS_SURPRISE).max(0.0)
     };
     if let Some(best) = all.first().filter(is_implausible) {
         let off = boxminus(&best.seen.map_from_body, &expected.map_from_body);
@@ -166,6 +171,7 @@ pub(super) fn branch_out(
             candidate,
             alignment,
             log_likelihood: Some(it.mode.log_likelihood),
+            is_clear: it.mode.is_clear,
             ln_volume,
             prediction: missed.prediction,
         }

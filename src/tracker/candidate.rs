@@ -4,10 +4,11 @@ use std::collections::VecDeque;
 
 use nalgebra::{Isometry3, Matrix6, Vector6};
 
-use super::filter::{Expectation, Filter, Model, Observation, sigmas};
+use super::filter::{Expectation, Filter, Model, Observation, is_under};
 use super::noise::Noise;
 use super::options::{Start, TrackerOptions};
 use super::sensors::vehicle_from_body;
+use crate::base::config::is_covariance;
 use crate::base::se3::transform_covariance;
 
 /// The σ of a guess that states none, and of the tilt where there is no guess.
@@ -148,7 +149,10 @@ impl Candidate {
         self.filter.predict(time_s, model);
         self.unaided.iter_mut().for_each(|filter| filter.predict(time_s, &model.unaided()));
         // Rounding would soon ruin such a covariance.
-        let is_known = |filter: &Filter| sigmas(&filter.pose_covariance())[0] < UNKNOWN_SIGMA_M;
+        let is_known = |filter: &Filter| {
+            let covariance = filter.pose_covariance();
+            is_under(&covariance, [UNKNOWN_SIGMA_M; 2]) && is_covariance(&covariance)
+        };
         self.unaided.take_if(|filter| !is_known(filter));
         if !is_known(&self.filter) {
             self.filter = Filter::new(last, &Matrix6::zeros(), model.noise);

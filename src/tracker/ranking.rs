@@ -12,7 +12,7 @@ pub(super) const MAX_CANDIDATES: usize = 8;
 /// The recent likelihood is the mean of about this many scans, or of the second if it falls for a wide
 /// candidate.
 const RECENT_SCANS: u32 = 3;
-const WIDE_SCANS: u32 = 12;
+const WIDE_SCANS: u32 = 8;
 /// The most that a narrow prediction gains on a wide one when both come true: half a margin.
 const MAX_OCCAM: f64 = 5.0;
 /// After this many cells, a scan shows other things, and its evidence is new.

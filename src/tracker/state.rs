@@ -186,7 +186,7 @@ impl TrackerState {
         let mut branches = Vec::new();
         for (candidate, is_aided) in self.predict(arrival) {
             let model = if is_aided { model } else { model.unaided() };
-            branches.extend(self.follow(&mut sweep_matcher, &candidate, &model)?);
+            branches.extend(self.follow(&mut sweep_matcher, &candidate, &model, is_aided)?);
         }
         let is_doubted = !scans.is_blind()
             && !branches
@@ -220,6 +220,7 @@ impl TrackerState {
         sweep_matcher: &mut SweepMatcher<'_>,
         candidate: &Candidate,
         model: &Model<'_>,
+        is_aided: bool,
     ) -> Result<Vec<Branch>, Stop> {
         if sweep_matcher.scans.is_blind() {
             let reason = "the scan has no usable point; check the sensor";
@@ -250,7 +251,7 @@ impl TrackerState {
         }
         branches[0].candidate = candidate.missed();
         if let Some(mut unaided) =
-            candidate.without_aids().filter(|it| it.radius_m.is_none() && model.aids.has_motion())
+            candidate.without_aids().filter(|it| it.radius_m.is_none() && is_aided)
         {
             unaided.weight.log_prior -= 0.5 * PARAMETERS.tail_surprise;
             let found = sweep_matcher.branches(&unaided, &model.unaided(), Reach::Near)?;
@@ -331,7 +332,7 @@ impl TrackerState {
             best.seen.as_ref().filter(|seen| status == Status::Localized && seen.free.trace() < 0.5)
         {
             self.health.check_motion(sensors, tick.stamp_s + seen.span_s[0], seen.map_from_body);
-            if best.filter.contradicts_fixes() {
+            if best.filter.rejects_fixes() {
                 let warning = "the fixes lie far from where the scans fit, and are rejected; check the \
                                projection and `antenna_m`, or the receiver's view of the sky";
                 self.health.found.push((Fault::WildFixes, warning.into()));

@@ -4,7 +4,7 @@
 use std::ops::ControlFlow;
 use std::time::Instant;
 
-use nalgebra::{Isometry3, Matrix6};
+use nalgebra::{Isometry3, Matrix6, Vector6};
 
 use super::branch::{Branch, branch_out, surprise};
 use super::candidate::{Candidate, EVERYWHERE_M, is_due};
@@ -16,7 +16,7 @@ use crate::base::config::AlignOptions;
 use crate::base::error::Error;
 use crate::base::points::Points;
 use crate::base::progress::OnProgress;
-use crate::base::se3::{even_covariance, transform_covariance};
+use crate::base::se3::{boxplus, even_covariance, transform_covariance};
 use crate::localize::degeneracy::{MAX_SIGMA_M, MAX_SIGMA_RAD};
 use crate::localize::modes::Modes;
 use crate::matcher::Matcher;
@@ -27,6 +27,11 @@ use crate::matcher::modes::Scope;
 const OPEN: [f64; 2] = [0.25, 0.03];
 /// A prediction with a σ under this has no rival within reach of one registration.
 const SURE: [f64; 2] = [MAX_SIGMA_M, 2.0 * MAX_SIGMA_RAD];
+/// One with a σ under this is covered by seeds that lie this many σ out along each of its axes.
+const COVERED: [f64; 2] = [0.55, 0.4];
+const SEED_SIGMAS: f64 = 1.5;
+/// If their best is a greater surprise, the pose may lie beyond them.
+const COVERED_SURPRISE: f64 = 3.0;
 /// A scan is featureless in its worst direction if fewer probes of any class face that.
 const FEATURELESS_PROBES: f64 = 15.0;
 /// Even so, the length of a tunnel is searched once in this many scans.
@@ -37,6 +42,8 @@ const TUNNEL_PERIOD: u32 = 8;
 pub(super) enum Reach {
     /// By one registration, which proves nothing.
     Glance,
+    /// By the few that cover a narrow prediction.
+    Seeds,
     /// Wherever the prediction allows, unless that takes a search.
     Near,
     /// By a search too.
@@ -70,6 +77,23 @@ fn is_featureless(measures: &Measures) -> bool {
     measures.weakest_support + 1.0 < FEATURELESS_PROBES * measures.weakest_share
 }
 
+/// To each side along the principal axes of the position and of the rotation, where one registration
+/// from the `guess` does not reach.
+fn sigma_points(guess: &Isometry3<f64>, covariance: &Matrix6<f64>) -> Vec<Isometry3<f64>> {
+    let mut seeds = Vec::new();
+    for (first, sure) in [(0, SURE[0]), (3, SURE[1])] {
+        let block = covariance.fixed_view::<3, 3>(first, first).into_owned();
+        let Some(eigen) = block.try_symmetric_eigen(1e-9, 100) else { continue };
+        for axis in (0..3).filter(|&axis| eigen.eigenvalues[axis] > sure * sure) {
+            let (mut step, sigma) = (Vector6::zeros(), eigen.eigenvalues[axis].sqrt());
+            step.fixed_rows_mut::<3>(first).copy_from(&(eigen.eigenvectors.column(axis) * sigma));
+            seeds
+                .extend([SEED_SIGMAS, -SEED_SIGMAS].map(|sigmas| boxplus(guess, &(step * sigmas))));
+        }
+    }
+    seeds
+}
+
 pub(super) struct SweepMatcher<'a> {
     pub matcher: &'a Matcher,
     pub options: &'a AlignOptions,
@@ -100,7 +124,7 @@ impl SweepMatcher<'_> {
         };
         let body_at = |after_s| motion.pose_ahead(after_s, model);
         let points = scans.points(body_at, &WHOLE, matcher.threads(), self.buffer_m);
-        let find = |scope: Scope, guess_covariance: Option<Matrix6<f64>>| {
+        let find = |scope: Scope<'_>, guess_covariance: Option<Matrix6<f64>>| {
             let options = AlignOptions { guess_covariance, ..options.clone() };
             let found = effort.find(matcher, points, (&guess, scope), options, reach)?;
             Ok::<_, Stop>(
@@ -108,36 +132,47 @@ impl SweepMatcher<'_> {
             )
         };
         if reach == Reach::Glance {
-            return find(Scope::Guess, prior(&expected.covariance));
+            return find(Scope::Seeds(&[]), prior(&expected.covariance));
         }
 
-        // One registration will do if it confirms a sure prediction. Along a tunnel that need not be
-        // sure, since the match claims nothing there.
+        // A few registrations will do if they confirm a narrow prediction. Along a tunnel that need not
+        // be narrow, since the match claims nothing there.
         let but_for = |seen: &Observation| {
             let held = Matrix6::identity() - seen.free;
             held * expected.covariance * held
         };
-        let is_sure = |covariance: &Matrix6<f64>| is_under(covariance, SURE);
         let mut partial = None;
-        if let Some(last) = candidate.seen.as_ref().filter(|last| is_sure(&but_for(last))) {
-            let near = find(Scope::Guess, prior(&but_for(last)))?;
-            if let Some([only]) = near.as_deref()
+        if let Some(covariance) =
+            candidate.seen.as_ref().map(but_for).filter(|it| is_under(it, COVERED))
+        {
+            let mut near =
+                find(Scope::Seeds(&sigma_points(&guess, &covariance)), prior(&covariance))?;
+            if let Some([only]) = near.as_deref_mut()
                 && only.alignment.rival.is_none()
                 && let Some(seen) = &only.candidate.seen
-                && is_sure(&but_for(seen))
-                && surprise(seen, &expected) == 0.0
+                && is_under(&but_for(seen), COVERED)
+                && surprise(seen, &expected) < COVERED_SURPRISE
             {
+                // The seeds cover only the directions that the last match held.
+                let is_covered = is_under(&(expected.covariance - covariance), SURE);
                 let is_tunnel =
                     candidate.partial_matches > 0 && is_featureless(&only.alignment.measures);
                 let is_search_due = matches!(effort, Effort::Full(_))
                     && is_due(candidate.partial_matches, TUNNEL_PERIOD);
-                if is_sure(&expected.covariance) && (seen.is_whole || is_tunnel)
-                    || is_tunnel && !is_search_due
-                {
+                if is_covered && (seen.is_whole || is_tunnel) {
                     return Ok(near);
                 }
-                partial = near;
+                if !is_covered {
+                    only.log_likelihood = None;
+                }
+                partial = near.filter(|it| !it[0].alignment.is_localized());
+                if partial.is_some() && is_tunnel && !is_search_due {
+                    return Ok(partial);
+                }
             }
+        }
+        if reach == Reach::Seeds {
+            return Ok(None);
         }
         let found = match candidate.radius_m {
             Some(radius_m) => {
@@ -157,7 +192,7 @@ impl Effort<'_> {
         self,
         matcher: &Matcher,
         points: Points<'_>,
-        about: (&Isometry3<f64>, Scope),
+        about: (&Isometry3<f64>, Scope<'_>),
         mut options: AlignOptions,
         reach: Reach,
     ) -> Result<Option<Modes>, Stop> {

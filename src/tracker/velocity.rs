@@ -29,6 +29,9 @@ const MAX_ROUNDS: usize = 8;
 const MIN_INLIER_SHARE: f64 = 0.25;
 /// The σ of the motion between the two ends, beyond that of their matches.
 const ENDS_SIGMA: [f64; 2] = [0.05, 0.005];
+/// The σ of the way that a slow vehicle makes from one scan to the next, if that is no longer than this.
+const SLOW_M: f64 = 0.4;
+const MAX_PERIOD_S: f64 = 1.0;
 /// An unknown speed is tried in this many steps each way, as a Gaussian sum, and the best few are kept.
 const SPEED_STEPS: i32 = 7;
 const SPEED_STEP_M_S: f64 = 5.0;
@@ -47,6 +50,9 @@ impl SweepMatcher<'_> {
         model: &Model<'_>,
         reach: Reach,
     ) -> Result<Option<Vec<Branch>>, Stop> {
+        if let Some(slow) = self.try_slow(candidate, model)? {
+            return Ok(Some(slow));
+        }
         let Some(mut first) = self.look(candidate, &candidate.filter, model, reach)? else {
             return Ok(None);
         };
@@ -71,6 +77,27 @@ impl SweepMatcher<'_> {
             again = self.look(candidate, &best.candidate.filter, model, reach)?;
         }
         Ok(Some(again.filter(|again| again[0].is_matched()).unwrap_or(first)))
+    }
+
+    /// Until its speed is known, a vehicle is likely to be slow: a scan that fits clearly where the last
+    /// one did needs no search.
+    fn try_slow(
+        &mut self,
+        candidate: &Candidate,
+        model: &Model<'_>,
+    ) -> Result<Option<Vec<Branch>>, Stop> {
+        let (filter, step_s) = (&candidate.filter, candidate.filter.partial_s);
+        let sigma_m_s = SLOW_M / step_s;
+        if step_s > MAX_PERIOD_S
+            || filter.is_speed_matched
+            || filter.speed_sigma_m_s(&Vector3::x()) < sigma_m_s
+        {
+            return Ok(None);
+        }
+        let mut slow = candidate.clone();
+        slow.update_with_twist(&filter.twist(), &even_covariance([sigma_m_s, 1e3]));
+        let found = self.look(&slow, &slow.filter, model, Reach::Seeds)?;
+        Ok(found.filter(|found| found[0].is_clear && found[0].alignment.is_localized()))
     }
 
     /// A wrong speed smears the few things that hold a tunnel or a highway along its length. So each

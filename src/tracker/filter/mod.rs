@@ -55,6 +55,8 @@ pub(super) struct Filter {
     pub covariance: Square,
     /// Whether a scan has given the pose. Until then it is a guess, which may be far off.
     pub is_anchored: bool,
+    /// Whether two scans have, and so the speed.
+    pub is_speed_matched: bool,
     /// Since the last match that held every direction.
     pub partial_s: f64,
     /// Since the last match, and since the last that held the height.
@@ -88,6 +90,7 @@ impl Filter {
             state,
             covariance,
             is_anchored: false,
+            is_speed_matched: false,
             partial_s: f64::INFINITY,
             unmatched_s: 0.0,
             unheld_s: 0.0,

@@ -16,6 +16,9 @@ const MAX_STRIDES: f64 = 200.0;
 const MAX_GAP_S: f64 = 1e4;
 /// The accelerometer gives way to odometry while the speed has a greater σ.
 const KNOWN_SPEED_M_S: f64 = 1.5;
+/// Beyond the range of common IMUs: 2,000°/s and 16 g.
+const MAX_RATE_RAD_S: f64 = 40.0;
+const MAX_FORCE_M_S2: f64 = 160.0;
 /// Entering a lift, and waiting for it to move, takes about this long.
 const BOARDING_S: f64 = 10.0;
 /// A change of velocity by more than this many σ is not the vehicle's.
@@ -38,11 +41,15 @@ impl Filter {
     fn step(&self, state: &State, from_s: f64, step_s: f64, model: &Model<'_>) -> Step {
         let (aids, to_s) = (model.aids, from_s + step_s);
         let odometry = aids.odometry.and_then(|it| it.increment(from_s, to_s));
-        let rate = aids.gyro.and_then(|it| it.mean_rate(from_s, to_s));
+        let rate = aids
+            .gyro
+            .and_then(|it| it.mean_rate(from_s, to_s))
+            .filter(|it| it.value.norm() < MAX_RATE_RAD_S);
         let speed_variance = self.covariance.diagonal().fixed_rows::<3>(VELOCITY).max();
         let is_speed_known = speed_variance < KNOWN_SPEED_M_S.powi(2);
         let force = (aids.accelerometer.filter(|_| is_speed_known || odometry.is_none()))
-            .and_then(|it| it.mean_force(from_s, to_s));
+            .and_then(|it| it.mean_force(from_s, to_s))
+            .filter(|it| it.value.norm() < MAX_FORCE_M_S2);
         let travel = force.map(Travel::Accelerometer).or(odometry.map(Travel::Odometry));
         Step {
             step_s,

@@ -146,6 +146,7 @@ impl Filter {
         self.state.map_from_body = model.flattened(&self.state.map_from_body);
         self.unmatched_s = 0.0;
         if seen.is_whole {
+            self.is_speed_matched |= self.partial_s.is_finite();
             self.partial_s = 0.0;
         }
         if held[(2, 2)] > 0.5 {
@@ -199,6 +200,11 @@ impl Filter {
     /// Whether most of the last fixes were rejected.
     pub fn contradicts_fixes(&self) -> bool {
         self.fix_distance_squared() >= GATE
+    }
+
+    /// Whether all of them were, which wild ones seldom bring about.
+    pub fn rejects_fixes(&self) -> bool {
+        self.contradicts_fixes() && self.fix_distances.iter().all(|distance| *distance >= GATE)
     }
 
     pub(super) fn keep_to_plane(&mut self, model: &Model<'_>) {
