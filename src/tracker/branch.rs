@@ -9,6 +9,7 @@ use crate::base::alignment::{Alignment, ReasonCode};
 use crate::base::se3::{boxminus, boxplus, even_covariance, transform_covariance};
 use crate::localize::modes::{Mode, Modes};
 use crate::localize::parameters::Parameters;
+use crate::matcher::Matcher;
 
 /// Added to the σ of an innovation, for the error of the map itself.
 const SLACK: [f64; 2] = [0.1, 0.02];
@@ -44,6 +45,20 @@ pub(super) struct Branch {
 impl Branch {
     pub fn is_matched(&self) -> bool {
         self.candidate.seen.is_some()
+    }
+
+    /// The scan is not tried on the candidate.
+    pub fn unseen(
+        candidate: &Candidate,
+        code: ReasonCode,
+        reason: &str,
+        scans: &ScanSet<'_>,
+        matcher: &Matcher,
+    ) -> Self {
+        let pose = candidate.filter.state.map_from_body * scans.body_from_scan;
+        let mut alignment = Alignment::unknown(pose, matcher.info().backend);
+        alignment.refuse(code, reason.into());
+        Self::missed(candidate, alignment, None)
     }
 
     /// The scan leaves the candidate as it was predicted.

@@ -1,6 +1,8 @@
 //! Checks the other sensors against the scans, names the usual mistakes, and leaves out a sensor
 //! for as long as it is at fault.
 
+use std::collections::VecDeque;
+
 use nalgebra::{Isometry3, Vector3};
 
 use super::filter::state::GRAVITY_M_S2;
@@ -89,6 +91,8 @@ impl Comparison {
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Health {
+    /// Those that no samples cover yet.
+    matches: VecDeque<(f64, Isometry3<f64>)>,
     gyro: Comparison,
     odometry: Comparison,
     is_force_wrong: bool,
@@ -163,8 +167,20 @@ impl Health {
         }
     }
 
-    /// After a match that gave the body's pose at `time_s` in every direction.
-    pub fn check_motion(&mut self, sensors: &Sensors, time_s: f64, map_from_body: Isometry3<f64>) {
+    /// After a match that gave the body's pose at a time, in every direction. It waits for the samples
+    /// that cover it, as long as they may be late.
+    pub fn check_match(&mut self, sensors: &Sensors, now: (f64, Isometry3<f64>), max_delay_s: f64) {
+        self.matches.push_back(now);
+        let spans_s = [sensors.imu.span_s(), sensors.odometry.span_s()];
+        let covered_s =
+            spans_s.into_iter().flatten().fold(f64::MAX, |least_s, span_s| least_s.min(span_s[1]));
+        let is_ready = |it: &mut (f64, _)| it.0 <= covered_s || (now.0 - it.0).abs() > max_delay_s;
+        while let Some((time_s, map_from_body)) = self.matches.pop_front_if(is_ready) {
+            self.check_motion(sensors, time_s, map_from_body);
+        }
+    }
+
+    fn check_motion(&mut self, sensors: &Sensors, time_s: f64, map_from_body: Isometry3<f64>) {
         let force = sensors.imu.mean_force(time_s - 0.05, time_s).map(|it| it.value);
         // In any unit, gravity has its direction.
         if let Some(force) = force.filter(|force| force.norm() > 0.5) {
@@ -208,5 +224,6 @@ impl Health {
     /// After a stamp that may be wrong, the motion since the last match says nothing of a sensor.
     pub fn forget_matches(&mut self) {
         (self.gyro.since, self.odometry.since) = (None, None);
+        self.matches.clear();
     }
 }

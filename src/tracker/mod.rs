@@ -11,6 +11,7 @@ mod health;
 mod noise;
 mod options;
 mod ranking;
+mod relocalize;
 mod report;
 mod results;
 mod samples;

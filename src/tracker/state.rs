@@ -5,9 +5,9 @@ use std::sync::Arc;
 use nalgebra::{Isometry3, Vector3};
 
 use super::branch::Branch;
-use super::candidate::{Candidate, EVERYWHERE_M, is_due};
+use super::candidate::Candidate;
 use super::clock::Tick;
-use super::filter::{Model, sigmas};
+use super::filter::Model;
 use super::health::{Fault, Health};
 use super::noise::Noise;
 use super::options::{Start, TrackerOptions};
@@ -16,23 +16,14 @@ use super::report;
 use super::results::{Estimate, Tracked};
 use super::scan_set::ScanSet;
 use super::sensors::{Odometry, Sensors, vehicle_from_body};
-use super::sweep_matcher::{Effort, Reach, Stop, SweepMatcher};
-use crate::base::alignment::{Alignment, ReasonCode, Status};
+use super::sweep_matcher::{Effort, Stop, SweepMatcher};
+use crate::base::alignment::{ReasonCode, Status};
 use crate::localize::parameters::Parameters;
 use crate::matcher::Matcher;
 
 const PARAMETERS: &Parameters = &Parameters::FITTED;
 /// How far ahead the map is prefetched: less than a block, so that no window is skipped.
 const AHEAD_CELLS: f64 = 24.0;
-/// The radii of the first searches beyond the prediction. Later ones cover the map.
-const RADII_CELLS: [f64; 2] = [12.0, 48.0];
-/// While no scan fits, the prediction's own area is searched at least once in this many scans, and
-/// beyond it once in the second.
-const SEARCH_PERIODS: [u32; 2] = [4, 16];
-/// A search about a fix or a prediction covers this many of its σ.
-const AREA_SIGMAS: f64 = 4.0;
-/// A fix starts a track until it is this old.
-const FIX_AGE_S: f64 = 3.0;
 /// Where other sensors have measured the time pass, a step of the clock is ruled out by this much
 /// over the margin, unless the scan says otherwise.
 const MEASURED_TIME_EXCESS: f64 = 2.0;
@@ -186,16 +177,9 @@ impl TrackerState {
         let mut branches = Vec::new();
         for (candidate, is_aided) in self.predict(arrival) {
             let model = if is_aided { model } else { model.unaided() };
-            branches.extend(self.follow(&mut sweep_matcher, &candidate, &model, is_aided)?);
+            branches.extend(sweep_matcher.follow(&candidate, &model, is_aided)?);
         }
-        let is_doubted = !scans.is_blind()
-            && !branches
-                .iter()
-                .any(|it| it.is_matched() && !it.candidate.filter.contradicts_fixes());
-        let doubts = if is_doubted { self.doubts.saturating_add(1) } else { 0 };
-        if is_doubted && is_due(doubts, SEARCH_PERIODS[1]) {
-            self.recover(&mut sweep_matcher, &mut branches, doubts, &model)?;
-        }
+        let doubts = sweep_matcher.recover(&mut branches, self.doubts, &model)?;
 
         let (filter, mut contest) = (&self.candidates[0].filter, self.contest);
         let step_s = self.time_s().map_or(0.0, |last_s| (tick.stamp_s - last_s).abs().min(1.0));
@@ -214,111 +198,6 @@ impl TrackerState {
         Ok(tracked)
     }
 
-    /// One candidate's branches.
-    fn follow(
-        &self,
-        sweep_matcher: &mut SweepMatcher<'_>,
-        candidate: &Candidate,
-        model: &Model<'_>,
-        is_aided: bool,
-    ) -> Result<Vec<Branch>, Stop> {
-        if sweep_matcher.scans.is_blind() {
-            let reason = "the scan has no usable point; check the sensor";
-            let mut blind =
-                self.unmatched(candidate, ReasonCode::NoOverlap, reason, sweep_matcher.scans);
-            blind.candidate.misses = candidate.misses;
-            return Ok(vec![blind]);
-        }
-        let tries = candidate.misses.saturating_add(1);
-        let reach = if is_due(tries, SEARCH_PERIODS[0]) { Reach::Far } else { Reach::Near };
-        // A fix narrows a search of the whole map, unless that keeps failing.
-        let is_narrowed =
-            candidate.radius_m == Some(EVERYWHERE_M) && !tries.is_multiple_of(SEARCH_PERIODS[1]);
-        let about_fix = self.about_fix(candidate, model).filter(|_| is_narrowed);
-        let Some(mut branches) =
-            sweep_matcher.branches(about_fix.as_ref().unwrap_or(candidate), model, reach)?
-        else {
-            let reason = "no recent scan has fitted, and only some are searched for; keep the scans coming, or reset with a guess";
-            return Ok(vec![self.unmatched(
-                candidate,
-                ReasonCode::Searching,
-                reason,
-                sweep_matcher.scans,
-            )]);
-        };
-        if branches[0].is_matched() {
-            return Ok(branches);
-        }
-        branches[0].candidate = candidate.missed();
-        if let Some(mut unaided) =
-            candidate.without_aids().filter(|it| it.radius_m.is_none() && is_aided)
-        {
-            unaided.weight.log_prior -= 0.5 * PARAMETERS.tail_surprise;
-            let found = sweep_matcher.branches(&unaided, &model.unaided(), Reach::Near)?;
-            branches.extend(found.into_iter().flatten().filter(Branch::is_matched));
-        }
-        Ok(branches)
-    }
-
-    /// The candidate at any heading about the newest fix, if that is recent.
-    fn about_fix(&self, candidate: &Candidate, model: &Model<'_>) -> Option<Candidate> {
-        let (time_s, mut centre) = (candidate.filter.time_s, candidate.filter.state.map_from_body);
-        let (fix_s, fix) =
-            model.aids.fixes?.between(time_s - FIX_AGE_S, time_s + FIX_AGE_S).next_back()?;
-        centre.translation.vector = fix.position_m.push(centre.translation.z);
-        let sigma_m =
-            fix.covariance.trace().sqrt() + self.noise.start_speed_m_s * (time_s - fix_s).abs();
-        Some(candidate.released(centre, AREA_SIGMAS * sigma_m + model.antenna_m.norm()))
-    }
-
-    /// Searches beyond the prediction, since a stamp can be wrong and a sensor can be moved. What is
-    /// found challenges the candidates that there are.
-    fn recover(
-        &self,
-        sweep_matcher: &mut SweepMatcher<'_>,
-        branches: &mut Vec<Branch>,
-        doubts: u32,
-        model: &Model<'_>,
-    ) -> Result<(), Stop> {
-        let Some(old) = branches.iter().map(|it| &it.candidate).find(|it| it.radius_m.is_none())
-        else {
-            return Ok(());
-        };
-        let radius_m = RADII_CELLS.get(doubts as usize - 1).map_or(EVERYWHERE_M, |cells| {
-            cells * self.matcher.resolution_m()
-                + AREA_SIGMAS * sigmas(&old.filter.pose_covariance())[0]
-        });
-        let about_fix = self.about_fix(old, model).filter(|_| old.filter.contradicts_fixes());
-        let mut challenger =
-            about_fix.unwrap_or_else(|| old.released(old.filter.state.map_from_body, radius_m));
-        challenger.weight.log_prior -= PARAMETERS.tail_surprise;
-        let found = sweep_matcher.branches(&challenger, model, Reach::Far)?.unwrap_or_default();
-        // A pose that is one of several, or unconstrained, is not worth leaving a track for.
-        if let [only] = &found[..]
-            && only.alignment.is_localized()
-        {
-            let prediction = branches[0].prediction;
-            branches
-                .iter_mut()
-                .for_each(|it| it.candidate.weight.is_incumbent = it.candidate.filter.is_anchored);
-            branches.push(Branch { prediction, ..only.clone() });
-        }
-        Ok(())
-    }
-
-    fn unmatched(
-        &self,
-        candidate: &Candidate,
-        code: ReasonCode,
-        reason: &str,
-        scans: &ScanSet<'_>,
-    ) -> Branch {
-        let pose = candidate.filter.state.map_from_body * scans.body_from_scan;
-        let mut alignment = Alignment::unknown(pose, self.matcher.info().backend);
-        alignment.refuse(code, reason.into());
-        Branch::missed(candidate, alignment, None)
-    }
-
     fn check_health(
         &mut self,
         best: &Candidate,
@@ -331,7 +210,8 @@ impl TrackerState {
         if let Some(seen) =
             best.seen.as_ref().filter(|seen| status == Status::Localized && seen.free.trace() < 0.5)
         {
-            self.health.check_motion(sensors, tick.stamp_s + seen.span_s[0], seen.map_from_body);
+            let now = (tick.stamp_s + seen.span_s[0], seen.map_from_body);
+            self.health.check_match(sensors, now, self.options.max_delay_s);
             if best.filter.rejects_fixes() {
                 let warning = "the fixes lie far from where the scans fit, and are rejected; check the \
                                projection and `antenna_m`, or the receiver's view of the sky";
@@ -343,8 +223,9 @@ impl TrackerState {
     /// The answer for a scan that is not looked at: the prediction. Nothing changes.
     pub fn pass_over(&self, arrival: Arrival<'_>, code: ReasonCode, reason: &str) -> Tracked {
         let predicted = self.predict(arrival).into_iter().filter(|(_, is_aided)| *is_aided);
-        let branches: Vec<_> =
-            predicted.map(|(it, _)| self.unmatched(&it, code, reason, arrival.scans)).collect();
+        let branches: Vec<_> = predicted
+            .map(|(it, _)| Branch::unseen(&it, code, reason, arrival.scans, &self.matcher))
+            .collect();
         let tracked = report::tracked(
             &branches,
             arrival.scans,

@@ -54,8 +54,10 @@ fn no_wrong_pose_is_trusted_with_every_third_scan() {
         (0..81).step_by(3),
         |time_s| time_s,
         |steps| {
-            // A step's uncertainty spans the hall's pillars, so many poses have a rival.
-            assert!(steps.iter().filter(|step| fails(step)).count() < steps.len() / 2, "{steps:?}");
+            // In between, the map holds a third of each scan: too little to tell a pose from the many
+            // that so long a step allows.
+            assert_none(&steps[..11], fails);
+            assert_none(&steps[25..], fails);
         },
     );
 }

@@ -10,6 +10,9 @@ mod command;
 #[cfg(feature = "cli")]
 mod field;
 mod hall;
+mod mistakes;
+mod pace;
+mod places;
 #[cfg(feature = "cli")]
 mod recorder;
 #[cfg(feature = "cli")]

@@ -8,18 +8,18 @@ use ndt_match::sim::{
 };
 use ndt_match::{Backend, Matcher, Start, Status, Tracker};
 
-use crate::common::cases::{Pose, config};
+use crate::common::cases::{Pose, config, error};
 use crate::{Step, assert_followed, assert_none, timed, tracker};
 
-fn matcher(map: &[[f32; 3]]) -> Arc<Matcher> {
+pub fn matcher(map: &[[f32; 3]]) -> Arc<Matcher> {
     Arc::new(Matcher::new(map, &config(Backend::Cpu)).unwrap())
 }
 
-fn site_drive(family: Family, seed: u64, sensor: Sensor) -> SiteDrive {
+pub fn site_drive(family: Family, seed: u64, sensor: Sensor) -> SiteDrive {
     SiteDrive::new(Site::new(family, seed, Conditions::IDEAL), sensor, 1)
 }
 
-fn aids(has_imu: bool, has_wheels: bool) -> Aids {
+pub fn aids(has_imu: bool, has_wheels: bool) -> Aids {
     let rng = &mut Rng::new(1);
     let (imu, mut wheels) = (Imu::drawn(rng), Wheels::drawn(rng));
     wheels.scale = 1.015;
@@ -27,7 +27,7 @@ fn aids(has_imu: bool, has_wheels: bool) -> Aids {
 }
 
 /// Tracks each sweep, given with the vehicle's true pose, after the samples up to its end.
-fn follow_aided(
+pub fn follow_aided(
     tracker: &mut Tracker,
     samples: &[Sample],
     sweeps: impl Iterator<Item = (Pose, Sweep)>,
@@ -42,7 +42,7 @@ fn follow_aided(
     sweeps.map(step).collect()
 }
 
-fn replay(trip: &Trip, matcher: &Arc<Matcher>) -> Vec<Step> {
+pub fn replay(trip: &Trip, matcher: &Arc<Matcher>) -> Vec<Step> {
     let outcomes = trip.replay(Tracker::new(matcher.clone(), &trip.options()).unwrap());
     let step = |Outcome { tracked, truth, .. }| Step { tracked, truth };
     outcomes.map(Result::unwrap).map(step).collect()
@@ -79,9 +79,18 @@ fn an_imu_and_wheels_carry_the_pose_through_a_bare_tunnel() {
 fn with_an_imu_a_swinging_handheld_sensor_is_never_lost() {
     let drive = site_drive(Family::Rooms, 1, Sensor::Rings16).handheld();
     let matcher = matcher(&drive.map());
-    let steps =
-        replay(&Trip { drive, aids: aids(true, false), events: Vec::new(), seed: 1 }, &matcher);
-    assert!(steps.len() >= 100);
+    let [steps, unaided] = [true, false].map(|has_imu| {
+        replay(
+            &Trip { drive: drive.clone(), aids: aids(has_imu, false), events: Vec::new(), seed: 1 },
+            &matcher,
+        )
+    });
+    let turned_deg = |steps: &[Step]| {
+        steps.iter().map(|it| error(&it.tracked.map_from_vehicle, &it.truth).1).sum::<f64>()
+            / steps.len() as f64
+    };
+    let (aided_deg, unaided_deg) = (turned_deg(&steps), turned_deg(&unaided));
+    assert!(steps.len() >= 100 && 3.0 * aided_deg < unaided_deg, "{aided_deg}° and {unaided_deg}°");
     assert_none(&steps, |it| {
         it.is_wrongly_trusted() || it.tracked.alignment.status == Status::Lost
     });
