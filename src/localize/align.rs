@@ -7,7 +7,7 @@ use nalgebra::{Isometry3, Vector3};
 
 use super::beam_search::{BeamSearch, TOP_LEVEL};
 use super::degeneracy::Freedom;
-use super::finalists::{self, FINALISTS};
+use super::finalists::{self, FINALISTS, SLIDE_M, SLIDE_RAD};
 use super::fit::PROBES;
 use super::hypothesis::{Hypothesis, Registrar, are_distinct};
 use super::multi_start::{MultiStart, PROMOTED, is_within};
@@ -18,6 +18,7 @@ use super::seeds;
 use super::verdict::Trial;
 use crate::base::config::AlignOptions;
 use crate::base::error::Result;
+use crate::base::se3::boxplus;
 use crate::ndt::engine::Session;
 use crate::ndt::scan::LocalScan;
 
@@ -30,6 +31,8 @@ const RIVAL_ROUNDS: usize = 3;
 const STAYED: f64 = 1.5;
 /// A pose with a greater σ may have stopped on a slope, as it does in foliage.
 const PRECISE_M: f64 = 0.03;
+/// A motion is loose if its σ is over this share of what is wrong.
+const LOOSE_SHARE: f64 = 0.08;
 /// About the thickness of a floor slab or a wall.
 const NUDGE_M: f64 = 0.28;
 
@@ -89,6 +92,16 @@ impl<'a> Aligner<'a> {
         self.starts.has_full_scores = self.starts.schedule.uses_all_points;
         if !(seeds.is_empty() || trial.is_clear(PARAMETERS) && trial.is_likely(PARAMETERS)) {
             self.starts.restart(1, seeds, f64::INFINITY, &mut trial)?;
+        }
+        // Along a loose motion a fit may only echo its guess. Then so do fits from either side.
+        let (best, limits) = (trial.best(PARAMETERS), [SLIDE_M * trial.prior.unit_m, SLIDE_RAD]);
+        let steps = best.fit.loose_steps(limits, LOOSE_SHARE, PARAMETERS);
+        let aside = steps.iter().flat_map(|step| {
+            [1.2, -1.2].map(|times| boxplus(&best.map_from_pivot, &(step * times)))
+        });
+        let aside = Vec::from_iter(aside);
+        if !aside.is_empty() {
+            self.starts.probe(aside, &mut trial)?;
         }
         finalists::finish(&mut self.starts.registrar, trial)
     }

@@ -17,8 +17,8 @@ pub(super) const FINALISTS: usize = 4;
 /// They are within this many cells of the best.
 const FINALIST_CELLS: f64 = 32.0;
 /// How far a pose is slid along its weakest motion: to where it is just wrong.
-const SLIDE_M: f64 = 0.55;
-const SLIDE_RAD: f64 = 0.09;
+pub(super) const SLIDE_M: f64 = 0.55;
+pub(super) const SLIDE_RAD: f64 = 0.09;
 
 /// Looks at the contenders again with every probe, each as near to the guess as its degenerate
 /// directions let it be.

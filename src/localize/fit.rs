@@ -106,6 +106,23 @@ impl Fit {
         moves.map(|(support, _)| support.variance_m2(parameters)).fold(0.0, f64::max).sqrt()
     }
 
+    /// The principal motions whose σ is over a `share` of `limits`, in metres or else in radians, each
+    /// as the increment that is just that long.
+    pub(super) fn loose_steps(
+        &self,
+        limits: [f64; 2],
+        share: f64,
+        parameters: &Parameters,
+    ) -> Vec<Vector6<f64>> {
+        let Degeneracy { motions, supports, .. } = &self.degeneracy;
+        let steps = supports.iter().zip(motions.column_iter()).filter_map(|(support, motion)| {
+            let part = |part: usize| motion.fixed_rows::<3>(3 * part).norm() / limits[part];
+            let length = part(0).max(part(1));
+            (length * support.variance_m2(parameters).sqrt() > share).then(|| motion / length)
+        });
+        steps.collect()
+    }
+
     /// Of the pivot's pose, in the directions that are constrained.
     pub(super) fn covariance(&self, parameters: &Parameters) -> Matrix6<f64> {
         let Degeneracy { motions, supports, .. } = &self.degeneracy;

@@ -130,16 +130,12 @@ fn consensus(all: &[Weighed], expected: &Expectation) -> Observation {
     };
     let free = projector(units * projector(all.iter().map(spread).sum(), 1.0) * units, 1e-6);
     let back = free * boxminus(&expected.map_from_body, &best.map_from_body);
-    Observation {
-        map_from_body: boxplus(&best.map_from_body, &back),
-        free,
-        is_whole: false,
-        ..best.clone()
-    }
+    Observation { map_from_body: boxplus(&best.map_from_body, &back), free, ..best.clone() }
 }
 
 /// Weighs each mode by the filter's own prediction, which is narrower than the prior that it was
 /// sought with. The candidate forks if the best holds every direction, and there is `room` for all.
+/// A rival close beside it is no other place, but shows a direction to be weak.
 pub(super) fn branch_out(
     candidate: &Candidate,
     found: Modes,
@@ -192,7 +188,11 @@ pub(super) fn branch_out(
         }
     };
     let Some(best) = all.first() else { return vec![missed] };
-    if best.mode.is_whole && all.len() <= room {
+    let is_beside = |other: &Weighed| {
+        let off = boxminus(&other.seen.map_from_body, &best.seen.map_from_body);
+        is_under(&(off * off.transpose()), NARROW)
+    };
+    if best.mode.is_whole && all.len() <= room && !all[1..].iter().any(is_beside) {
         let mut branches = Vec::from_iter(
             all.iter().map(|it| branch(it, it.seen.clone(), it.mode.alignment.clone())),
         );

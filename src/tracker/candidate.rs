@@ -31,7 +31,7 @@ pub(super) struct Weight {
     /// The log likelihood of the last few scans, and that of the way before them.
     pub recent: f64,
     pub earlier: f64,
-    /// Whether a search has challenged it. A scan that does not fit it may merely be obstructed, so
+    /// Whether a pose beyond its prediction has challenged it. A scan that does not fit it may merely be obstructed, so
     /// that counts as no worse than chance.
     pub is_incumbent: bool,
     /// The lead by which another rules it out.

@@ -6,6 +6,7 @@ use std::collections::VecDeque;
 use nalgebra::{Isometry3, Vector3};
 
 use super::filter::state::GRAVITY_M_S2;
+use super::filter::{Observation, sigmas};
 use super::sensors::{Aids, Odometry, Sensors};
 
 /// The accelerometer's mean over this long is about gravity.
@@ -15,7 +16,8 @@ const GRAVITY_SHARE: f64 = 0.6;
 const GRAVITY_RAD: f64 = std::f64::consts::FRAC_PI_6;
 /// The direction is the mean over this many matches.
 const UP_MATCHES: f64 = 20.0;
-/// Two matches give the motion between them to within this, whatever the sensor's bias adds.
+/// Two matches give the motion between them to within this and their own σ, and a bias adds as much
+/// each second.
 const NOISE_M: f64 = 0.05;
 const NOISE_RAD: f64 = 0.02;
 /// Motions are compared once either is this many times that noise, or the baseline is this long.
@@ -92,7 +94,7 @@ impl Comparison {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Health {
     /// Those that no samples cover yet.
-    matches: VecDeque<(f64, Isometry3<f64>)>,
+    matches: VecDeque<(f64, Observation)>,
     gyro: Comparison,
     odometry: Comparison,
     is_force_wrong: bool,
@@ -169,18 +171,20 @@ impl Health {
 
     /// After a match that gave the body's pose at a time, in every direction. It waits for the samples
     /// that cover it, as long as they may be late.
-    pub fn check_match(&mut self, sensors: &Sensors, now: (f64, Isometry3<f64>), max_delay_s: f64) {
+    pub fn check_match(&mut self, sensors: &Sensors, now: (f64, Observation), max_delay_s: f64) {
+        let now_s = now.0;
         self.matches.push_back(now);
         let spans_s = [sensors.imu.span_s(), sensors.odometry.span_s()];
         let covered_s =
             spans_s.into_iter().flatten().fold(f64::MAX, |least_s, span_s| least_s.min(span_s[1]));
-        let is_ready = |it: &mut (f64, _)| it.0 <= covered_s || (now.0 - it.0).abs() > max_delay_s;
-        while let Some((time_s, map_from_body)) = self.matches.pop_front_if(is_ready) {
-            self.check_motion(sensors, time_s, map_from_body);
+        let is_ready = |it: &mut (f64, _)| it.0 <= covered_s || (now_s - it.0).abs() > max_delay_s;
+        while let Some((time_s, seen)) = self.matches.pop_front_if(is_ready) {
+            self.check_motion(sensors, time_s, &seen);
         }
     }
 
-    fn check_motion(&mut self, sensors: &Sensors, time_s: f64, map_from_body: Isometry3<f64>) {
+    fn check_motion(&mut self, sensors: &Sensors, time_s: f64, seen: &Observation) {
+        let (map_from_body, [sigma_m, sigma_rad]) = (seen.map_from_body, sigmas(&seen.covariance));
         let force = sensors.imu.mean_force(time_s - 0.05, time_s).map(|it| it.value);
         // In any unit, gravity has its direction.
         if let Some(force) = force.filter(|force| force.norm() > 0.5) {
@@ -196,7 +200,7 @@ impl Health {
         }
 
         let now = (time_s, map_from_body);
-        let turned = self.gyro.check(now, NOISE_RAD, |since_s, moved| {
+        let turned = self.gyro.check(now, NOISE_RAD + SIGNAL * sigma_rad, |since_s, moved| {
             // Unlike a rotation, the mean rate does not wrap around when it is far too great.
             let turn = sensors.imu.mean_rate(since_s, time_s)?.value * (time_s - since_s);
             Some([moved.rotation.scaled_axis(), turn])
@@ -210,7 +214,7 @@ impl Health {
                 measured.to_degrees(), seen.to_degrees()
             )),
         }));
-        let travelled = self.odometry.check(now, NOISE_M, |since_s, moved| {
+        let travelled = self.odometry.check(now, NOISE_M + SIGNAL * sigma_m, |since_s, moved| {
             let measured = sensors.odometry.increment(since_s, time_s)?.before_from_after;
             Some([moved.translation.vector, measured.translation.vector])
         });

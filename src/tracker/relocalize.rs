@@ -66,7 +66,9 @@ impl SweepMatcher<'_> {
         {
             unaided.weight.log_prior -= MISLED_SURPRISE;
             let found = self.branches(&unaided, &model.unaided(), Reach::Near)?;
-            branches.extend(found.into_iter().flatten().filter(Branch::is_matched));
+            let found = Vec::from_iter(found.into_iter().flatten().filter(Branch::is_matched));
+            branches[0].candidate.weight.is_incumbent |= !found.is_empty();
+            branches.extend(found);
         }
         Ok(branches)
     }

@@ -16,6 +16,8 @@ use crate::base::se3::{boxminus, transform_covariance};
 const TRUSTED: [f64; 2] = [0.2, 0.035];
 /// What one scan holds, the filter carries through the next ones for this long.
 const CARRIED_S: f64 = 1.0;
+/// It then rests on the motion, whose errors have heavy tails, so it needs half the σ.
+const CARRIED: [f64; 2] = [0.5 * TRUSTED[0], 0.5 * TRUSTED[1]];
 /// The share of a match's covariance that is the same from scan to scan, and does not average out.
 const LASTING_SHARE: f64 = 0.5;
 
@@ -75,7 +77,10 @@ pub(super) fn tracked(
             away.xyz().norm(),
             away.fixed_rows::<3>(3).norm().to_degrees()
         ));
-    } else if best.is_matched() && is_under(&covariance, TRUSTED) && filter.partial_s <= CARRIED_S {
+    } else if best.is_matched()
+        && is_under(&covariance, if alignment.is_localized() { TRUSTED } else { CARRIED })
+        && filter.partial_s <= CARRIED_S
+    {
         (alignment.status, alignment.reason, alignment.reason_code) =
             (Status::Localized, None, None);
         (alignment.unconstrained, alignment.rival) = (Vec::new(), None);

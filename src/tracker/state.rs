@@ -210,7 +210,7 @@ impl TrackerState {
         if let Some(seen) =
             best.seen.as_ref().filter(|seen| status == Status::Localized && seen.free.trace() < 0.5)
         {
-            let now = (tick.stamp_s + seen.span_s[0], seen.map_from_body);
+            let now = (tick.stamp_s + seen.span_s[0], seen.clone());
             self.health.check_match(sensors, now, self.options.max_delay_s);
             if best.filter.rejects_fixes() {
                 let warning = "the fixes lie far from where the scans fit, and are rejected; check the \
