@@ -61,9 +61,10 @@ pub enum ReasonCode {
     Rival,
     /// From a tracker, lost: the motion so far does not allow the pose.
     ImplausibleMotion,
-    /// From a tracker, degenerate: the speed during the sweep is not known yet.
+    /// From a tracker, degenerate: the scan fits, but the pose at its stamp is unsure, as until the
+    /// speed is known.
     UnknownSpeed,
-    /// From a tracker, lost: a search goes on in the background.
+    /// From a tracker, lost: a search goes on in the background, or waits for a later scan.
     Searching,
     /// From a tracker, lost: the scan came too late, and was not matched.
     Stale,

@@ -21,8 +21,34 @@ const MOVED_SURPRISE: f64 = Parameters::FITTED.tail_surprise;
 const MISLED_SURPRISE: f64 = 0.5 * MOVED_SURPRISE;
 
 impl SweepMatcher<'_> {
+    /// The branches of all the candidates, each of which comes with whether the other sensors apply to
+    /// it. Those that a few seeds confirm go first, and may spare the rest a wider look.
+    pub fn follow_all(
+        &mut self,
+        predicted: &[(Candidate, bool)],
+        model: &Model<'_>,
+    ) -> Result<Vec<Branch>, Stop> {
+        let model_of = |is_aided: bool| if is_aided { *model } else { model.unaided() };
+        let (mut branches, mut rest) = (Vec::new(), Vec::new());
+        for it @ (candidate, is_aided) in predicted {
+            let confirmed = match predicted.len() > 1 && !self.scans.is_blind() {
+                true => self.branches(candidate, &model_of(*is_aided), Reach::Seeds)?,
+                false => None,
+            };
+            match confirmed {
+                Some(confirmed) => branches.extend(confirmed),
+                None => rest.push(it),
+            }
+        }
+        self.has_clear_fit = branches.iter().any(|it| it.is_clear && it.alignment.is_localized());
+        for (candidate, is_aided) in rest {
+            branches.extend(self.follow(candidate, &model_of(*is_aided), *is_aided)?);
+        }
+        Ok(branches)
+    }
+
     /// One candidate's branches. If it `is_aided` and misses, the motion model alone gets a try.
-    pub fn follow(
+    fn follow(
         &mut self,
         candidate: &Candidate,
         model: &Model<'_>,

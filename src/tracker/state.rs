@@ -172,13 +172,10 @@ impl TrackerState {
             buffer_m,
             effort,
             is_first: self.last.is_none(),
+            has_clear_fit: false,
             room: (MAX_CANDIDATES / self.candidates.len()).max(1),
         };
-        let mut branches = Vec::new();
-        for (candidate, is_aided) in self.predict(arrival) {
-            let model = if is_aided { model } else { model.unaided() };
-            branches.extend(sweep_matcher.follow(&candidate, &model, is_aided)?);
-        }
+        let mut branches = sweep_matcher.follow_all(&self.predict(arrival), &model)?;
         let doubts = sweep_matcher.recover(&mut branches, self.doubts, &model)?;
 
         let (filter, mut contest) = (&self.candidates[0].filter, self.contest);

@@ -102,6 +102,9 @@ pub(super) struct SweepMatcher<'a> {
     pub effort: Effort<'a>,
     /// Whether the prediction is the user's guess, whose prior has heavy tails.
     pub is_first: bool,
+    /// Whether the scan fits another candidate clearly. Seeds that cover a prediction are then enough
+    /// to refute it.
+    pub has_clear_fit: bool,
     /// How many branches each candidate may have.
     pub room: usize,
 }
@@ -115,7 +118,7 @@ impl SweepMatcher<'_> {
         model: &Model<'_>,
         reach: Reach,
     ) -> Result<Option<Vec<Branch>>, Stop> {
-        let Self { matcher, options, scans, effort, is_first, room, .. } = *self;
+        let Self { matcher, options, scans, effort, is_first, has_clear_fit, room, .. } = *self;
         let expected = candidate.filter.expect(scans.span_s, model);
         let guess = expected.map_from_body * scans.body_from_scan;
         let lever_m = guess.translation.vector - expected.map_from_body.translation.vector;
@@ -142,19 +145,24 @@ impl SweepMatcher<'_> {
             held * expected.covariance * held
         };
         let mut partial = None;
+        let last =
+            candidate.seen.as_ref().map(but_for).or(has_clear_fit.then_some(expected.covariance));
         if let Some(covariance) =
-            candidate.seen.as_ref().map(but_for).filter(|it| is_under(it, COVERED))
+            last.filter(|it| candidate.radius_m.is_none() && is_under(it, COVERED))
         {
             let mut near =
                 find(Scope::Seeds(&sigma_points(&guess, &covariance)), prior(&covariance))?;
+            // The seeds cover only the directions that the last match held.
+            let is_covered = is_under(&(expected.covariance - covariance), SURE);
+            if has_clear_fit && is_covered {
+                return Ok(near);
+            }
             if let Some([only]) = near.as_deref_mut()
                 && only.alignment.rival.is_none()
                 && let Some(seen) = &only.candidate.seen
                 && is_under(&but_for(seen), COVERED)
                 && surprise(seen, &expected) < COVERED_SURPRISE
             {
-                // The seeds cover only the directions that the last match held.
-                let is_covered = is_under(&(expected.covariance - covariance), SURE);
                 let is_tunnel =
                     candidate.partial_matches > 0 && is_featureless(&only.alignment.measures);
                 let is_search_due = matches!(effort, Effort::Full(_))
