@@ -1,9 +1,9 @@
 //! From the poses that a scan allows to a candidate's branches: one for each, or else a miss.
 
-use nalgebra::{Isometry3, Matrix6};
+use nalgebra::{Isometry3, Matrix6, Vector3};
 
 use super::candidate::Candidate;
-use super::filter::{Expectation, Model, Observation, is_under};
+use super::filter::{Expectation, Filter, Model, Observation, SLACK, is_under};
 use super::scan_set::ScanSet;
 use crate::base::alignment::{Alignment, ReasonCode};
 use crate::base::se3::{boxminus, boxplus, even_covariance, transform_covariance};
@@ -11,8 +11,6 @@ use crate::localize::modes::{Mode, Modes};
 use crate::localize::parameters::Parameters;
 use crate::matcher::Matcher;
 
-/// Added to the σ of an innovation, for the error of the map itself.
-const SLACK: [f64; 2] = [0.1, 0.02];
 /// The squared Mahalanobis distance up to which an innovation is no surprise.
 const UNSURPRISING: f64 = 6.0;
 /// The most that it can be, since a filter can be wrong.
@@ -24,6 +22,9 @@ pub(super) const SAME: [f64; 2] = [0.3, 0.05];
 /// The σ of a good guess. A scan that holds less than a tunnel does fits in too many places to narrow
 /// a wider one.
 pub(super) const NARROW: [f64; 2] = [0.75, 0.2];
+/// A sweep lasts at most about this long, and a vehicle turns this far during it.
+const SMEAR_S: f64 = 0.12;
+const SMEAR_RAD: f64 = 0.1;
 
 /// A candidate after one scan.
 #[derive(Clone, Debug)]
@@ -133,6 +134,20 @@ fn consensus(all: &[Weighed], expected: &Expectation) -> Observation {
     Observation { map_from_body: boxplus(&best.map_from_body, &back), free, ..best.clone() }
 }
 
+/// The two ends of a sweep that is not deskewed fit a little apart, as rivals. Makes those one mode
+/// with the first, whose covariance spans them. False if there are none.
+fn join_smeared(all: &mut Vec<Weighed>, filter: &Filter) -> bool {
+    let Some(best) = all.first().map(|best| best.seen.map_from_body) else { return false };
+    let speed_m_s = filter.state.velocity_m_s.norm() + 2.0 * filter.speed_sigma_m_s(&Vector3::x());
+    let off = |it: &Weighed| boxminus(&it.seen.map_from_body, &best);
+    let is_smear = |it: &mut Weighed| {
+        is_under(&(off(it) * off(it).transpose()), [speed_m_s * SMEAR_S, SMEAR_RAD])
+    };
+    let ends = Vec::from_iter(all.extract_if(1.., is_smear).map(|it| off(&it)));
+    all[0].seen.covariance += ends.iter().map(|xi| xi * xi.transpose()).sum::<Matrix6<f64>>();
+    !ends.is_empty()
+}
+
 /// Weighs each mode by the filter's own prediction, which is narrower than the prior that it was
 /// sought with. The candidate forks if the best holds every direction, and there is `room` for all.
 /// A rival close beside it is no other place, but shows a direction to be weak.
@@ -151,6 +166,7 @@ pub(super) fn branch_out(
     all.sort_by(|a, b| b.weight().total_cmp(&a.weight()));
     let least = all.first().map_or(0.0, |best| best.weight() - margin);
     all.retain(|it| it.weight() >= least);
+    let is_smeared = scans.span_s[1] == 0.0 && join_smeared(&mut all, &candidate.filter);
     let is_implausible = |best: &&Weighed| {
         best.mode.over_chance
             < f64::from(candidate.filter.is_anchored) * (best.surprise - MISS_SURPRISE).max(0.0)
@@ -188,14 +204,16 @@ pub(super) fn branch_out(
         }
     };
     let Some(best) = all.first() else { return vec![missed] };
+    let alone = |it: &Weighed| {
+        if is_smeared { missed.alignment.clone() } else { it.mode.alignment.clone() }
+    };
     let is_beside = |other: &Weighed| {
         let off = boxminus(&other.seen.map_from_body, &best.seen.map_from_body);
         is_under(&(off * off.transpose()), NARROW)
     };
     if best.mode.is_whole && all.len() <= room && !all[1..].iter().any(is_beside) {
-        let mut branches = Vec::from_iter(
-            all.iter().map(|it| branch(it, it.seen.clone(), it.mode.alignment.clone())),
-        );
+        let mut branches =
+            Vec::from_iter(all.iter().map(|it| branch(it, it.seen.clone(), alone(it))));
         for it in branches.iter_mut().filter(|_| all.len() > 1) {
             it.candidate.weight.margin = it.candidate.weight.margin.max(margin);
         }
@@ -203,8 +221,8 @@ pub(super) fn branch_out(
     }
 
     let (seen, alignment) = match &all[..] {
-        [only] => (only.seen.clone(), &only.mode.alignment),
-        _ => (consensus(&all, expected), &missed.alignment),
+        [only] => (only.seen.clone(), alone(only)),
+        _ => (consensus(&all, expected), missed.alignment.clone()),
     };
     let held = Matrix6::identity() - seen.free;
     let is_narrow =
@@ -212,7 +230,7 @@ pub(super) fn branch_out(
     if !is_narrow && (all.len() > 1 || seen.free.trace() > 1.5) {
         return vec![missed];
     }
-    let mut partial = branch(best, seen, alignment.clone());
+    let mut partial = branch(best, seen, alignment);
     if all.len() > 1 {
         partial.candidate.misses = missed.candidate.misses;
     }

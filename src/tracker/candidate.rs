@@ -112,7 +112,7 @@ impl Candidate {
         Self { seen: None, misses: self.misses.saturating_add(1), ..self.clone() }
     }
 
-    fn each_filter(&mut self, change: impl FnMut(&mut Filter)) {
+    pub fn each_filter(&mut self, change: impl FnMut(&mut Filter)) {
         std::iter::once(&mut self.filter).chain(&mut self.unaided).for_each(change);
     }
 

@@ -29,7 +29,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
-use crate::base::alignment::ReasonCode;
+use crate::base::alignment::{ReasonCode, Status};
 use crate::base::config::require;
 use crate::base::error::{Error, Result};
 use crate::base::progress::{OnProgress, ignore_progress};
@@ -77,6 +77,8 @@ pub struct Tracker {
     /// Work that has outlasted its scan's time limit.
     recovery: Option<Recovery>,
     prefetcher: MapPrefetcher,
+    /// Of the last scan that was not skipped.
+    status: Status,
     skipped: u32,
     has_warned: bool,
     named: BTreeSet<Fault>,
@@ -93,6 +95,7 @@ impl Tracker {
             clock: Clock::default(),
             buffer_m: Vec::new(),
             recovery: None,
+            status: Status::Lost,
             skipped: 0,
             has_warned: false,
             named: BTreeSet::new(),
@@ -104,11 +107,12 @@ impl Tracker {
         &self.state.matcher
     }
 
-    /// Forgets the pose and the motion, and takes the next scan from `start`.
+    /// Forgets the pose, the motion and the fixes, and takes the next scan from `start`.
     pub fn reset(&mut self, start: Start) -> Result<()> {
         start.check()?;
         let options = TrackerOptions { start, ..self.state.options.clone() };
         (self.recovery, self.clock, self.skipped) = (None, Clock::default(), 0);
+        self.sensors.fixes.clear();
         self.state = TrackerState::new(self.state.matcher.clone(), options);
         Ok(())
     }
@@ -132,6 +136,7 @@ impl Tracker {
         if sweep.points.returns().next().is_none() {
             // Its stamp still shows that the time has passed.
             self.tick(sweep.stamp_s);
+            self.status = Status::Lost;
             return Err(Error::EmptyScan);
         }
         self.track_set(std::slice::from_ref(sweep), on_progress)
@@ -177,7 +182,9 @@ impl Tracker {
                 }
             } else {
                 self.state.health.check_samples(&self.sensors, first.stamp_s, max_delay_s);
+                self.status = Status::Lost;
                 let tracked = self.step(sweeps, &scans, tick, deadline, on_progress)?;
+                self.status = tracked.alignment.status;
                 let since_s = self.state.time_s().unwrap_or(first.stamp_s).min(first.stamp_s);
                 self.sensors.forget_before(since_s - max_delay_s - KEPT_S);
                 Tracked { skipped: std::mem::take(&mut self.skipped), ..tracked }
@@ -212,7 +219,8 @@ impl Tracker {
 
     /// The vehicle's pose at any time, between scans too. None until a scan has been matched.
     pub fn estimate_at(&self, time_s: f64) -> Result<Option<Estimate>> {
-        samples::check_time(time_s).map(|()| self.state.estimate_at(time_s, &self.sensors))
+        samples::check_time(time_s)
+            .map(|()| self.state.estimate_at(time_s, self.status, &self.sensors))
     }
 
     fn tick(&mut self, stamp_s: f64) -> clock::Tick {

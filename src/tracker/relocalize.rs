@@ -91,7 +91,7 @@ impl SweepMatcher<'_> {
             candidate.without_aids().filter(|it| it.radius_m.is_none() && is_aided)
         {
             unaided.weight.log_prior -= MISLED_SURPRISE;
-            let found = self.branches(&unaided, &model.unaided(), Reach::Near)?;
+            let found = self.branches(&unaided, &model.unaided(), reach)?;
             let found = Vec::from_iter(found.into_iter().flatten().filter(Branch::is_matched));
             branches[0].candidate.weight.is_incumbent |= !found.is_empty();
             branches.extend(found);
@@ -122,6 +122,7 @@ impl SweepMatcher<'_> {
             .map_or(EVERYWHERE_M, |cells| own_m + cells * self.matcher.resolution_m());
         let mut challenger = (about_fix(old, model).filter(|_| old.filter.contradicts_fixes()))
             .unwrap_or_else(|| old.released(old.filter.state.map_from_body, radius_m));
+        challenger.each_filter(|filter| filter.doubt_speed(model.noise));
         challenger.weight.log_prior -= MOVED_SURPRISE;
         let found = self.branches(&challenger, model, Reach::Far)?.unwrap_or_default();
         // A pose that is one of several, or unconstrained, is not worth leaving a track for.

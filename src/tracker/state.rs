@@ -24,11 +24,11 @@ use crate::matcher::Matcher;
 const PARAMETERS: &Parameters = &Parameters::FITTED;
 /// How far ahead the map is prefetched: less than a block, so that no window is skipped.
 const AHEAD_CELLS: f64 = 24.0;
-/// Where other sensors have measured the time pass, a step of the clock is ruled out by this much
-/// over the margin, unless the scan says otherwise.
-const MEASURED_TIME_EXCESS: f64 = 2.0;
-/// Otherwise the clock may also have stepped during a gap: by this share of it, as a σ, up to a gap of
-/// this length. After a longer one, the speed is the greater doubt.
+/// A step of the clock where other sensors have measured the time pass, and odometry that is impossible,
+/// are ruled out by this much over the margin, unless the scan says otherwise.
+const RULED_OUT_EXCESS: f64 = 2.0;
+/// With no such sensors, the clock may also have stepped during a gap: by this share of it, as a σ, up
+/// to a gap of this length. After a longer one, the speed is the greater doubt.
 const SLIP_DOUBT: f64 = 0.1;
 const MAX_SLIP_S: f64 = 10.0;
 
@@ -60,7 +60,6 @@ pub(super) struct TrackerState {
 struct Last {
     tick: Tick,
     odom_from_body: Option<Isometry3<f64>>,
-    status: Status,
 }
 
 impl TrackerState {
@@ -84,7 +83,7 @@ impl TrackerState {
         self.last.map(|last| last.tick.stamp_s)
     }
 
-    /// Whether the last scan fitted.
+    /// Whether the last scan that it took fitted.
     pub fn is_tracking(&self) -> bool {
         self.candidates[0].seen.is_some()
     }
@@ -115,13 +114,14 @@ impl TrackerState {
         ))
     }
 
-    /// Each candidate at the scan's stamp, in two ways if the clock may have stepped, and whether
+    /// Each candidate at the scan's stamp, in more ways if the clock or the odometry may be wrong, and whether
     /// the other sensors apply to it.
     fn predict(&self, arrival: Arrival<'_>) -> Vec<(Candidate, bool)> {
         let Arrival { tick, sensors, .. } = arrival;
         let of_scans = self.odometry_of(arrival);
         let model = self.model(sensors, of_scans.as_ref().map(|(odometry, _)| odometry));
-        let mut predicted = Vec::new();
+        let (mut predicted, ahead) = (Vec::new(), self.model(sensors, None));
+        let ruled_out = PARAMETERS.widest_margin() + RULED_OUT_EXCESS;
         for mut candidate in self.candidates.iter().cloned() {
             let Some(last) = self.last else {
                 candidate.set_time(tick.stamp_s);
@@ -129,18 +129,15 @@ impl TrackerState {
             };
             let slip_s = tick.slip_s - last.tick.slip_s;
             let is_measured = slip_s > 0.0 && model.aids.covers(last.tick.stamp_s, tick.stamp_s);
-            if slip_s != 0.0 && of_scans.is_none() && candidate.radius_m.is_none() {
+            let stepped = (slip_s != 0.0 && candidate.radius_m.is_none()).then(|| {
                 let mut stepped = candidate.without_aids().unwrap_or_else(|| candidate.clone());
                 stepped.predict(tick.stamp_s - slip_s, &model.unaided());
                 stepped.set_time(tick.stamp_s);
                 // A clock is seldom set far ahead, while a gap is often long.
-                stepped.weight.log_prior -=
-                    slip_s.max(0.0).powi(2).ln_1p().min(PARAMETERS.tail_surprise);
-                if is_measured {
-                    stepped.weight.log_prior -= PARAMETERS.widest_margin() + MEASURED_TIME_EXCESS;
-                }
-                predicted.push((stepped, false));
-            }
+                let surprise = slip_s.max(0.0).powi(2).ln_1p().min(PARAMETERS.tail_surprise);
+                stepped.weight.log_prior -= surprise + f64::from(is_measured) * ruled_out;
+                stepped
+            });
             if let Some((_, to_s)) = &of_scans {
                 candidate.predict(*to_s, &model);
                 candidate.set_time(tick.stamp_s);
@@ -151,12 +148,28 @@ impl TrackerState {
                     candidate.filter.doubt_time(SLIP_DOUBT * slip_s.abs().min(MAX_SLIP_S));
                 }
             }
+            // Odometry can jump or stick. A way that no vehicle could have made is then the less likely.
+            let unaided = candidate
+                .without_aids()
+                .filter(|_| model.aids.odometry.is_some() && candidate.radius_m.is_none());
+            let allows = |by: &Candidate| {
+                by.filter.allows(&candidate.filter, arrival.scans.span_s[0], &ahead)
+            };
+            let unaided = unaided.filter(|it| !allows(it) && !stepped.as_ref().is_some_and(allows));
+            candidate.weight.log_prior -= f64::from(unaided.is_some()) * ruled_out;
+            predicted.extend(
+                stepped
+                    .filter(|_| of_scans.is_none())
+                    .into_iter()
+                    .chain(unaided)
+                    .map(|it| (it, false)),
+            );
             predicted.push((candidate, true));
         }
         predicted
     }
 
-    /// Nothing has changed if it fails.
+    /// The state is unchanged if it fails.
     pub fn step(
         &mut self,
         arrival: Arrival<'_>,
@@ -186,11 +199,7 @@ impl TrackerState {
         self.check_health(&branches[0].candidate, tracked.alignment.status, arrival);
         self.candidates = branches.into_iter().map(|branch| branch.candidate).collect();
         self.candidates.iter_mut().for_each(|it| it.remember(self.options.max_delay_s));
-        self.last = Some(Last {
-            tick,
-            odom_from_body: scans.odom_from_body,
-            status: tracked.alignment.status,
-        });
+        self.last = Some(Last { tick, odom_from_body: scans.odom_from_body });
         (self.contest, self.doubts) = (contest, doubts);
         Ok(tracked)
     }
@@ -233,8 +242,8 @@ impl TrackerState {
     }
 
     /// None until a scan has fitted.
-    pub fn estimate_at(&self, time_s: f64, sensors: &Sensors) -> Option<Estimate> {
-        let (last, model) = (self.last?, self.model(sensors, None));
+    pub fn estimate_at(&self, time_s: f64, status: Status, sensors: &Sensors) -> Option<Estimate> {
+        let model = self.model(sensors, None);
         let mut candidates = self.candidates.clone();
         for candidate in &mut candidates {
             sensors.earliest_new_s().inspect(|&sample_s| candidate.revisit(sample_s, &model));
@@ -243,7 +252,7 @@ impl TrackerState {
         self.candidates[0]
             .filter
             .is_anchored
-            .then(|| report::estimate(&candidates, last.status, &self.options))
+            .then(|| report::estimate(&candidates, status, &self.options))
     }
 
     /// Where the vehicle is heading, unless it is lost or still.

@@ -13,7 +13,7 @@ use super::noise::Noise;
 use super::sensors::Aids;
 use crate::base::se3::{boxminus, boxplus};
 use state::*;
-pub(super) use update::{Expectation, Observation};
+pub(super) use update::{Expectation, Observation, SLACK};
 
 /// The σ of the rate of turn at the start.
 const START_RATE_RAD_S: f64 = 0.5;
@@ -62,6 +62,8 @@ pub(super) struct Filter {
     /// Since the last match, and since the last that held the height.
     unmatched_s: f64,
     unheld_s: f64,
+    /// The factor on the motion model's spectral densities.
+    agitation: f64,
     /// When the last fix came, and the squared Mahalanobis distances of the last three.
     fix_s: f64,
     fix_distances: [f64; 3],
@@ -94,6 +96,7 @@ impl Filter {
             partial_s: f64::INFINITY,
             unmatched_s: 0.0,
             unheld_s: 0.0,
+            agitation: 1.0,
             fix_s: f64::NEG_INFINITY,
             fix_distances: [0.0; 3],
         }
@@ -110,6 +113,14 @@ impl Filter {
         self.covariance.fixed_rows_mut::<6>(POSITION).fill(0.0);
         self.covariance.fixed_columns_mut::<6>(POSITION).fill(0.0);
         self.covariance.fixed_view_mut::<6, 6>(POSITION, POSITION).copy_from(of_pose);
+    }
+
+    /// A vehicle that has been moved may have any speed.
+    pub fn doubt_speed(&mut self, noise: &Noise) {
+        let start = Self::new(self.state.map_from_body, &Matrix6::zeros(), noise).covariance;
+        let mut of_twist = self.covariance.fixed_view_mut::<6, 6>(VELOCITY, VELOCITY);
+        of_twist += start.fixed_view::<6, 6>(VELOCITY, VELOCITY);
+        (self.is_speed_matched, self.partial_s) = (false, f64::INFINITY);
     }
 
     /// Widens the covariance to take in another filter's pose and velocity.

@@ -55,6 +55,7 @@ impl Filter {
             step_s,
             turn: rate.map(Turn::Gyro).or(odometry.map(Turn::Odometry)).unwrap_or(Turn::Model),
             travel: travel.unwrap_or(Travel::Model),
+            agitation: self.agitation,
             up: state.map_from_body.rotation.inverse() * Vector3::z(),
         }
     }

@@ -55,6 +55,8 @@ pub(super) struct Step {
     pub step_s: f64,
     pub turn: Turn,
     pub travel: Travel,
+    /// The factor on the motion model's spectral densities.
+    pub agitation: f64,
     /// The map's z along the body's axes, which tells yaw from tilt.
     pub up: Vector3<f64>,
 }
@@ -210,6 +212,7 @@ impl Step {
             ),
             self.by_axis(yaw.powi(2), tilt.powi(2)) * agility,
         ]
+        .map(|density| density * self.agitation)
     }
 
     /// Q

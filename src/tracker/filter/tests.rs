@@ -34,7 +34,7 @@ fn every_steps_jacobian_matches_finite_differences() {
         for turn in [gyro, Turn::Odometry(odometry), Turn::Model] {
             for travel in [force, Travel::Odometry(odometry), Travel::Model] {
                 let (before, up) = (moving(), moving().rotation().transpose() * Vector3::z());
-                let step = Step { step_s, turn, travel, up };
+                let step = Step { step_s, turn, travel, agitation: 1.0, up };
                 let after = step.apply(&before);
                 let mut numeric = Square::zeros();
                 for index in 0..STATES {

@@ -10,6 +10,13 @@ use crate::tracker::sensors::Fix;
 /// The squared Mahalanobis distance beyond which a sample is wild, and a match shows that the
 /// prediction was too sure. One right value of six axes in a thousand lies beyond it.
 const GATE: f64 = 22.5;
+/// Added to the σ of an innovation, for the error of the map itself.
+pub(crate) const SLACK: [f64; 2] = [0.1, 0.02];
+/// A match beyond the gate multiplies the motion model's noise by at most the first, and up to the second.
+/// Any other multiplies it by the third.
+const MAX_GROWTH: f64 = 10.0;
+const MAX_AGITATION: f64 = 1000.0;
+const CALMING: f64 = 0.9;
 /// The errors of fixes are alike for about this long, so frequent ones do not average out.
 const FIX_CORRELATION_S: f64 = 10.0;
 /// Fixes say nothing of a track once the last is this old.
@@ -103,6 +110,14 @@ impl Filter {
         }
     }
 
+    /// Whether the motion model alone allows the position that an `aided` filter has `ahead_s` from now.
+    pub fn allows(&self, aided: &Self, ahead_s: f64, model: &Model<'_>) -> bool {
+        let expected = self.expect([ahead_s, 0.0], &model.unaided());
+        let off_m = boxminus(&aided.pose_ahead(ahead_s, model), &expected.map_from_body).xyz();
+        let covariance = expected.covariance + even_covariance(SLACK);
+        distance_squared(&off_m, covariance.fixed_view::<3, 3>(POSITION, POSITION).into()) < GATE
+    }
+
     /// Takes in a match, in the directions that it holds.
     pub fn update(&mut self, seen: &Observation, expected: &Expectation, model: &Model<'_>) {
         let held = Matrix6::identity() - seen.free;
@@ -132,6 +147,11 @@ impl Filter {
             jump.fixed_rows_mut::<6>(VELOCITY).copy_from(&velocity);
             self.covariance += excess * jump * jump.transpose();
         }
+        // A vehicle that is livelier than the model, or whose stamps are not seconds, shows so again and
+        // again.
+        let over = seen.distance_squared(expected, &even_covariance(SLACK)) / GATE;
+        self.agitation = (self.agitation * if over > 1.0 { over.min(MAX_GROWTH) } else { CALMING })
+            .clamp(1.0, MAX_AGITATION);
         // The free directions are known only roughly, so a wide covariance along them would leak
         // into the others and pass for information. They get no gain (a Schmidt update).
         let mask = (seen.free.trace() > 0.5).then(|| {
