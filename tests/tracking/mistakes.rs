@@ -155,3 +155,37 @@ fn bad_samples_are_errors_and_absurd_ones_leave_the_tracker_going() {
     }
     assert_none(&steps, Step::is_wrongly_trusted);
 }
+
+#[test]
+fn odometry_that_sticks_or_restarts_does_not_carry_the_pose_to_a_look_alike() {
+    let mut tracker = tracker(&MATCHER, Start::Guess(DRIVE.pose_at_time(0.0)), |_| {});
+    let step = |index: usize| {
+        let (sweep, held) = (DRIVE.sweep(index), if index > 8 { index / 2 * 2 } else { index });
+        let odometry = DRIVE.pose_at_time(0.1 * held as f64);
+        Step {
+            tracked: tracker.track(&timed(&sweep).with_odometry(odometry)).unwrap(),
+            truth: sweep.map_from_sensor,
+        }
+    };
+    let steps = Vec::from_iter((0..20).map(step));
+    assert_none(&steps, Step::is_wrongly_trusted);
+    assert!(steps[9..].iter().any(Step::is_localized), "{steps:?}");
+
+    let drive = site_drive(Family::Warehouse, 3, Sensor::Rings16);
+    let mut tracker =
+        crate::tracker(&matcher(&drive.map()), Start::Guess(drive.pose_at_time(0.0)), |options| {
+            options.vehicle_from_sensor = drive.vehicle_from_sensor();
+        });
+    let sample = |tick: u32| {
+        let (time_s, origin_s) = (0.02 * f64::from(tick), if tick < 100 { 0.0 } else { 2.0 });
+        Sample::Odometry(OdometrySample::new(
+            time_s,
+            drive.pose_at_time(origin_s).inv_mul(&drive.pose_at_time(time_s)),
+        ))
+    };
+    let sweeps =
+        (0..30).map(|index| drive.sweep(index)).map(|it| (drive.pose_at_time(it.stamp_s), it));
+    let steps = follow_aided(&mut tracker, &Vec::from_iter((0..160).map(sample)), sweeps);
+    assert_none(&steps, Step::is_wrongly_trusted);
+    assert_followed(&steps[25..], 0.15);
+}

@@ -3,8 +3,8 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use ndt_match::sim::{Drive, Lidar, Sample, Scene};
-use ndt_match::{Matcher, ReasonCode, Start, Status, Tracker};
+use ndt_match::sim::{self, Drive, Lidar, Sample, Scene};
+use ndt_match::{Matcher, ReasonCode, Start, Status, Sweep, Tracker};
 
 use crate::common::cases::{error, is_within};
 use crate::sensors::{aids, follow_aided, matcher};
@@ -131,4 +131,38 @@ fn what_a_background_search_finds_is_carried_through_the_scans_that_came_meanwhi
     }
     assert_none(&steps, Step::is_wrongly_trusted);
     assert_followed(&steps[steps.len() - 1..], 0.15);
+}
+
+#[test]
+fn no_estimate_is_trusted_after_a_scan_that_is_empty() {
+    let mut tracker = aided();
+    follow(&mut tracker, &samples(), 5);
+    assert_eq!(tracker.estimate_at(0.5).unwrap().unwrap().status, Status::Localized);
+    assert!(tracker.track(&Sweep::new(&[[0.0f32; 3]; 9][..], 0.5)).is_err());
+    assert_eq!(tracker.estimate_at(0.5).unwrap().unwrap().status, Status::Lost);
+}
+
+#[test]
+fn a_sensor_that_is_moved_is_found_again_at_another_speed() {
+    let mut tracker = tracker(&MATCHER, Start::Guess(DRIVE.pose_at_time(3.5)), |_| {});
+    let restamp = |(count, index): (usize, usize)| sim::Sweep {
+        stamp_s: 0.1 * count as f64,
+        ..DRIVE.sweep(index)
+    };
+    let sweeps = Vec::from_iter((35..42).chain(120..130).enumerate().map(restamp));
+    let steps = crate::follow(&mut tracker, &sweeps);
+    assert_none(&steps, Step::is_wrongly_trusted);
+    assert_followed(&steps[13..], 0.15);
+}
+
+#[test]
+fn fast_sweeps_with_no_point_times_are_followed() {
+    let drive = Drive { speed_m_s: 15.0, ..DRIVE.clone() };
+    let mut tracker = tracker(&MATCHER, Start::Guess(drive.pose_at_time(0.05)), |_| {});
+    let step = |sweep: sim::Sweep| Step {
+        tracked: tracker.track(&Sweep::new(&sweep.points, sweep.stamp_s)).unwrap(),
+        truth: drive.pose_at_time(sweep.stamp_s + 0.05),
+    };
+    let steps = Vec::from_iter((0..12).map(|index| drive.sweep(5 * index)).map(step));
+    assert_none(&steps, |it| it.tracked.alignment.status == Status::Lost || it.error_m() > 1.5);
 }
