@@ -139,7 +139,7 @@ fn a_direction_that_nothing_faces_is_degenerate_unless_the_vehicle_is_planar() {
     let is_degenerate = |freedom| {
         Fit::new(&mut Probes::new(&without(2), 1.0), freedom, &[]).degeneracy.is_degenerate()
     };
-    assert!(is_degenerate(FREE) && !is_degenerate(Freedom { is_planar: true, ..FREE }));
+    assert!(is_degenerate(FREE) && !is_degenerate(Freedom { is_planar: true }));
 }
 
 #[test]
