@@ -5,6 +5,7 @@ use nalgebra::{Isometry3, Matrix6, Vector3};
 use super::candidate::Candidate;
 use super::filter::{Expectation, Filter, Model, Observation, SLACK, is_under};
 use super::scan_set::ScanSet;
+use super::second_look::Origin;
 use crate::base::alignment::{Alignment, ReasonCode};
 use crate::base::se3::{boxminus, boxplus, even_covariance, transform_covariance};
 use crate::localize::modes::{Mode, Modes};
@@ -216,6 +217,8 @@ pub(super) fn branch_out(
             Vec::from_iter(all.iter().map(|it| branch(it, it.seen.clone(), alone(it))));
         for it in branches.iter_mut().filter(|_| all.len() > 1) {
             it.candidate.weight.margin = it.candidate.weight.margin.max(margin);
+            it.candidate.origin =
+                Origin::new(candidate, &it.candidate).or(it.candidate.origin.take());
         }
         return branches;
     }

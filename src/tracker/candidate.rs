@@ -7,6 +7,7 @@ use nalgebra::{Isometry3, Matrix6, Vector6};
 use super::filter::{Expectation, Filter, Model, Observation, is_under};
 use super::noise::Noise;
 use super::options::{Start, TrackerOptions};
+use super::second_look::Origin;
 use super::sensors::vehicle_from_body;
 use crate::base::config::is_covariance;
 use crate::base::se3::transform_covariance;
@@ -54,6 +55,8 @@ pub(super) struct Candidate {
     /// Matches in a row that left a direction free.
     pub partial_matches: u32,
     pub weight: Weight,
+    /// If it is one of the look-alikes that a search found.
+    pub origin: Option<Box<Origin>>,
 }
 
 /// Searches back off: they come at counts that double, up to a `period`.
@@ -87,6 +90,7 @@ impl Candidate {
             misses: 0,
             partial_matches: 0,
             weight: Weight::default(),
+            origin: None,
         };
         radius_m
             .map_or(start.clone(), |radius_m| start.released(map_from_vehicle * to_body, radius_m))
@@ -94,11 +98,17 @@ impl Candidate {
 
     /// The same motion, at any heading and height within `radius_m` of `map_from_body`.
     pub fn released(&self, map_from_body: Isometry3<f64>, radius_m: f64) -> Self {
-        let mut released = Self { radius_m: Some(radius_m), seen: None, ..self.clone() };
-        released.past.clear();
-        released
-            .each_filter(|filter| filter.release(map_from_body, &diagonal(0.0, GUESS_RAD, 0.0)));
-        released
+        Self {
+            radius_m: Some(radius_m),
+            ..self.guessed(map_from_body, &diagonal(0.0, GUESS_RAD, 0.0))
+        }
+    }
+
+    /// The same motion, at a guess.
+    pub fn guessed(&self, map_from_body: Isometry3<f64>, covariance: &Matrix6<f64>) -> Self {
+        let mut guessed = Self { seen: None, origin: None, past: VecDeque::new(), ..self.clone() };
+        guessed.each_filter(|filter| filter.release(map_from_body, covariance));
+        guessed
     }
 
     /// The same as if the other sensors had been wrong. None if there are none.

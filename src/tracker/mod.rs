@@ -16,6 +16,7 @@ mod report;
 mod results;
 mod samples;
 mod scan_set;
+mod second_look;
 mod sensors;
 mod series;
 mod settings;

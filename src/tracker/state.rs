@@ -194,7 +194,8 @@ impl TrackerState {
         let (filter, mut contest) = (&self.candidates[0].filter, self.contest);
         let step_s = self.time_s().map_or(0.0, |last_s| (tick.stamp_s - last_s).abs().min(1.0));
         let moved_m = filter.state.velocity_m_s.norm() * step_s;
-        let branches = contest.rank(branches, moved_m / self.matcher.resolution_m());
+        let mut branches = contest.rank(branches, moved_m / self.matcher.resolution_m());
+        sweep_matcher.look_again(&mut branches, &model)?;
         let tracked = report::tracked(&branches, scans, &self.options, &model);
         self.check_health(&branches[0].candidate, tracked.alignment.status, arrival);
         self.candidates = branches.into_iter().map(|branch| branch.candidate).collect();

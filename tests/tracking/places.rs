@@ -25,10 +25,13 @@ fn a_drive_keeps_its_floor_and_its_aisle_though_all_that_can_move_has_moved() {
     }
 }
 
-/// The street, and its first `length_m` again 150 m to the side.
+/// The street's first `length_m`, moved to the side.
+fn copy(length_m: f32, left_m: f32) -> impl Iterator<Item = [f32; 3]> {
+    MAP.iter().filter(move |point| point[0] < length_m).map(move |&[x, y, z]| [x, y + left_m, z])
+}
+
 fn twice(length_m: f32) -> Vec<[f32; 3]> {
-    let copy = MAP.iter().filter(|point| point[0] < length_m).map(|&[x, y, z]| [x, y + 150.0, z]);
-    MAP.iter().copied().chain(copy).collect()
+    MAP.iter().copied().chain(copy(length_m, 150.0)).collect()
 }
 
 #[test]
@@ -39,6 +42,22 @@ fn two_candidates_are_carried_until_the_drive_tells_them_apart() {
     // None of these is a search.
     assert_none(&steps[2..], |step| step.tracked.alignment.restarts > 500);
     assert_followed(&steps[55..], 0.15);
+}
+
+#[test]
+fn a_place_that_the_first_search_missed_joins_its_look_alikes() {
+    // The first scan sees only a few metres, which the map has in two copies but not in the street itself.
+    let start_m = DRIVE.pose_at_time(0.0).translation.vector.cast::<f32>();
+    let is_near = |[x, y]: [f32; 2], range_m| x.hypot(y) < range_m;
+    let street =
+        MAP.iter().copied().filter(|p| !is_near([p[0] - start_m.x, p[1] - start_m.y], 13.0));
+    let map = Vec::from_iter(street.chain(copy(60.0, 150.0)).chain(copy(40.0, 300.0)));
+    let mut sweeps = Vec::from_iter((0..42).map(|index| DRIVE.sweep(index)));
+    sweeps[0].points.retain(|point| is_near([point[0], point[1]], 12.0));
+    let steps = crate::follow(&mut tracker(&matcher(&map), Start::Search, |_| {}), &sweeps);
+    assert!(steps[0].error_m() > 100.0, "{steps:?}");
+    assert_none(&steps, Step::is_wrongly_trusted);
+    assert_followed(&steps[37..], 0.15);
 }
 
 #[test]
