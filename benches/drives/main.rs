@@ -19,7 +19,7 @@ use common::cases::{config, error, is_wrong};
 use table::Summary;
 
 const FIT_SEED: u64 = 0;
-const TEST_SEED: u64 = 500_000;
+const TEST_SEED: u64 = 600_000;
 
 fn replay(trip: &Trip, backend: Backend) -> impl Iterator<Item = Outcome> {
     let mut config = config(backend);
@@ -97,8 +97,7 @@ fn main() {
         return drop(summarize(number.expect("`drive` needs a seed"), backend, true));
     }
     let first = if has("fit") { FIT_SEED } else { TEST_SEED };
-    let seeds = Vec::from_iter(first..first + number.unwrap_or(1008));
-    let drives =
-        seeds.par_iter().with_max_len(1).map(|&seed| summarize(seed, backend, has("scans")));
+    let seeds = (first..first + number.unwrap_or(1008)).par_bridge();
+    let drives = seeds.map(|seed| summarize(seed, backend, has("scans")));
     table::print(&drives.collect::<Vec<_>>());
 }

@@ -172,7 +172,9 @@ pub(super) fn branch_out(
         best.mode.over_chance
             < f64::from(candidate.filter.is_anchored) * (best.surprise - MISS_SURPRISE).max(0.0)
     };
+    let mut unmoved = candidate.clone();
     if let Some(best) = all.first().filter(is_implausible) {
+        unmoved.each_filter(Filter::doubt_motion);
         let off = boxminus(&best.seen.map_from_body, &expected.map_from_body);
         verdict.refuse(ReasonCode::ImplausibleMotion, format!(
             "the scan fits {:.1} m and {:.0}° from the prediction, and too poorly to overrule the \
@@ -188,7 +190,7 @@ pub(super) fn branch_out(
         Some(ReasonCode::OutsidePrior | ReasonCode::ImplausibleMotion)
     );
     let most = if is_ruled_out { Parameters::FITTED.chance_score } else { f64::INFINITY };
-    let missed = Branch::missed(candidate, verdict, Some(log_likelihood.min(most)));
+    let missed = Branch::missed(&unmoved, verdict, Some(log_likelihood.min(most)));
     let branch = |it: &Weighed, seen: Observation, alignment: Alignment| {
         let mut candidate = candidate.clone();
         let is_full = candidate.filter.is_anchored && seen.free.trace() < 0.5;

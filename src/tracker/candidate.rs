@@ -117,6 +117,12 @@ impl Candidate {
         Some(Self { filter, past: VecDeque::new(), ..self.clone() })
     }
 
+    /// How far the other sensors have put it from where the motion model alone has it.
+    pub fn aided_offset_m(&self) -> f64 {
+        let position_m = |filter: &Filter| filter.state.map_from_body.translation.vector;
+        self.unaided.as_ref().map_or(0.0, |it| (position_m(it) - position_m(&self.filter)).norm())
+    }
+
     /// After a scan that did not fit.
     pub fn missed(&self) -> Self {
         Self { seen: None, misses: self.misses.saturating_add(1), ..self.clone() }

@@ -16,7 +16,8 @@ use crate::base::se3::{boxminus, transform_covariance};
 const TRUSTED: [f64; 2] = [0.2, 0.035];
 /// What one scan holds, the filter carries through the next ones for this long.
 const CARRIED_S: f64 = 1.0;
-/// It then rests on the motion, whose errors have heavy tails, so it needs half the σ.
+/// It then rests on the motion, whose errors have heavy tails, so it needs half the σ. No scan checks
+/// the other sensors meanwhile, so the motion model must agree with them.
 const CARRIED: [f64; 2] = [0.5 * TRUSTED[0], 0.5 * TRUSTED[1]];
 /// The share of a match's covariance that is the same from scan to scan, and does not average out.
 const LASTING_SHARE: f64 = 0.5;
@@ -67,6 +68,10 @@ pub(super) fn tracked(
         map_from_vehicle =
             alignment.map_from_scan * scans.body_from_scan.inverse() * body_from_vehicle;
     }
+    let is_sure = match alignment.is_localized() {
+        true => is_under(&covariance, TRUSTED),
+        false => is_under(&covariance, CARRIED) && best.candidate.aided_offset_m() <= TRUSTED[0],
+    };
     if let Some(other) = candidates.get(1).filter(|_| best.is_matched()) {
         let rival = other.filter.state.map_from_body * scans.body_from_scan;
         let away = boxminus(&rival, &alignment.map_from_scan);
@@ -77,10 +82,7 @@ pub(super) fn tracked(
             away.xyz().norm(),
             away.fixed_rows::<3>(3).norm().to_degrees()
         ));
-    } else if best.is_matched()
-        && is_under(&covariance, if alignment.is_localized() { TRUSTED } else { CARRIED })
-        && filter.partial_s <= CARRIED_S
-    {
+    } else if best.is_matched() && is_sure && filter.partial_s <= CARRIED_S {
         (alignment.status, alignment.reason, alignment.reason_code) =
             (Status::Localized, None, None);
         (alignment.unconstrained, alignment.rival) = (Vec::new(), None);

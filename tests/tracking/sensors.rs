@@ -6,7 +6,7 @@ use ndt_match::sim::{
     Aids, Conditions, Drive, Event, EventKind, Family, Imu, Lidar, Outcome, Rng, Sample, Scene,
     Sensor, Site, SiteDrive, Sweep, Trip, Wheels,
 };
-use ndt_match::{Backend, Matcher, Start, Status, Tracker};
+use ndt_match::{Backend, Matcher, ReasonCode, Start, Status, Tracker};
 
 use crate::common::cases::{Pose, config, error};
 use crate::{Step, assert_followed, assert_none, timed, tracker};
@@ -131,4 +131,29 @@ fn a_step_of_the_clock_does_not_move_the_pose_to_another_niche() {
         assert!(steps[..20].iter().any(Step::is_localized), "{steps:?}");
         assert_none(&steps, Step::is_wrongly_trusted);
     }
+}
+
+/// The first `scans` of a trip of the `drives` benchmark.
+fn replay_seed(seed: u64, scans: usize) -> Vec<Step> {
+    let trip = Trip::new(seed);
+    let tracker = Tracker::new(matcher(&trip.drive.map()), &trip.options()).unwrap();
+    let step = |Outcome { tracked, truth, .. }| Step { tracked, truth };
+    trip.replay(tracker).take(scans).map(Result::unwrap).map(step).collect()
+}
+
+#[test]
+fn wheels_that_lag_by_a_second_do_not_carry_a_trusted_pose_along_a_tunnel() {
+    // The LiDAR's clock alone steps back at scan 50, and the vehicle then brakes between two niches.
+    let steps = replay_seed(500_656, 90);
+    assert!(steps[50..].iter().any(Step::is_localized), "{steps:?}");
+    assert_none(&steps, Step::is_wrongly_trusted);
+}
+
+#[test]
+fn a_prediction_that_scans_contradict_does_not_confirm_a_look_alike() {
+    // Cars that have moved mislead the speed, and the prediction falls behind, towards the last bay.
+    let steps = replay_seed(500_087, 22);
+    let code = |step: &Step| step.tracked.alignment.reason_code;
+    assert!(steps.iter().any(|it| code(it) == Some(ReasonCode::ImplausibleMotion)), "{steps:?}");
+    assert_none(&steps, Step::is_wrongly_trusted);
 }

@@ -174,6 +174,12 @@ impl Filter {
         }
     }
 
+    /// A match has been refused for its distance. Either may be wrong, and a wrong prediction that stayed
+    /// narrow would come upon a look-alike.
+    pub fn doubt_motion(&mut self) {
+        self.agitation = (self.agitation * MAX_GROWTH).min(MAX_AGITATION);
+    }
+
     /// Takes in the body's linear and angular velocity, as a sweep itself has shown them.
     pub fn update_with_twist(&mut self, twist: &Vector6<f64>, covariance: &Matrix6<f64>) {
         let mut h = Rows::<6>::zeros();
