@@ -2,10 +2,9 @@
 
 use nalgebra::{Isometry3, Matrix6, Vector3};
 
-use super::candidate::Candidate;
+use super::candidate::{Candidate, NARROW, Origin};
 use super::filter::{Expectation, Filter, Model, Observation, SLACK, is_under};
 use super::scan_set::ScanSet;
-use super::second_look::Origin;
 use crate::base::alignment::{Alignment, ReasonCode};
 use crate::base::se3::{boxminus, boxplus, even_covariance, transform_covariance};
 use crate::localize::modes::{Mode, Modes};
@@ -20,9 +19,6 @@ const MAX_SURPRISE: f64 = 25.0;
 const MISS_SURPRISE: f64 = 5.0;
 /// Two poses this close are one, in metres and radians.
 pub(super) const SAME: [f64; 2] = [0.3, 0.05];
-/// The σ of a good guess. A scan that holds less than a tunnel does fits in too many places to narrow
-/// a wider one.
-pub(super) const NARROW: [f64; 2] = [0.75, 0.2];
 /// A sweep lasts at most about this long, and a vehicle turns this far during it.
 const SMEAR_S: f64 = 0.12;
 const SMEAR_RAD: f64 = 0.1;

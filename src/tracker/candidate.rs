@@ -7,7 +7,6 @@ use nalgebra::{Isometry3, Matrix6, Vector6};
 use super::filter::{Expectation, Filter, Model, Observation, is_under};
 use super::noise::Noise;
 use super::options::{Start, TrackerOptions};
-use super::second_look::Origin;
 use super::sensors::vehicle_from_body;
 use crate::base::config::is_covariance;
 use crate::base::se3::transform_covariance;
@@ -15,6 +14,9 @@ use crate::base::se3::transform_covariance;
 /// The σ of a guess that states none, and of the tilt where there is no guess.
 const GUESS_M: f64 = 0.5;
 const GUESS_RAD: f64 = 0.1;
+/// The σ of a good guess. A scan that holds less than a tunnel does fits in too many places to narrow
+/// a wider one.
+pub(super) const NARROW: [f64; 2] = [0.75, 0.2];
 /// Covers any map.
 pub(super) const EVERYWHERE_M: f64 = 1e12;
 /// A pose with a greater σ is unknown.
@@ -57,6 +59,43 @@ pub(super) struct Candidate {
     pub weight: Weight,
     /// If it is one of the look-alikes that a search found.
     pub origin: Option<Box<Origin>>,
+}
+
+/// The wide prediction that a candidate was one of several fits to.
+#[derive(Clone, Debug)]
+pub(super) struct Origin {
+    map_from_centre: Isometry3<f64>,
+    covariance: Matrix6<f64>,
+    radius_m: Option<f64>,
+    /// The candidate's own pose then.
+    map_from_body: Isometry3<f64>,
+}
+
+impl Origin {
+    /// None if the `parent` is narrow.
+    pub fn new(parent: &Candidate, child: &Candidate) -> Option<Box<Self>> {
+        let covariance = parent.filter.pose_covariance();
+        (parent.radius_m.is_some() || !is_under(&covariance, NARROW)).then(|| {
+            Box::new(Self {
+                map_from_centre: parent.filter.state.map_from_body,
+                covariance,
+                radius_m: parent.radius_m,
+                map_from_body: child.filter.state.map_from_body,
+            })
+        })
+    }
+
+    /// The prediction, carried along the way that the `survivor` has made since: look-alikes move alike.
+    pub fn carried(&self, survivor: &Candidate) -> Candidate {
+        let way = self.map_from_body.inv_mul(&survivor.filter.state.map_from_body);
+        if let Some(radius_m) = self.radius_m {
+            return survivor
+                .released(self.map_from_centre, radius_m + way.translation.vector.norm());
+        }
+        let lever_m = self.map_from_centre.rotation * way.translation.vector;
+        survivor
+            .guessed(self.map_from_centre * way, &transform_covariance(&self.covariance, &lever_m))
+    }
 }
 
 /// Searches back off: they come at counts that double, up to a `period`.

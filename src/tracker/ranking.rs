@@ -1,7 +1,7 @@
 //! Weighs the candidates against each other, and keeps those that are not ruled out.
 
-use super::branch::{Branch, NARROW, SAME};
-use super::candidate::Candidate;
+use super::branch::{Branch, SAME};
+use super::candidate::{Candidate, NARROW};
 use super::filter::{is_under, sigmas};
 use crate::base::se3::{boxminus, even_covariance};
 use crate::localize::parameters::Parameters;
