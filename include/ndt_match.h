@@ -265,6 +265,8 @@ typedef struct ndtm_sweep {
   // The present time, on the stamp's clock. If it is not zero, a scan that is older than the
   // settings' `max_age_s` is skipped, with NDTM_REASON_STALE.
   double now_s;
+  // The seconds in one count of `times`. By default that is learned from their values.
+  double time_unit_s;
 } ndtm_sweep;
 
 // One reading of an IMU, along its own axes.
@@ -454,7 +456,7 @@ extern "C" {
 // The cause and the remedy of this thread's last error, in UTF-8; valid until its next error.
 const char *ndtm_last_error(void);
 
-// Reads a PCD, PLY, LAS, LAZ, .bin or text file. `points` is valid until `cloud` is freed.
+// Reads a PCD, PLY, LAS, LAZ, E57, .bin or text file. `points` is valid until `cloud` is freed.
 ndtm_error ndtm_cloud_read(const char *path, struct ndtm_cloud **cloud, struct ndtm_points *points);
 
 // Frees a cloud, which may be NULL.

@@ -87,10 +87,10 @@ pub use tracker::{
 pub mod recording {
     pub use crate::io::projection::Projection;
     #[cfg(feature = "messages")]
-    pub use crate::io::recording::decode::decode;
+    pub use crate::io::recording::decode::{decode, decode_with};
     pub use crate::io::recording::{
-        Imu, Message, MessageKind, NavSatFix, Odometry, Recording, RecordingOptions, Scan, Topic,
-        Transform, TransformTree, topics,
+        Imu, Message, MessageKind, NavSatFix, Odometry, Recording, RecordingOptions, Scan,
+        TimeField, Topic, Transform, TransformTree, topics,
     };
     #[cfg(feature = "bags")]
     pub use crate::io::recording::{Messages, Recorded};

@@ -22,8 +22,8 @@ enum class Status : ndtm_status {
   Localized = NDTM_LOCALIZED,
 };
 
-// ndt_omp's names, for setNeighborhoodSearchMethod().
-enum NeighborSearchMethod { KDTREE, DIRECT26, DIRECT7, DIRECT1 };
+// ndt_omp's names, and then PCL's others, for setNeighborhoodSearchMethod().
+enum NeighborSearchMethod { KDTREE, DIRECT26, DIRECT7, DIRECT1, RADIUS, DIRECT27 };
 
 // hasConverged() is true only for a trusted pose. As in PCL, a failed align() prints its error and
 // throws nothing. Use an object from one thread at a time; copies share their map, and are cheap.
@@ -34,6 +34,8 @@ class Registration : public pcl::Registration<PointSource, PointTarget, Scalar> 
  public:
   using Ptr = pcl::shared_ptr<Registration>;
   using ConstPtr = pcl::shared_ptr<const Registration>;
+  using Vector3 = Eigen::Matrix<Scalar, 3, 1>;
+  using Affine3 = Eigen::Transform<Scalar, 3, Eigen::Affine>;
   using typename Base::Matrix4;
   using typename Base::PointCloudSource;
   using typename Base::PointCloudSourceConstPtr;
@@ -93,6 +95,7 @@ class Registration : public pcl::Registration<PointSource, PointTarget, Scalar> 
     config.threads = static_cast<uint32_t>(std::max(count, 0));
     setConfig(config);
   }
+  void setNumberOfThreads(unsigned count = 0) { setNumThreads(static_cast<int>(count)); }
   int getNumThreads() const { return static_cast<int>(config_.threads); }
 
   // The back end, the device and its memory: change what getConfig() gives.
@@ -137,6 +140,15 @@ class Registration : public pcl::Registration<PointSource, PointTarget, Scalar> 
   double getOulierRatio() const { return getOutlierRatio(); }
   void setMinPointPerVoxel(unsigned) {}
   void setNeighborhoodSearchMethod(int method) { neighborhood_ = method; }
+  // pcl::NeighborSearchMethod, which only the latest PCL declares, and numbers in its own way.
+  template <typename Method, typename = decltype(Method::DIRECT27)>
+  void setNeighborhoodSearchMethod(Method method) {
+    neighborhood_ = method == Method::RADIUS     ? RADIUS
+                    : method == Method::DIRECT27 ? DIRECT27
+                    : method == Method::DIRECT26 ? DIRECT26
+                    : method == Method::DIRECT1  ? DIRECT1
+                                                 : DIRECT7;
+  }
   NeighborSearchMethod getNeighborhoodSearchMethod() const {
     return static_cast<NeighborSearchMethod>(neighborhood_);
   }
@@ -166,6 +178,20 @@ class Registration : public pcl::Registration<PointSource, PointTarget, Scalar> 
   double getTransformationProbability() const { return scored().transform_probability; }
   double getTransformationLikelihood() const { return getTransformationProbability(); }
   double getNearestVoxelTransformationLikelihood() const { return scored().nvtl; }
+
+  // From x, y, z, roll, pitch and yaw, in the order of PCL's NDT: R = Rx Ry Rz.
+  static void convertTransform(const Eigen::Matrix<double, 6, 1>& values, Affine3& transform) {
+    Eigen::Affine3d pose(Eigen::Translation3d(values.head<3>()));
+    for (int axis = 0; axis < 3; ++axis) {
+      pose.rotate(Eigen::AngleAxisd(values[3 + axis], Eigen::Vector3d::Unit(axis)));
+    }
+    transform = pose.cast<Scalar>();
+  }
+  static void convertTransform(const Eigen::Matrix<double, 6, 1>& values, Matrix4& matrix) {
+    Affine3 transform;
+    convertTransform(values, transform);
+    matrix = transform.matrix();
+  }
 
   // For ndtm_matcher_info() or ndtm_matcher_search(). Null with no map; valid until that changes.
   const ndtm_matcher* getMatcher() const { return matcher_.get(); }

@@ -21,7 +21,9 @@ from ._native import (
     devices,
     read_cloud,
     read_pose,
+    read_viewpoint,
     topics,
+    write_cloud,
 )
 
 __all__ = [
@@ -38,5 +40,7 @@ __all__ = [
     "devices",
     "read_cloud",
     "read_pose",
+    "read_viewpoint",
     "topics",
+    "write_cloud",
 ]

@@ -20,8 +20,10 @@ __all__ = [
     "devices",
     "read_cloud",
     "read_pose",
+    "read_viewpoint",
     "run_command",
     "topics",
+    "write_cloud",
 ]
 __version__: str
 
@@ -83,6 +85,8 @@ class Alignment:
     def restarts(self) -> int: ...
     @property
     def backend(self) -> Literal["gpu", "cpu"]: ...
+    @property
+    def fallback(self) -> str | None: ...
     @property
     def elapsed(self) -> float: ...
 
@@ -173,6 +177,7 @@ class Sweep:
         point_times: ArrayLike | None = None,
         *,
         vehicle_from_sensor: ArrayLike | None = None,
+        time_unit: float | None = None,
     ) -> Self: ...
 
 @final
@@ -242,6 +247,8 @@ class Recording:
         *,
         times: _Path | None = None,
         rate: float | None = None,
+        time_field: str | None = None,
+        time_unit: float | None = None,
     ) -> Self: ...
     def __iter__(self) -> Self: ...
     def __next__(self) -> Scan: ...
@@ -270,5 +277,13 @@ class Device:
 def devices() -> list[Device]: ...
 def read_cloud(path: _Path) -> NDArray[np.floating[Any]]: ...
 def read_pose(path: _Path) -> NDArray[np.float64]: ...
+def read_viewpoint(path: _Path) -> list[float] | None: ...
+def write_cloud(
+    path: _Path,
+    points: ArrayLike,
+    *,
+    intensity: ArrayLike | None = None,
+    point_times: ArrayLike | None = None,
+) -> None: ...
 def topics(path: _Path) -> dict[str, tuple[str, int]]: ...
 def run_command(args: Sequence[str]) -> int: ...

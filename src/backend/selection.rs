@@ -1,20 +1,20 @@
 //! Starts the first back end of the list that works, and falls back from it to the CPU.
 
-use std::sync::OnceLock;
-use std::thread::JoinHandle;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::{BACKENDS, sufficient_bytes};
 use crate::base::config::{Backend, Config};
 use crate::base::error::{Error, Result};
 use crate::base::threads::Threads;
+use crate::base::worker::Worker;
 use crate::ndt::engine::{Engine, MapSize};
 
 /// A matcher's engines.
 pub(crate) struct Engines {
-    cpu: Box<dyn Engine>,
+    cpu: Arc<dyn Engine>,
     /// It stays after a fallback, since the map's views may still hold its memory.
-    pub gpu: Option<Box<dyn Engine>>,
+    pub gpu: Option<Arc<dyn Engine>>,
     /// Why `Auto` is on the CPU. Once set it stays: a device that failed cannot be trusted again.
     pub fallback: OnceLock<String>,
     may_fall_back: bool,
@@ -26,6 +26,16 @@ impl Engines {
     /// The engine that the next piece of work goes to.
     pub(crate) fn current(&self) -> &dyn Engine {
         self.gpu.as_deref().filter(|_| self.fallback.get().is_none()).unwrap_or(&*self.cpu)
+    }
+
+    /// The CPU, if the caller lets it stand in for the GPU.
+    pub(crate) fn fallback_engine(&self) -> Option<&dyn Engine> {
+        self.may_fall_back.then_some(&*self.cpu)
+    }
+
+    /// One of these engines, for another thread.
+    pub(crate) fn share(&self, engine: &dyn Engine) -> Arc<dyn Engine> {
+        self.gpu.as_ref().filter(|gpu| gpu.name() == engine.name()).unwrap_or(&self.cpu).clone()
     }
 
     /// Does `work`, and does it again on the CPU if the GPU fails and the caller allows that.
@@ -49,7 +59,7 @@ type Started = (Result<Box<dyn Engine>>, Duration);
 /// Engines whose GPU starts on another thread, while the map is read.
 pub(crate) struct PendingEngines {
     engines: Engines,
-    thread: Option<JoinHandle<Started>>,
+    thread: Option<Worker<Started>>,
     /// A budget that no map fits. It is refused once the map, and so its need, is known.
     too_few_bytes: Option<u64>,
     /// How long the caller has waited for the thread.
@@ -61,7 +71,7 @@ impl PendingEngines {
         let may_fall_back = config.backend == Backend::Auto;
         let (gpus, cpu) = (&BACKENDS[..BACKENDS.len() - 1], BACKENDS[BACKENDS.len() - 1]);
         let engines = Engines {
-            cpu: cpu.start(config, threads.clone())?,
+            cpu: cpu.start(config, threads.clone())?.into(),
             gpu: None,
             fallback: OnceLock::new(),
             may_fall_back,
@@ -70,7 +80,7 @@ impl PendingEngines {
         let (config, threads, wanted) = (config.clone(), threads.clone(), config.backend);
         let mut selected = gpus.iter().filter(move |gpu| may_fall_back || gpu.backend() == wanted);
         let thread = selected.next().map(|preferred| {
-            std::thread::Builder::new().spawn(move || {
+            Worker::start("ndt-match-gpu", move || {
                 let began = Instant::now();
                 // If none starts, the preferred one's error is the one to act on.
                 let engine = preferred.start(&config, threads.clone()).or_else(|error| {
@@ -79,26 +89,22 @@ impl PendingEngines {
                 (engine, began.elapsed())
             })
         });
-        let thread = thread.transpose().map_err(|error| {
-            Error::Invalid(format!(
-                "could not start a thread ({error}); raise the process's limits"
-            ))
-        })?;
-        Ok(Self { engines, thread, too_few_bytes: None, waited: Duration::ZERO })
+        Ok(Self {
+            engines,
+            thread: thread.transpose()?,
+            too_few_bytes: None,
+            waited: Duration::ZERO,
+        })
     }
 
     pub(crate) fn wait(&mut self) -> Result<&Engines> {
-        if let Some(thread) = self.thread.take() {
-            let began = Instant::now();
-            let panicked = |_| {
-                let problem = "the GPU's driver could not be loaded; reinstall it, or use the CPU";
-                (Err(Error::Gpu(problem.into())), Duration::ZERO)
-            };
+        let began = Instant::now();
+        if let Some(ended) = self.thread.take().and_then(|thread| thread.wait(None)) {
             let gpu;
-            (gpu, self.engines.start) = thread.join().unwrap_or_else(panicked);
+            (gpu, self.engines.start) = ended.unwrap_or_else(|panic| (Err(panic), Duration::ZERO));
             self.waited = began.elapsed();
             match gpu {
-                Ok(gpu) => self.engines.gpu = Some(gpu),
+                Ok(gpu) => self.engines.gpu = Some(gpu.into()),
                 Err(Error::GpuMemory { allowed_bytes, .. }) => {
                     self.too_few_bytes = Some(allowed_bytes)
                 }

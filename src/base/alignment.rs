@@ -71,6 +71,21 @@ pub enum ReasonCode {
 }
 
 impl ReasonCode {
+    #[cfg(feature = "python")]
+    pub(crate) const ALL: [Self; 11] = [
+        Self::NoOverlap,
+        Self::PoorFit,
+        Self::OutsidePrior,
+        Self::NotConverged,
+        Self::CutShort,
+        Self::Unconstrained,
+        Self::Rival,
+        Self::ImplausibleMotion,
+        Self::UnknownSpeed,
+        Self::Searching,
+        Self::Stale,
+    ];
+
     /// The name in snake case, such as `poor_fit`.
     pub fn as_str(self) -> &'static str {
         match self {
@@ -194,6 +209,9 @@ pub struct Alignment {
     pub backend: Backend,
     /// From the points in host memory to this result.
     pub elapsed: Duration,
+    /// Why `Auto` gave this scan alone to the CPU: the GPU had no room for it. A lasting fallback is
+    /// in [`MatcherInfo`](crate::MatcherInfo).
+    pub fallback: Option<String>,
 }
 
 impl Alignment {
@@ -214,6 +232,7 @@ impl Alignment {
             restarts: 0,
             backend,
             elapsed: Duration::ZERO,
+            fallback: None,
         }
     }
 

@@ -5,7 +5,7 @@ use nalgebra::{Isometry3, Point3};
 use crate::base::error::{Error, Result};
 use crate::base::points::{Points, Scalar, is_return};
 
-/// The unit of x and y that a file declares. Coordinates are never converted.
+/// The unit that a file declares. Coordinates are never converted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Unit {
@@ -17,6 +17,36 @@ pub enum Unit {
     Millimetres,
     /// Longitude and latitude.
     Degrees,
+    /// Feet in z, and metres in x and y.
+    FeetInZ,
+    /// Feet in x and y, and metres in z.
+    FeetInXy,
+}
+
+impl Unit {
+    /// From the unit of x and y, and that of z, as far as they are declared.
+    pub(crate) fn of_axes(horizontal: Option<Self>, vertical: Option<Self>) -> Option<Self> {
+        match (horizontal, vertical) {
+            (Some(Self::Feet), Some(Self::Metres)) => Some(Self::FeetInXy),
+            (Some(Self::Metres), Some(Self::Feet)) => Some(Self::FeetInZ),
+            (None, Some(Self::Feet)) => Some(Self::Feet),
+            _ => horizontal,
+        }
+    }
+}
+
+/// How many points a file has marked as not to be used.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct LeftOut {
+    pub withheld: u64,
+    pub noise: u64,
+}
+
+impl std::ops::AddAssign for LeftOut {
+    fn add_assign(&mut self, other: Self) {
+        self.withheld += other.withheld;
+        self.noise += other.noise;
+    }
 }
 
 /// Coordinates at the precision of their source: floats halve the memory of a large map.
@@ -34,16 +64,32 @@ pub struct Cloud {
     pub(crate) intensity: Option<Vec<f32>>,
     /// One value a row, in the unit and from the epoch that the driver chose.
     pub(crate) raw_times: Option<Vec<f64>>,
+    /// Their unit, if the user has declared it.
+    pub(crate) time_unit_s: Option<f64>,
     pub(crate) unit: Option<Unit>,
+    pub(crate) viewpoint_m: Option<[f64; 3]>,
+    pub(crate) left_out: LeftOut,
 }
 
 impl Cloud {
-    /// The rows' coordinates.
+    pub(crate) fn new(xyz: Coordinates) -> Self {
+        let (intensity, raw_times, time_unit_s, unit, viewpoint_m, left_out) = Default::default();
+        Self { xyz, intensity, raw_times, time_unit_s, unit, viewpoint_m, left_out }
+    }
+
+    /// The rows' coordinates. They bring the [viewpoint](Self::viewpoint_m) to an align.
     pub fn points(&self) -> Points<'_> {
-        match &self.xyz {
+        let points: Points<'_> = match &self.xyz {
             Coordinates::F32(rows) => rows.into(),
             Coordinates::F64(rows) => rows.into(),
-        }
+        };
+        points.seen_from(self.viewpoint_m.as_ref())
+    }
+
+    /// Where the sensor was, if the file says so: a PCD's `VIEWPOINT`, or the pose of an E57's one
+    /// scan.
+    pub fn viewpoint_m(&self) -> Option<[f64; 3]> {
+        self.viewpoint_m
     }
 
     /// Each row's intensity, if the source has one.
@@ -80,7 +126,7 @@ impl Cloud {
         }
     }
 
-    /// The cloud in another frame, in doubles, with its intensities and times.
+    /// The cloud in another frame, in doubles, with its intensities, times and viewpoint.
     ///
     /// No-returns and rows that are not finite become NaN, so that they stay no points.
     pub fn transformed(&self, new_from_old: &Isometry3<f64>) -> Self {
@@ -92,7 +138,8 @@ impl Cloud {
             xyz: Coordinates::F64(moved.collect()),
             intensity: self.intensity.clone(),
             raw_times: self.raw_times.clone(),
-            unit: self.unit,
+            viewpoint_m: self.viewpoint_m.map(|at_m| (new_from_old * Point3::from(at_m)).into()),
+            ..*self
         }
     }
 }
@@ -100,24 +147,27 @@ impl Cloud {
 impl Points<'_> {
     /// A copy of the coordinates, at their own precision.
     pub(crate) fn to_cloud(self) -> Cloud {
-        if self.scalar() == Scalar::F64 {
-            return self.iter().collect::<Vec<_>>().into();
-        }
-        let mut rows = vec![[0.0f32; 3]; self.len()];
-        self.copy_to(&mut rows);
-        rows.into()
+        let xyz = match self.scalar() {
+            Scalar::F64 => Coordinates::F64(self.iter().collect()),
+            Scalar::F32 => {
+                let mut rows = vec![[0.0; 3]; self.len()];
+                self.copy_to(&mut rows);
+                Coordinates::F32(rows)
+            }
+        };
+        Cloud { viewpoint_m: self.viewpoint_m.copied(), ..Cloud::new(xyz) }
     }
 }
 
 impl From<Vec<[f32; 3]>> for Cloud {
     fn from(rows: Vec<[f32; 3]>) -> Self {
-        Self { xyz: Coordinates::F32(rows), intensity: None, raw_times: None, unit: None }
+        Self::new(Coordinates::F32(rows))
     }
 }
 
 impl From<Vec<[f64; 3]>> for Cloud {
     fn from(rows: Vec<[f64; 3]>) -> Self {
-        Self { xyz: Coordinates::F64(rows), intensity: None, raw_times: None, unit: None }
+        Self::new(Coordinates::F64(rows))
     }
 }
 
@@ -134,6 +184,8 @@ impl std::fmt::Display for Unit {
             Self::Feet => "feet",
             Self::Millimetres => "millimetres",
             Self::Degrees => "degrees",
+            Self::FeetInZ => "feet along z",
+            Self::FeetInXy => "feet along x and y",
         })
     }
 }

@@ -135,7 +135,8 @@ pub struct AlignOptions {
     /// The most further seeds, or starting poses, that are tried where a rival could
     /// matter: 1000 by default. With 0 the time is least, but a fit that needs them is not trusted.
     pub max_restarts: u32,
-    /// No further round of restarts begins after this long. Results then depend on the clock.
+    /// No further round of restarts begins after this long, and a search stops. Results then depend
+    /// on the clock.
     pub time_limit: Option<Duration>,
     /// Whether to compute [`Scores`](crate::Scores).
     pub scores: bool,
@@ -196,7 +197,7 @@ pub struct SearchOptions {
     /// sensor within 10° of level, upright or upside down.
     pub around: Option<(Isometry3<f64>, f64)>,
     /// How the best hypotheses are refined. Its time limit bounds the whole search, and a search
-    /// that the limit cuts short is never `localized`.
+    /// that the limit cuts short is `lost`. Scores take their time afterwards.
     pub align: AlignOptions,
 }
 

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+const NO_PINNED_MEMORY: &str = "the CUDA driver's cuMemHostAlloc has no more pinned host memory";
+
 /// A result whose error is [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -63,9 +65,30 @@ pub enum Error {
     /// The caller's progress callback stopped the work.
     #[error("cancelled by the caller")]
     Cancelled,
+    /// One of the library's own threads has panicked.
+    #[error("a bug in ndt-match: {0}; please report it")]
+    Internal(String),
 }
 
 impl Error {
+    pub(crate) fn from_panic(panic: Box<dyn std::any::Any + Send>) -> Self {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        Self::Internal(text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic").into())
+    }
+
+    /// It is [`Error::Gpu`], like any failed call of the driver.
+    pub(crate) fn out_of_pinned_memory(bytes: usize) -> Self {
+        Self::Gpu(format!(
+            "{NO_PINNED_MEMORY} ({bytes} bytes), which WSL2 limits; pin less elsewhere, or use the CPU"
+        ))
+    }
+
+    /// Whether a GPU that works had no room for something.
+    pub(crate) fn is_out_of_memory(&self) -> bool {
+        matches!(self, Self::GpuMemory { .. })
+            || matches!(self, Self::Gpu(cause) if cause.starts_with(NO_PINNED_MEMORY))
+    }
+
     pub(crate) fn io(path: &Path, source: std::io::Error) -> Self {
         Self::Io { path: path.to_owned(), source }
     }

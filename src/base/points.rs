@@ -33,6 +33,8 @@ pub struct Points<'a> {
     count: usize,
     stride: usize,
     scalar: Scalar,
+    /// The sensor's place, if they are a cloud's that has one.
+    pub(crate) viewpoint_m: Option<&'a [f64; 3]>,
 }
 
 impl<'a> Points<'a> {
@@ -52,7 +54,11 @@ impl<'a> Points<'a> {
                 bytes.len()
             )));
         }
-        Ok(Self { bytes, count, stride, scalar })
+        Ok(Self { bytes, count, stride, scalar, viewpoint_m: None })
+    }
+
+    pub(crate) fn seen_from(self, viewpoint_m: Option<&'a [f64; 3]>) -> Self {
+        Self { viewpoint_m, ..self }
     }
 
     /// The bytes from the first x to the end of the last z.
@@ -161,7 +167,7 @@ macro_rules! points_from_rows {
             fn from(rows: &'a [[$type; N]]) -> Self {
                 const { assert!(N >= 3, "a point needs x, y and z") };
                 let (bytes, stride) = (bytemuck::cast_slice(rows), size_of::<[$type; N]>());
-                Self { bytes, count: rows.len(), stride, scalar: $scalar }
+                Self { bytes, count: rows.len(), stride, scalar: $scalar, viewpoint_m: None }
             }
         }
 

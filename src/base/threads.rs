@@ -6,40 +6,68 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crate::base::error::{Error, Result};
+use crate::base::fork::Process;
 
 /// How long a caller spins for the last pieces before it sleeps.
 const SPIN: Duration = Duration::from_micros(200);
 /// How long a thread of the pool stays awake with nothing to do.
 const LINGER: Duration = Duration::from_micros(400);
 
-/// A pool of the matcher's own, or the calling thread alone.
+/// A pool of our own, or the calling thread alone.
 ///
-/// Never rayon's global pool: a caller who waits there may be handed another of its own tasks
-/// while it holds one of our locks.
+/// Never rayon's global pool, which a forked child would wait for in vain.
 #[derive(Clone)]
-pub(crate) struct Threads(Option<Arc<rayon::ThreadPool>>);
+pub(crate) struct Threads(Option<Arc<Pool>>);
+
+struct Pool {
+    /// Present until it is dropped.
+    rayon: Option<rayon::ThreadPool>,
+    process: Process,
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        // Ending it takes locks that its threads may have held at the fork.
+        std::mem::forget(self.rayon.take_if(|_| self.process.is_forked()));
+    }
+}
 
 impl Threads {
+    pub(crate) const ALONE: Self = Self(None);
+
     /// None asks for [`default_threads`].
     pub(crate) fn new(count: Option<usize>) -> Result<Self> {
         let count = count.unwrap_or_else(default_threads);
         if count <= 1 {
-            return Ok(Self(None));
+            return Ok(Self::ALONE);
         }
         let builder = rayon::ThreadPoolBuilder::new().num_threads(count);
         let pool = builder.thread_name(|index| format!("ndt-match-{index}")).build();
-        pool.map(|pool| Self(Some(Arc::new(pool)))).map_err(|error| {
+        let owned = |pool| Arc::new(Pool { rayon: Some(pool), process: Process::current() });
+        pool.map(|pool| Self(Some(owned(pool)))).map_err(|error| {
             Error::Invalid(format!("could not start {count} threads ({error}); ask for fewer"))
         })
     }
 
     pub(crate) fn count(&self) -> usize {
-        self.0.as_ref().map_or(1, |pool| pool.current_num_threads())
+        self.0
+            .as_ref()
+            .and_then(|pool| pool.rayon.as_ref())
+            .map_or(1, |it| it.current_num_threads())
+    }
+
+    /// The pool, if the caller may wait for it. A forked child has none of its threads. A worker of
+    /// another pool would run its own queued jobs while it waits, under whatever lock it holds.
+    pub(crate) fn pool(&self) -> Option<&rayon::ThreadPool> {
+        let Pool { rayon: pool, process } = self.0.as_deref()?;
+        pool.as_ref().filter(|pool| {
+            pool.current_thread_index() == rayon::current_thread_index() && !process.is_forked()
+        })
     }
 
     /// These threads if there is `enough` work to pay for waking them, and else the caller alone.
     pub(crate) fn only_if(&self, enough: bool) -> &Self {
-        static ALONE: Threads = Threads(None);
+        static ALONE: Threads = Threads::ALONE;
         if enough { self } else { &ALONE }
     }
 
@@ -50,7 +78,7 @@ impl Threads {
         work: impl Fn(T) -> R + Send + Sync,
     ) -> Vec<R> {
         let items: Vec<T> = items.into_iter().collect();
-        let Some(pool) = self.0.as_ref().filter(|_| items.len() > 1) else {
+        let Some(pool) = self.only_if(items.len() > 1).pool() else {
             return items.into_iter().map(work).collect();
         };
         let slots: Vec<_> = items.into_iter().map(|item| Mutex::new((Some(item), None))).collect();
@@ -134,8 +162,6 @@ fn linger() {
 }
 
 /// How many CPU threads a matcher takes by default: one a core, or fewer under `ulimit -v`.
-///
-/// File readers use rayon's global pool, which a program under such a limit should size to this.
 pub fn default_threads() -> usize {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     affordable_threads().map_or(cores, |most| most.min(cores))

@@ -1,5 +1,6 @@
 //! Replacing a file all at once, or not at all.
 
+use std::fs::TryLockError::WouldBlock;
 use std::fs::{File, OpenOptions};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -20,7 +21,7 @@ const MAX_LINKS: usize = 40;
 pub struct AtomicFile {
     path: PathBuf,
     writer: BufWriter<File>,
-    /// The hidden file being written, and the one that it will replace.
+    /// The file being written, and the one that it will replace.
     swap: Option<(TempPath, PathBuf)>,
     failure: Option<io::ErrorKind>,
 }
@@ -28,9 +29,20 @@ pub struct AtomicFile {
 impl AtomicFile {
     /// Starts a file that will replace `path`.
     pub fn create(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
+        Self::open(path.as_ref(), false)
+    }
+
+    /// The same, written as `path` with `.partial` added. If the process is killed, that file keeps
+    /// what was flushed.
+    pub fn create_partial(path: impl AsRef<Path>) -> Result<Self> {
+        Self::open(path.as_ref(), true)
+    }
+
+    fn open(path: &Path, is_shown: bool) -> Result<Self> {
         let opened = replaceable(path).and_then(|target| match target {
-            Some(target) => stage(&target).map(|(file, staged)| (file, Some((staged, target)))),
+            Some(target) => {
+                stage(&target, is_shown).map(|(file, staged)| (file, Some((staged, target))))
+            }
             None => Ok((OpenOptions::new().append(true).open(path)?, None)),
         });
         let (file, swap) = opened.map_err(|error| Error::io(path, error))?;
@@ -41,7 +53,8 @@ impl AtomicFile {
     /// Fails if `path` could not be created. It leaves nothing behind, and opens no pipe.
     pub fn check(path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
-        let staged = replaceable(path).and_then(|target| target.as_deref().map(stage).transpose());
+        let staged = replaceable(path)
+            .and_then(|target| target.map(|target| stage(&target, false)).transpose());
         staged.map(drop).map_err(|error| Error::io(path, error))
     }
 
@@ -96,8 +109,8 @@ fn replaceable(path: &Path) -> io::Result<Option<PathBuf>> {
     Err(io::Error::other("too many levels of symbolic links"))
 }
 
-/// A hidden file beside `target`, with the permissions that `target` has or would get.
-fn stage(target: &Path) -> io::Result<(File, TempPath)> {
+/// A file beside `target`, with the permissions that `target` has or would get.
+fn stage(target: &Path, is_shown: bool) -> io::Result<(File, TempPath)> {
     // A rename would replace a file that its owner has made read-only.
     let old = match OpenOptions::new().write(true).open(target) {
         Ok(file) => Some(file.metadata()?.permissions()),
@@ -106,10 +119,24 @@ fn stage(target: &Path) -> io::Result<(File, TempPath)> {
     };
     let create = |path: &Path| OpenOptions::new().write(true).create_new(true).open(path);
     let folder = target.parent().unwrap_or(target);
-    let staged = tempfile::Builder::new().prefix(".ndt-match-").make_in(folder, create)?;
+    let hidden = || tempfile::Builder::new().prefix(".ndt-match-").make_in(folder, create);
+    let shown = || {
+        let partial = target.with_added_extension("partial");
+        // One that is locked is another run's, and one that is not was left by a run that died.
+        if partial.is_file() && !matches!(File::open(&partial).ok()?.try_lock(), Err(WouldBlock)) {
+            std::fs::remove_file(&partial).ok()?;
+        }
+        let file = create(&partial).ok()?;
+        let _ = file.try_lock();
+        Some((file, TempPath::try_from_path(partial).ok()?))
+    };
+    let (file, staged) = match is_shown.then(shown).flatten() {
+        Some(shown) => shown,
+        None => hidden()?.into_parts(),
+    };
     if let Some(permissions) = old {
         // Some file systems have no permissions to set.
-        let _ = staged.as_file().set_permissions(permissions);
+        let _ = file.set_permissions(permissions);
     }
-    Ok(staged.into_parts())
+    Ok((file, staged))
 }

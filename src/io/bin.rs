@@ -40,7 +40,7 @@ pub(super) fn open(source: &mut Source) -> Result<Opened> {
         _ => (".bin of 6 floats", "x y z 4 5 6"),
     };
     let fields: Vec<_> = fields.split(' ').map(str::to_owned).collect();
-    let columns = Columns::by_name(&fields).map_err(|problem| source.error(problem))?;
+    let columns = Columns::by_name(&fields, None).map_err(|problem| source.error(problem))?;
     let slots = columns.map(|column| (Type::F32, 4 * column));
     let rows = bytes.map(|bytes| bytes / stride as u64);
     Ok(Opened {
@@ -48,6 +48,7 @@ pub(super) fn open(source: &mut Source) -> Result<Opened> {
         fields,
         declared_rows: rows,
         unit: None,
+        viewpoint_m: None,
         declares_floats: true,
         decoder: Box::new(Records::new(
             source,

@@ -2,7 +2,7 @@
 
 use super::fields::Columns;
 use super::source::Source;
-use crate::base::cloud::Unit;
+use crate::base::cloud::{LeftOut, Unit};
 use crate::base::error::Result;
 use crate::base::points::{Points, Scalar};
 
@@ -12,6 +12,7 @@ pub(super) struct Opened {
     pub fields: Vec<String>,
     pub declared_rows: Option<u64>,
     pub unit: Option<Unit>,
+    pub viewpoint_m: Option<[f64; 3]>,
     /// Whether the header says that the coordinates are floats.
     pub declares_floats: bool,
     pub decoder: Box<dyn Decoder>,
@@ -46,6 +47,8 @@ pub(super) struct Chunk {
     pub wants_extras: bool,
     pub intensity: Vec<f32>,
     pub raw_times: Vec<f64>,
+    /// Of all the chunks so far.
+    pub left_out: LeftOut,
 }
 
 impl Chunk {

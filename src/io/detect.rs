@@ -10,10 +10,10 @@ use crate::base::error::{Error, Result};
 
 pub(crate) const SAVED_MAP_MAGIC: &[u8; 8] = b"\x89NDTMAP\n";
 const BAG_MAGICS: [&[u8]; 3] = [b"#ROSBAG V", b"\x89MCAP", b"SQLite format 3\0"];
-const FORMATS: &str = "PCD, PLY, LAS, LAZ, KITTI or nuScenes .bin, or text";
+const FORMATS: &str = "PCD, PLY, LAS, LAZ, E57, KITTI or nuScenes .bin, or text";
 
 /// Files that are taken for clouds, and what to do about each.
-const FOREIGN: [(&[u8], &str); 11] = [
+const FOREIGN: [(&[u8], &str); 10] = [
     (b"CCB2", "CloudCompare's own format; export it as PLY or LAS"),
     (b"version https://git-lfs", "a Git LFS pointer, not the data; run `git lfs pull`"),
     (b"/annex/objects/", "a git-annex pointer, not the data; run `git annex get`"),
@@ -21,7 +21,6 @@ const FOREIGN: [(&[u8], &str); 11] = [
     (b"\x28\xb5\x2f\xfd", "compressed with zstd; unpack it first"),
     (b"\xfd7zXZ\0", "compressed with xz; unpack it first"),
     (b"PK\x03\x04", "a zip archive or a workbook; unpack it, or save the sheet as CSV"),
-    (b"ASTM-E57", "an E57 file; convert it to LAS or PLY, with PDAL or CloudCompare"),
     (b"\x93NUMPY", "a NumPy array; save it with numpy.savetxt"),
     (b"<!DOCTYPE html", "a web page, not the data; download the raw file"),
     (b"<html", "a web page, not the data; download the raw file"),
@@ -54,7 +53,9 @@ pub fn kind_of(path: impl AsRef<Path>) -> Result<FileKind> {
             match extension(&file).as_str() {
                 "db3" | "mcap" => has_bag = true,
                 "zstd" => has_bag |= path.join("metadata.yaml").is_file(),
-                "pcd" | "ply" | "las" | "laz" | "bin" if !path.join("metadata.yaml").exists() => {
+                "pcd" | "ply" | "las" | "laz" | "e57" | "bin"
+                    if !path.join("metadata.yaml").exists() =>
+                {
                     return Ok(FileKind::Folder);
                 }
                 _ => {}
@@ -95,6 +96,7 @@ pub(super) enum Format {
     Pcd,
     Ply,
     Las,
+    E57,
     Bin,
     Text,
 }
@@ -103,6 +105,9 @@ pub(super) enum Format {
 pub(super) fn signature(head: &[u8]) -> Option<Format> {
     if head.starts_with(b"LASF") {
         return Some(Format::Las);
+    }
+    if head.starts_with(b"ASTM-E57") {
+        return Some(Format::E57);
     }
     let lines = head.split(|byte| b"\r\n".contains(byte)).take_while(|line| is_text(line));
     let lines = lines.map(String::from_utf8_lossy);

@@ -2,15 +2,20 @@
 
 /// A field's meaning, as its name gives it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Role {
+pub(crate) enum Role<'a> {
     X,
     Y,
     Z,
     Intensity,
-    Time,
+    /// With its name, if the user has declared it.
+    Time(Option<&'a str>),
 }
 
-impl Role {
+/// What a time's name may end in.
+const TIME_UNITS: &str = "s sec secs seconds ms msec millis milliseconds us usec micros \
+                          microseconds ns nsec nsecs nanos nanosec nanoseconds";
+
+impl Role<'_> {
     /// The names in use, best first, in lower case and without punctuation.
     fn names(self) -> &'static [&'static str] {
         match self {
@@ -20,7 +25,7 @@ impl Role {
             Self::Intensity => {
                 &["intensity", "intensities", "i", "reflectivity", "reflectance", "remission"]
             }
-            Self::Time => &[
+            Self::Time(_) => &[
                 "t",
                 "time",
                 "timestamp",
@@ -33,6 +38,10 @@ impl Role {
                 "stamp",
                 "stamps",
                 "gpstime",
+                "reltime",
+                "relativetime",
+                "timerel",
+                "toffset",
             ],
         }
     }
@@ -41,15 +50,34 @@ impl Role {
 /// Which of `names` plays `role`, whatever its case and punctuation.
 pub(crate) fn find_field<S: AsRef<str>>(
     names: impl IntoIterator<Item = S>,
-    role: Role,
+    role: Role<'_>,
 ) -> Option<usize> {
-    let ranks = names.into_iter().enumerate().filter_map(|(index, name)| {
-        let name = plain_name(name.as_ref());
-        // CloudCompare prefixes every field that is not a coordinate.
-        let name = name.strip_prefix("scalar").unwrap_or(&name);
-        Some((role.names().iter().position(|known| *known == name)?, index))
+    let names = Vec::from_iter(names.into_iter().map(|name| plain_name(name.as_ref())));
+    // CloudCompare prefixes every field that is not a coordinate.
+    let bare = names.iter().map(|name| name.strip_prefix("scalar").unwrap_or(name)).enumerate();
+    if let Role::Time(Some(declared)) = role {
+        let declared = plain_name(declared);
+        return bare.clone().position(|(index, name)| name == declared || names[index] == declared);
+    }
+    let rank = |name: &str| role.names().iter().position(|known| *known == name);
+    let exact = bare.clone().filter_map(|(index, name)| Some((rank(name)?, index))).min();
+    if exact.is_some() || role != Role::Time(None) {
+        return exact.map(|(_, index)| index);
+    }
+    let with_units = bare.filter_map(|(index, name)| {
+        let ranks = TIME_UNITS.split(' ').filter_map(|unit| rank(name.strip_suffix(unit)?));
+        Some((ranks.min()?, index))
     });
-    ranks.min().map(|(_, index)| index)
+    // Two of one name, such as `time_sec` and `time_nsec`, are each a half.
+    let with_units = Vec::from_iter(with_units);
+    let &(best, index) = with_units.iter().min()?;
+    (with_units.iter().filter(|it| it.0 == best).count() == 1).then_some(index)
+}
+
+/// The problem with a declared time field that is not among `names`, or holds no single number.
+pub(crate) fn unknown_field(declared: &str, names: &[String]) -> String {
+    let [declared, names] = [declared, &names.join(" ")].map(super::quoted);
+    format!("it has no field {declared} with a time in it; give `time_field` one of {names}")
 }
 
 pub(super) fn plain_name(name: &str) -> String {
@@ -75,7 +103,7 @@ impl<T> Columns<T> {
 }
 
 impl Columns<usize> {
-    pub fn by_name(names: &[String]) -> Result<Self, String> {
+    pub fn by_name(names: &[String], time_name: Option<&str>) -> Result<Self, String> {
         let find = |role| find_field(names, role);
         let [Some(x), Some(y), Some(z)] = [Role::X, Role::Y, Role::Z].map(find) else {
             return Err(format!(
@@ -84,13 +112,17 @@ impl Columns<usize> {
                 super::quoted(&names.join(" "))
             ));
         };
-        Ok(Self { xyz: [x, y, z], intensity: find(Role::Intensity), time: find(Role::Time) })
+        Ok(Self {
+            xyz: [x, y, z],
+            intensity: find(Role::Intensity),
+            time: find(Role::Time(time_name)),
+        })
     }
 }
 
 /// The type of a stored number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Type {
+pub(crate) enum Type {
     I8,
     U8,
     I16,
@@ -101,15 +133,29 @@ pub(super) enum Type {
     U64,
     F32,
     F64,
+    /// Eight bytes with no stated type: a time as an integer or a double.
+    Word,
 }
 
 impl Type {
+    /// The one number that `count` of these make, as a time. Drivers spell wide types as bytes,
+    /// since `PointField` had no 64-bit integer. Several numbers are no time.
+    pub fn joined(self, count: usize) -> Option<Self> {
+        match (self.bytes(), count) {
+            (_, 1) => Some(self),
+            (1, 2) => Some(Self::U16),
+            (1, 4) => Some(Self::U32),
+            (1, 8) => Some(Self::Word),
+            _ => None,
+        }
+    }
+
     pub fn bytes(self) -> usize {
         match self {
             Self::I8 | Self::U8 => 1,
             Self::I16 | Self::U16 => 2,
             Self::I32 | Self::U32 | Self::F32 => 4,
-            Self::I64 | Self::U64 | Self::F64 => 8,
+            Self::I64 | Self::U64 | Self::F64 | Self::Word => 8,
         }
     }
 
@@ -133,6 +179,9 @@ impl Type {
             Self::U64 => number!(u64) as f64,
             Self::F32 => number!(f32).into(),
             Self::F64 => number!(f64),
+            // Until 2110, nanoseconds since 1970 are less than this when they are read as a double.
+            Self::Word if (1e-12..1e19).contains(&number!(f64).abs()) => number!(f64),
+            Self::Word => number!(i64) as f64,
         }
     }
 }

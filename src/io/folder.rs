@@ -28,7 +28,7 @@ pub(crate) fn list_clouds(folder: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
     if clouds.is_empty() {
         return Err(Error::format(
             folder.as_ref(),
-            "the folder holds no point cloud; name the one that has the PCD, PLY, LAS, LAZ, .bin \
+            "the folder holds no point cloud; name the one that has the PCD, PLY, LAS, LAZ, E57, .bin \
              or text files directly in it",
         ));
     }

@@ -3,8 +3,10 @@
 mod atomic;
 mod bin;
 mod chunk;
+mod crs;
 mod detect;
 pub(crate) mod diagnostics;
+mod e57;
 mod fields;
 mod folder;
 mod las;
@@ -18,6 +20,7 @@ mod records;
 mod source;
 mod text;
 mod tiles;
+mod times;
 mod write;
 mod yaml;
 
@@ -25,15 +28,16 @@ pub use atomic::AtomicFile;
 pub(crate) use detect::SAVED_MAP_MAGIC;
 pub use detect::{FileKind, kind_of};
 #[cfg(feature = "messages")]
-pub(crate) use fields::{Role, find_field};
+pub(crate) use fields::{Role, Type, find_field, unknown_field};
 pub use folder::is_cloud_name;
 pub(crate) use folder::list_clouds;
 pub(crate) use poses::pose_from_numbers;
-pub use poses::{parse_pose, read_pose, read_poses, read_times, read_trajectory};
+pub use poses::{parse_pose, read_pose, read_poses, read_trajectory};
 pub use reader::{CloudReader, read_cloud};
 pub use tiles::tile_paths;
 pub(crate) use tiles::{TileFile, list_tiles};
-pub use write::{PcdEncoding, check_output_path, write_cloud, write_pcd};
+pub use times::read_times;
+pub use write::{PcdEncoding, check_output_path, write_cloud, write_pcd, write_warnings};
 pub(crate) use yaml::{Setting, read_settings};
 
 /// A file's own words for a message: short, and with no control character left to act.

@@ -116,7 +116,7 @@ fn scalar_type(kind: &ScalarType) -> Type {
     }
 }
 
-pub(super) fn open(source: &mut Source) -> Result<Opened> {
+pub(super) fn open(source: &mut Source, time_name: Option<&str>) -> Result<Opened> {
     let (encoding, elements) = read_header(source)?;
     let is_vertex = |element: &Element| ["vertex", "vertices", "point"].contains(&&*element.name);
     let Some(index) = elements.iter().position(is_vertex) else {
@@ -127,7 +127,8 @@ pub(super) fn open(source: &mut Source) -> Result<Opened> {
     let scalar_names: Vec<_> = scalar_names
         .map(|(name, property)| property.list.map_or(name.clone(), |_| format!("{name}(list)")))
         .collect();
-    let columns = Columns::by_name(&scalar_names).map_err(|problem| source.error(problem))?;
+    let columns =
+        Columns::by_name(&scalar_names, time_name).map_err(|problem| source.error(problem))?;
     let is_float = columns.xyz.map(|column| properties[column].kind == Type::F32);
     for element in &elements[..index] {
         if !skip_element(source, element, encoding)? {
@@ -160,6 +161,7 @@ pub(super) fn open(source: &mut Source) -> Result<Opened> {
         fields: names.clone(),
         declared_rows: Some(*rows),
         unit: None,
+        viewpoint_m: None,
         declares_floats: is_float == [true; 3],
         decoder,
     })

@@ -1,4 +1,4 @@
-//! Poses and times in text.
+//! Poses in text.
 
 use std::path::Path;
 
@@ -6,19 +6,20 @@ use nalgebra::{Isometry3, Matrix3, Quaternion, Rotation3, UnitQuaternion};
 
 use super::fields::plain_name;
 use super::source::Source;
-use super::text::cells::{self, Cells, Separator};
+use super::text::cells::{Cells, Separator};
 use super::text::table::Table;
 use super::{detect, quoted};
 use crate::base::error::{Error, Result};
 
 const FORMS: &str = "give \"x y z roll pitch yaw\" in metres and radians, \"x y z qx qy qz qw\", \
                      or the 12 or 16 numbers of a matrix, row by row";
-const TUM_FORM: &str = "give \"time x y z qx qy qz qw\" on each line";
+const TUM_FORM: &str = "give \"time x y z qx qy qz qw\"";
 /// The largest entry of RᵀR - I that rounding a rotation to two decimals explains.
 const MAX_ROUNDING: f64 = 0.02;
 
-/// Parses `x y z roll pitch yaw` (metres and radians, R = Rz Ry Rx), `x y z qx qy qz qw`, or the
-/// 12 or 16 numbers of a matrix row by row, separated by spaces or commas.
+/// Parses `x y z roll pitch yaw` (metres and radians, R = Rz Ry Rx), `x y z qx qy qz qw`, the
+/// same after a time as in a TUM trajectory, or the 12 or 16 numbers of a matrix row by row,
+/// separated by spaces or commas.
 ///
 /// ```
 /// let pose = ndt_match::io::parse_pose("1, -2, 0.5, 0, 0, 1.57")?;
@@ -85,56 +86,20 @@ pub fn read_poses(path: impl AsRef<Path>) -> Result<Vec<Isometry3<f64>>> {
 pub fn read_trajectory(path: impl AsRef<Path>) -> Result<Vec<(f64, Isometry3<f64>)>> {
     let mut rows: Vec<(f64, _)> = Vec::new();
     for_each_row(&mut open_text(path.as_ref())?, true, |values| {
-        let &[time_s, _, _, _, qx, qy, qz, qw] = &values[..] else {
+        let &[time_s, _, _, _, _, _, _, _] = &values[..] else {
             return Err(format!("it has {} numbers; {TUM_FORM}", values.len()));
         };
-        if (Quaternion::new(qw, qx, qy, qz).norm() - 1.0).abs() > MAX_ROUNDING {
-            return Err(format!("its quaternion is not of unit length; {TUM_FORM}"));
-        }
+        let pose = pose_from(&values)?;
         if let Some((last_s, _)) = rows.last().filter(|last| last.0 > time_s) {
             return Err(format!("{time_s} s follows {last_s} s; sort the lines by time"));
         }
-        rows.push((time_s, pose_from(&values[1..])?));
+        rows.push((time_s, pose));
         Ok(())
     })?;
     Ok(rows)
 }
 
-/// Reads the first column of a file, such as KITTI's `times.txt` or a TUM trajectory.
-///
-/// Numbers come as they are. Dates like `2011-09-26 13:02:25.96` become seconds since 1970.
-pub fn read_times(path: impl AsRef<Path>) -> Result<Vec<f64>> {
-    let mut source = open_text(path.as_ref())?;
-    let mut times = Vec::new();
-    if cells::sample(&mut source)?.last().is_some_and(|line| date_s(line).is_some()) {
-        let mut cells = Cells::default();
-        while cells.read_row(&mut source)? {
-            match date_s(cells.line()) {
-                Some(time_s) => times.push(time_s),
-                None if times.is_empty() && !cells.line().starts_with(char::is_numeric) => {}
-                None => return Err(source.line_error("write the date like 2011-09-26 13:02:25.96")),
-            }
-        }
-        return Ok(times);
-    }
-    let mut table = Table::open(&mut source, 1)?;
-    while table.next_row(&mut source, |row| row.try_number(0).is_some())? {
-        times.push(finite(&table.cells, 0).map_err(|problem| source.line_error(problem))?);
-    }
-    if times.is_empty() {
-        return Err(source.error("it holds no times; start each line with a time in seconds"));
-    }
-    Ok(times)
-}
-
-fn date_s(line: &str) -> Option<f64> {
-    let line = line.trim_start_matches(['"', '\u{feff}', ' ']).replacen('T', " ", 1);
-    let (date, _) = chrono::NaiveDateTime::parse_and_remainder(&line, "%F %T%.f").ok()?;
-    let date = date.and_utc();
-    Some(date.timestamp() as f64 + 1e-9 * f64::from(date.timestamp_subsec_nanos()))
-}
-
-fn open_text(path: &Path) -> Result<Source> {
+pub(super) fn open_text(path: &Path) -> Result<Source> {
     let mut source = Source::open(path)?;
     detect::require_text(&mut source)?;
     Ok(source)
@@ -207,7 +172,7 @@ pub(super) fn are_poses(rows: &[Cells]) -> bool {
     is_matrix(&rows.concat()) || 2 * rows.iter().filter(|row| is_pose(row)).count() > rows.len()
 }
 
-fn finite(cells: &Cells, column: usize) -> Result<f64, String> {
+pub(super) fn finite(cells: &Cells, column: usize) -> Result<f64, String> {
     let value = cells.number(column)?;
     match value.is_finite() {
         true => Ok(value),
@@ -232,6 +197,14 @@ fn pose_from(values: &[f64]) -> Result<Isometry3<f64>, String> {
                 return Err("its quaternion is zero; write 0 0 0 1 for no rotation".into());
             }
             ([x, y, z], UnitQuaternion::new_normalize(quaternion / largest))
+        }
+        [_, _, _, _, qx, qy, qz, qw] => {
+            return match (Quaternion::new(qw, qx, qy, qz).norm() - 1.0).abs() <= MAX_ROUNDING {
+                true => pose_from(&values[1..]),
+                false => Err(format!(
+                    "it has 8 numbers, but its quaternion is not of unit length; {TUM_FORM}"
+                )),
+            };
         }
         _ if matches!(values.len(), 12 | 16) => {
             let mut last_row = values[12..].iter().zip([0.0, 0.0, 0.0, 1.0]);

@@ -2,13 +2,18 @@
 
 use std::path::Path;
 
+use nalgebra::Vector3;
+
 use super::chunk::{Chunk, Opened};
 use super::detect::{self, Format};
+use super::fields::unknown_field;
 use super::source::Source;
-use super::{bin, las, pcd, ply, text};
-use crate::base::cloud::{Cloud, Coordinates, Unit};
+use super::{bin, e57, las, pcd, ply, text};
+use crate::base::cloud::{Cloud, Coordinates, LeftOut, Unit};
 use crate::base::error::Result;
 use crate::base::points::Points;
+use crate::base::quantile::median;
+use crate::base::threads::Threads;
 
 const STREAM_ROWS: usize = 1 << 20;
 /// Few enough to stay in the cache between the read and the copy.
@@ -16,9 +21,15 @@ const CACHED_ROWS: usize = 1 << 14;
 
 /// Reads a whole cloud with its intensities and times. The content decides the format.
 ///
-/// Every row is kept, NaN and 0,0,0 too. Floats stay floats, and anything wider becomes doubles.
+/// Every row is kept, NaN and 0,0,0 too, but for those that a LAS file marks as withheld or as noise.
+/// Floats stay floats, and anything wider becomes doubles.
 pub fn read_cloud(path: impl AsRef<Path>) -> Result<Cloud> {
-    let mut reader = CloudReader::open(path)?;
+    read_timed_cloud(path.as_ref(), None)
+}
+
+/// With its times from the field of this name, if one is given.
+pub(super) fn read_timed_cloud(path: &Path, time_name: Option<&str>) -> Result<Cloud> {
+    let mut reader = CloudReader::open_with(path, time_name, None)?;
     reader.chunk.wants_extras = true;
     let max_rows = if reader.opened.decoder.unpacks_ahead() { STREAM_ROWS } else { CACHED_ROWS };
     // Trust the header no further than the file's length bears it out.
@@ -52,12 +63,33 @@ pub fn read_cloud(path: impl AsRef<Path>) -> Result<Cloud> {
         make_room(&mut raw_times, chunk.raw_times.len(), expected, source)?;
         raw_times.extend_from_slice(&chunk.raw_times);
     }
+    if let Some(name) = time_name.filter(|_| raw_times.is_empty() && reader.rows_read > 0) {
+        return Err(reader.source.error(unknown_field(name, reader.fields())));
+    }
+    let cloud =
+        Cloud::new(if is_narrow { Coordinates::F32(floats) } else { Coordinates::F64(doubles) });
     Ok(Cloud {
-        xyz: if is_narrow { Coordinates::F32(floats) } else { Coordinates::F64(doubles) },
         intensity: Some(intensity).filter(|column| !column.is_empty()),
         raw_times: Some(raw_times).filter(|column| !column.is_empty()),
         unit: reader.unit(),
+        viewpoint_m: reader.opened.viewpoint_m.filter(|&at_m| is_viewpoint(at_m, cloud.points())),
+        left_out: reader.left_out(),
+        ..cloud
     })
+}
+
+/// Writers that know no viewpoint put the origin. Some SLAM systems put the scan's pose in their
+/// map, and leave the points about the origin: that place is outside them, and further than it.
+fn is_viewpoint(at_m: [f64; 3], points: Points<'_>) -> bool {
+    let is_among = || {
+        let sample = points.returns().step_by(points.len() / 256 + 1).map(Vector3::from);
+        let sample = Vec::from_iter(sample);
+        let range_m = |from_m: Vector3<f64>| median(sample.iter().map(|it| (it - from_m).norm()));
+        // From within a cloud, the median range differs by less than this from place to place.
+        const WITHIN: f64 = 1.5;
+        Some(range_m(at_m.into())? < (WITHIN * range_m(Vector3::zeros())?).min(1e3))
+    };
+    at_m != [0.0; 3] && is_among() == Some(true)
 }
 
 fn make_room<T>(column: &mut Vec<T>, more: usize, expected: usize, source: &Source) -> Result<()> {
@@ -95,13 +127,23 @@ enum State {
 impl CloudReader {
     /// Opens a file or a pipe, and reads its header.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let mut source = Source::open(path.as_ref())?;
+        Self::open_with(path.as_ref(), None, None)
+    }
+
+    /// With no `threads`, a format that needs some starts its own.
+    pub(crate) fn open_with(
+        path: &Path,
+        time_name: Option<&str>,
+        threads: Option<&Threads>,
+    ) -> Result<Self> {
+        let mut source = Source::open(path)?;
         let opened = match detect::cloud_format(&mut source)? {
-            Format::Pcd => pcd::open(&mut source),
-            Format::Ply => ply::open(&mut source),
-            Format::Las => las::open(&mut source),
+            Format::Pcd => pcd::open(&mut source, time_name),
+            Format::Ply => ply::open(&mut source, time_name),
+            Format::Las => las::open(&mut source, threads),
+            Format::E57 => e57::open(&mut source),
             Format::Bin => bin::open(&mut source),
-            Format::Text => text::cloud::open(&mut source),
+            Format::Text => text::cloud::open(&mut source, time_name),
         }?;
         Ok(Self { source, opened, chunk: Chunk::default(), rows_read: 0, state: State::Reading })
     }
@@ -126,12 +168,19 @@ impl CloudReader {
         self.opened.unit
     }
 
+    /// Of the rows so far.
+    pub(crate) fn left_out(&self) -> LeftOut {
+        self.chunk.left_out
+    }
+
     /// How much has been read, from 0 to 1. A pipe that declares no count stays at 0 to its end.
     pub fn progress(&self) -> f64 {
         let position = self.source.position();
         let (done, total) = match (self.declared_rows(), self.source.remaining()) {
             _ if self.state == State::Ended => return 1.0,
-            (Some(rows), _) => (self.rows_read, rows),
+            (Some(rows), _) => {
+                (self.rows_read + self.left_out().withheld + self.left_out().noise, rows)
+            }
             (None, Some(bytes)) => (position, position + bytes),
             (None, None) => return 0.0,
         };

@@ -68,6 +68,10 @@ impl Source {
         self.error(format!("the file is cut short: {detail}; copy or export it again"))
     }
 
+    pub fn damaged(&self, detail: impl std::fmt::Display) -> Error {
+        self.error(format!("the file is damaged or cut short: {detail}; copy or export it again"))
+    }
+
     pub fn position(&self) -> u64 {
         self.position
     }

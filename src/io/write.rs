@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::AtomicFile;
 use super::detect::extension;
+use super::diagnostics::Warning;
 use super::text::rows::FLOAT_TEXT_LIMIT_M;
 use crate::base::cloud::Cloud;
 use crate::base::error::{Error, Result};
@@ -48,6 +49,12 @@ pub fn write_cloud(path: impl AsRef<Path>, cloud: &Cloud) -> Result<()> {
     })
 }
 
+/// What the user should know of the file that [`write_cloud`] makes of this cloud at this path.
+pub fn write_warnings(path: impl AsRef<Path>, cloud: &Cloud) -> Vec<Warning> {
+    let is_pcd = matches!(is_ply(path.as_ref()), Ok(false));
+    Vec::from_iter((is_pcd && needs_doubles(cloud)).then_some(Warning::PcdOfDoubles))
+}
+
 /// Fails if [`write_cloud`] would refuse `path`, so that a caller can learn it before long work.
 pub fn check_output_path(path: impl AsRef<Path>) -> Result<()> {
     is_ply(path.as_ref()).and_then(|_| AtomicFile::check(path))
@@ -72,10 +79,9 @@ pub fn write_pcd(path: impl AsRef<Path>, cloud: &Cloud, encoding: PcdEncoding) -
         writeln!(out, "FIELDS {}", list(|column| column.name))?;
         writeln!(out, "SIZE {}", list(|column| if column.is_double { "8" } else { "4" }))?;
         writeln!(out, "TYPE {}\nCOUNT {}", list(|_| "F"), list(|_| "1"))?;
-        writeln!(
-            out,
-            "WIDTH {rows}\nHEIGHT 1\nVIEWPOINT 0 0 0 1 0 0 0\nPOINTS {rows}\nDATA {data}"
-        )?;
+        let [x, y, z] = cloud.viewpoint_m().unwrap_or_default();
+        writeln!(out, "WIDTH {rows}\nHEIGHT 1\nVIEWPOINT {x} {y} {z} 1 0 0 0")?;
+        writeln!(out, "POINTS {rows}\nDATA {data}")?;
         match encoding {
             PcdEncoding::Ascii => write_lines(out, &columns, rows),
             PcdEncoding::Binary => write_records(out, &columns, rows),
@@ -116,10 +122,16 @@ impl Column<'_> {
     }
 }
 
+fn rounding(value: f64) -> f64 {
+    (f64::from(value as f32) - value).abs()
+}
+
+fn needs_doubles(cloud: &Cloud) -> bool {
+    cloud.points().iter().flatten().any(|value| rounding(value) > MAX_ROUNDING_M)
+}
+
 fn columns(cloud: &Cloud) -> Vec<Column<'_>> {
-    let points = cloud.points();
-    let rounding = |value: f64| (f64::from(value as f32) - value).abs();
-    let is_double = points.iter().flatten().any(|value| rounding(value) > MAX_ROUNDING_M);
+    let (points, is_double) = (cloud.points(), needs_doubles(cloud));
     let mut columns = Vec::new();
     for (axis, name) in ["x", "y", "z"].into_iter().enumerate() {
         columns.push(Column { name, is_double, value: Box::new(move |row| points.at(row)[axis]) });

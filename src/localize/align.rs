@@ -11,6 +11,7 @@ use super::finalists::{self, FINALISTS, SLIDE_M, SLIDE_RAD};
 use super::fit::PROBES;
 use super::hypothesis::{Hypothesis, Registrar, are_distinct};
 use super::multi_start::{MultiStart, PROMOTED, is_within};
+use super::pacer::Pacer;
 use super::parameters::Parameters;
 use super::prior::Prior;
 use super::schedule::Schedule;
@@ -53,11 +54,12 @@ impl<'a> Aligner<'a> {
         resolution_m: f64,
         options: &AlignOptions,
         deadline: Option<Instant>,
+        pacer: Option<&'a Pacer<'a>>,
     ) -> Self {
         let freedom = Freedom { is_planar: options.planar || scan.is_flat };
         Self {
             starts: MultiStart {
-                registrar: Registrar { session, resolution_m, freedom },
+                registrar: Registrar { session, resolution_m, freedom, pacer },
                 schedule: Schedule::new(resolution_m, options),
                 max_restarts: options.max_restarts,
                 deadline,

@@ -1,5 +1,8 @@
 //! Coarse-to-fine beam search: of very many seeds, only the best scores go on to each finer level.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
 use nalgebra::Isometry3;
 
 use super::hypothesis::{Optimum, Registrar, are_distinct};
@@ -37,33 +40,41 @@ impl<'a> BeamSearch<'a> {
         let mut ended = registrar.optima(schedule.screening(self.top_level, 256, 6), seeds)?;
         let mut kept = seeds.len() / 6 + 64;
         if self.top_level > 1 {
-            let seeds: Vec<_> = self.best_first(ended).take(kept).collect();
+            let seeds: Vec<_> = self.best_first(&ended).take(kept).map(|it| it.pose).collect();
             ended = registrar.optima(schedule.screening(1, 256, 10), &seeds)?;
             kept = kept / 4 + 32;
         }
-        let seeds: Vec<_> = self.best_first(ended).take(kept).collect();
+        let seeds: Vec<_> = self.best_first(&ended).take(kept).map(|it| it.pose).collect();
         self.survivors.extend(registrar.optima(schedule.screening(0, 512, 10), &seeds)?);
         Ok(())
     }
 
+    /// The survivor with the best score so far.
+    pub(super) fn leader(&self) -> Option<Optimum> {
+        self.best_first(&self.survivors).next().copied()
+    }
+
     /// Up to `count` distinct poses, the best first.
-    pub(super) fn best_poses(mut self, count: usize) -> Vec<Isometry3<f64>> {
-        let (resolution_m, survivors) =
-            (self.schedule.resolution_m, std::mem::take(&mut self.survivors));
-        let mut poses: Vec<Isometry3<f64>> = Vec::new();
-        for pose in self.best_first(survivors) {
-            if poses.len() < count
-                && poses.iter().all(|other| are_distinct(&pose, other, resolution_m))
-            {
-                poses.push(pose);
+    pub(super) fn best_poses(&self, count: usize) -> Vec<Isometry3<f64>> {
+        let mut poses = Vec::new();
+        for Optimum { pose, .. } in self.best_first(&self.survivors) {
+            if poses.len() == count {
+                break;
+            }
+            if poses.iter().all(|other| are_distinct(pose, other, self.schedule.resolution_m)) {
+                poses.push(*pose);
             }
         }
         poses
     }
 
-    fn best_first(&self, mut ended: Vec<Optimum>) -> impl Iterator<Item = Isometry3<f64>> {
-        ended.retain(|optimum| optimum.ndt_score > 0.0);
-        ended.sort_by(|a, b| b.ndt_score.total_cmp(&a.ndt_score));
-        ended.into_iter().map(|optimum| optimum.pose).filter(self.is_allowed)
+    /// From a heap, since only the first few are taken. Equal scores keep their order.
+    fn best_first<'e>(&self, ended: &'e [Optimum]) -> impl Iterator<Item = &'e Optimum> {
+        // Positive floats sort as their bits do.
+        let scored = ended.iter().zip(0u32..).filter(|(it, _)| it.ndt_score > 0.0);
+        let keys = scored.map(|(it, index)| (it.ndt_score.to_bits(), Reverse(index)));
+        let mut heap = BinaryHeap::from_iter(keys);
+        let sorted = std::iter::from_fn(move || Some(&ended[heap.pop()?.1.0 as usize]));
+        sorted.filter(|optimum| (self.is_allowed)(&optimum.pose))
     }
 }

@@ -6,6 +6,7 @@ use super::degeneracy::Freedom;
 use super::evidence::Probes;
 use super::fit::{Fit, NARROW, PROBES, Steps, WIDE};
 use super::outline::Outline;
+use super::pacer::Pacer;
 use super::parameters::Parameters;
 use crate::base::error::Result;
 use crate::base::se3::{boxminus, boxplus};
@@ -41,6 +42,8 @@ pub(super) struct Registrar<'a> {
     pub session: &'a mut dyn Session,
     pub resolution_m: f64,
     pub freedom: Freedom,
+    /// A search's, which can stop any call.
+    pub pacer: Option<&'a Pacer<'a>>,
 }
 
 /// Where NDT ended from one seed.
@@ -53,6 +56,19 @@ pub(super) struct Optimum {
 
 impl Registrar<'_> {
     fn register(
+        &mut self,
+        plan: Plan,
+        seeds: &[Isometry3<f64>],
+    ) -> Result<Vec<(Optimum, Vec<Correspondences>)>> {
+        let Some(pacer) = self.pacer else { return self.register_at_once(plan, seeds) };
+        let mut ended = Vec::with_capacity(seeds.len());
+        pacer.slices(&plan, seeds, |seeds| {
+            self.register_at_once(plan, seeds).map(|more| ended.extend(more))
+        })?;
+        Ok(ended)
+    }
+
+    fn register_at_once(
         &mut self,
         plan: Plan,
         seeds: &[Isometry3<f64>],
@@ -91,14 +107,14 @@ impl Registrar<'_> {
     ) -> Result<Vec<Hypothesis>> {
         let mut all = Vec::with_capacity(seeds.len());
         for (seed, (optimum, vectors)) in self.register(plan, seeds)?.into_iter().enumerate() {
-            let narrow = Hypothesis { seed, ..self.hypothesis(&optimum, &vectors, NARROW) };
+            let narrow = Hypothesis { seed, ..self.hypothesis(&optimum, &vectors, NARROW)? };
             let is_doubtful = !narrow.is_clear() && plan.probes() <= PROBES;
-            let wide = is_doubtful
-                .then(|| Hypothesis { seed, ..self.hypothesis(&optimum, &vectors, WIDE) });
+            let wide =
+                is_doubtful.then(|| self.hypothesis(&optimum, &vectors, WIDE)).transpose()?;
             let is_apart = |wide: &Hypothesis| {
                 are_distinct(&wide.map_from_pivot, &narrow.map_from_pivot, 0.5 * self.resolution_m)
             };
-            let wide = wide.filter(is_apart).map(|wide| (wide, WIDE));
+            let wide = wide.filter(is_apart).map(|wide| (Hypothesis { seed, ..wide }, WIDE));
             all.extend([(narrow, NARROW)].into_iter().chain(wide));
         }
         for _ in 1..MAX_ROUNDS {
@@ -109,7 +125,7 @@ impl Registrar<'_> {
             for ((old, steps), (optimum, vectors)) in
                 moving.into_iter().zip(self.register(probing(plan.probes()), &poses)?)
             {
-                let new = self.hypothesis(&optimum, &vectors, steps);
+                let new = self.hypothesis(&optimum, &vectors, steps)?;
                 *old =
                     Hypothesis { seed: old.seed, ..new.continuing(old.iterations, old.ndt_score) };
             }
@@ -124,7 +140,7 @@ impl Registrar<'_> {
         poses: &[Isometry3<f64>],
     ) -> Result<Vec<Hypothesis>> {
         let found = self.register(probing(probes), poses)?;
-        Ok(found.iter().map(|(optimum, vectors)| self.hypothesis(optimum, vectors, &[])).collect())
+        found.iter().map(|(optimum, vectors)| self.hypothesis(optimum, vectors, &[])).collect()
     }
 
     fn hypothesis(
@@ -132,21 +148,32 @@ impl Registrar<'_> {
         optimum: &Optimum,
         vectors: &[Correspondences],
         steps: Steps,
-    ) -> Hypothesis {
-        let mut probes = Probes::new(vectors, self.resolution_m);
-        let fit = Fit::new(&mut probes, self.freedom, steps);
-        Hypothesis {
+    ) -> Result<Hypothesis> {
+        self.pacer.map(Pacer::check).transpose()?;
+        Ok(Hypothesis::new(optimum, vectors, self.resolution_m, self.freedom, steps))
+    }
+}
+
+impl Hypothesis {
+    pub(super) fn new(
+        optimum: &Optimum,
+        vectors: &[Correspondences],
+        resolution_m: f64,
+        freedom: Freedom,
+        steps: Steps,
+    ) -> Self {
+        let mut probes = Probes::new(vectors, resolution_m);
+        let fit = Fit::new(&mut probes, freedom, steps);
+        Self {
             map_from_pivot: boxplus(&optimum.pose, &probes.increment),
-            outline: Outline::new(vectors, self.resolution_m),
+            outline: Outline::new(vectors, resolution_m),
             fit,
             seed: 0,
             iterations: optimum.iterations,
             ndt_score: optimum.ndt_score,
         }
     }
-}
 
-impl Hypothesis {
     pub(crate) fn is_degenerate(&self) -> bool {
         self.fit.degeneracy.is_degenerate()
     }

@@ -14,6 +14,7 @@ mod hypothesis;
 pub(crate) mod modes;
 mod multi_start;
 mod outline;
+pub(crate) mod pacer;
 pub(crate) mod parameters;
 pub(crate) mod prior;
 pub(crate) mod report;

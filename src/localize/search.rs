@@ -1,29 +1,31 @@
 //! Global localization with no initial guess: a beam search from seeds all over the map.
 
 use std::collections::BTreeMap;
-use std::time::Instant;
 
 use nalgebra::{Isometry3, Translation3, UnitQuaternion, Vector2, Vector3};
 
 use super::align::Aligner;
 use super::beam_search::{BeamSearch, TOP_LEVEL};
+use super::degeneracy::Freedom;
 use super::finalists;
 use super::fit::PROBES;
-use super::hypothesis::Hypothesis;
+use super::hypothesis::{Hypothesis, Optimum};
+use super::pacer::Pacer;
 use super::parameters::Parameters;
 use super::prior::Prior;
 use super::seeds::headings;
 use super::verdict::Trial;
 use crate::base::error::Result;
-use crate::base::progress::{OnProgress, is_past, report};
 use crate::base::quantile::quantile;
 use crate::ndt::cell::{Cell, FixedPoint};
 use crate::ndt::key_table::KeyTable;
 use crate::ndt::scan::LocalScan;
 use crate::ndt::voxel::MIN_POINTS;
 
-/// Positions between two reports of progress.
+/// Positions whose seeds compete in one beam.
 const BATCH_POSITIONS: usize = 2048;
+/// Cells or columns between two looks at the clock.
+const UNCHECKED: usize = 1024;
 /// A scan that reaches fewer cells of the top level than this is searched for on the level below.
 const SCAN_CELLS: f64 = 2.0;
 /// So is any in an area with a radius of fewer finest cells than this, where that costs little.
@@ -42,10 +44,10 @@ pub(crate) struct Search {
     height_m: f64,
     /// Whether every seed has the centre's own height instead.
     keeps_height: bool,
-    deadline: Option<Instant>,
     hypotheses: Vec<Hypothesis>,
+    /// The beam's best, for a search that is cut short before it has a hypothesis.
+    leader: Option<Optimum>,
     seed_count: u32,
-    is_cut_short: bool,
 }
 
 impl Search {
@@ -54,7 +56,6 @@ impl Search {
         prior: Prior,
         keeps_height: bool,
         resolution_m: f64,
-        deadline: Option<Instant>,
     ) -> Self {
         let tilt = prior.centre.rotation;
         // Cells about as large as the scan tell nothing of it.
@@ -73,10 +74,9 @@ impl Search {
             tilt,
             height_m: height_m(scan, &tilt),
             keeps_height,
-            deadline,
+            leader: None,
             hypotheses: Vec::new(),
             seed_count: 0,
-            is_cut_short: false,
         }
     }
 
@@ -115,7 +115,16 @@ impl Search {
     }
 
     /// Where a sensor could stand among `cells`: above each floor of each column, and beside it.
-    pub(crate) fn positions(&self, cells: &[&[Cell]]) -> Vec<Vector3<f64>> {
+    pub(crate) fn positions(
+        &self,
+        cells: &[&[Cell]],
+        pacer: &Pacer<'_>,
+    ) -> Result<Vec<Vector3<f64>>> {
+        let mut steps = 0usize..;
+        let mut check = || match steps.next().map(|step| step % UNCHECKED) {
+            Some(0) => pacer.check(),
+            _ => Ok(()),
+        };
         let (resolution_m, spacing_m) = (self.resolution_m, self.spacing_m());
         let centre_m = |column: [i32; 2]| {
             Vector2::from(column).map(|index| (f64::from(index) + 0.5) * spacing_m)
@@ -123,6 +132,7 @@ impl Search {
         // Each column's cells: their heights, and whether they are horizontal planes.
         let mut columns = KeyTable::<([i32; 2], Vec<(f64, bool)>)>::default();
         for cell in cells.iter().copied().flatten().filter(|cell| cell.count >= MIN_POINTS) {
+            check()?;
             let column = [cell.key[0] >> self.top_level, cell.key[1] >> self.top_level];
             if self.is_in_area(&centre_m(column).push(0.0), 3.0 * spacing_m) {
                 let (mean_m, [xx, _, _, yy, _, zz]) =
@@ -136,6 +146,7 @@ impl Search {
         }
         let mut around = BTreeMap::<[i32; 2], Vec<f64>>::new();
         for (column, cells) in &mut columns.values {
+            check()?;
             cells.sort_by(|a, b| a.0.total_cmp(&b.0));
             let floors_m = cells
                 .iter()
@@ -152,6 +163,7 @@ impl Search {
         }
         let mut positions = Vec::from_iter(self.area().map(|(centre_m, _)| centre_m));
         for (column, mut floors_m) in around {
+            check()?;
             floors_m.sort_by(f64::total_cmp);
             let heights_m = match self.keeps_height {
                 true => vec![self.prior.centre.translation.z],
@@ -162,7 +174,7 @@ impl Search {
             let above = heights_m.iter().map(|&height_m| centre_m(column).push(height_m));
             positions.extend(above.filter(|position_m| self.is_in_area(position_m, spacing_m)));
         }
-        positions
+        Ok(positions)
     }
 
     /// Searches from `positions`, which the aligner's map covers.
@@ -170,16 +182,13 @@ impl Search {
         &mut self,
         aligner: &mut Aligner<'_>,
         positions: &[Vector3<f64>],
-        on_progress: OnProgress<'_>,
+        pacer: &Pacer<'_>,
     ) -> Result<()> {
         let is_allowed = |pose: &Isometry3<f64>| self.prior.may_reach(pose, self.resolution_m);
         let mut beam = BeamSearch::new(aligner.starts.schedule, self.top_level, &is_allowed);
-        let (mut visited, mut seed_count) = (0, 0);
-        for positions_m in positions.chunks(BATCH_POSITIONS) {
-            report(on_progress, visited as f64 / positions.len() as f64)?;
-            if is_past(self.deadline) {
-                break;
-            }
+        for (batch, positions_m) in positions.chunks(BATCH_POSITIONS).enumerate() {
+            pacer.set_done((batch * BATCH_POSITIONS) as f64 / positions.len() as f64);
+            pacer.check()?;
             let seeds_at = |&position_m| {
                 headings(Isometry3::from_parts(Translation3::from(position_m), self.tilt))
             };
@@ -187,12 +196,10 @@ impl Search {
             let seeds: Vec<_> =
                 seeds.filter(|seed| self.prior.may_reach(seed, self.spacing_m())).collect();
             beam.run(&mut aligner.starts.registrar, &seeds)?;
-            seed_count += seeds.len();
-            visited += positions_m.len();
+            self.seed_count = self.seed_count.saturating_add(seeds.len() as u32);
+            self.leader = beam.leader().or(self.leader);
         }
         let finalists = beam.best_poses(FINALISTS);
-        self.is_cut_short |= visited < positions.len();
-        self.seed_count = self.seed_count.saturating_add(seed_count as u32);
         let plan = aligner.starts.schedule.coarse(0).with_probes(PROBES);
         self.hypotheses.extend(aligner.starts.registrar.hypotheses(
             plan,
@@ -208,29 +215,51 @@ impl Search {
         Ok(())
     }
 
-    /// Whether the time is up, which leaves the rest of the area unsearched.
-    pub(crate) fn is_out_of_time(&mut self) -> bool {
-        self.is_cut_short |= is_past(self.deadline);
-        self.is_cut_short
+    /// What a search has whose time is up, with no further work.
+    pub(crate) fn cut_short(mut self) -> Trial {
+        let centre = Optimum { pose: self.prior.centre, ndt_score: 0.0, iterations: 0 };
+        let freedom = Freedom { is_planar: false };
+        let unseen =
+            Hypothesis::new(&self.leader.unwrap_or(centre), &[], self.resolution_m, freedom, &[]);
+        self.hypotheses.push(unseen);
+        // Under a narrow prior the verdict would trust a fit that has not had its last look.
+        let as_disc = |(_, radius_m)| Prior::disc(self.prior.centre, radius_m, self.resolution_m);
+        Trial {
+            prior: self
+                .area()
+                .filter(|_| self.prior.is_narrow())
+                .map(as_disc)
+                .unwrap_or(self.prior),
+            resolution_m: self.resolution_m,
+            hypotheses: self.hypotheses,
+            judged: None,
+            is_cut_short: true,
+            lacks_height: false,
+            restarts: self.seed_count,
+        }
     }
 
     /// The pivot's pose of the best hypothesis so far, or else the prior's centre.
     pub(crate) fn best(&self) -> Isometry3<f64> {
-        let best = self.hypotheses.first().map(|best| best.map_from_pivot);
+        let best = self
+            .hypotheses
+            .first()
+            .map(|best| best.map_from_pivot)
+            .or(self.leader.map(|it| it.pose));
         best.filter(|best| self.prior.surprise(best, &Parameters::FITTED).is_finite())
             .unwrap_or(self.prior.centre)
     }
 
     /// Seeks the look-alikes of the best pose, on other floors too. The aligner's map is that
     /// around [`Self::best`].
-    pub(crate) fn finish(self, aligner: &mut Aligner<'_>) -> Result<Trial> {
+    pub(crate) fn finish(&self, aligner: &mut Aligner<'_>) -> Result<Trial> {
         let (start, has_centre) = (self.best(), self.area().is_some());
         let plan = aligner.starts.schedule.coarse(0).with_probes(PROBES);
         let mut hypotheses = aligner.starts.registrar.hypotheses(plan, &[start], |_| true)?;
         // The start itself comes first, so that a result stays in the area even if no fit does.
         hypotheses.splice(0..0, aligner.starts.registrar.judge(PROBES, &[start])?);
-        hypotheses.extend(self.hypotheses);
-        let mut trial = aligner.trial(self.prior, hypotheses);
+        hypotheses.extend_from_slice(&self.hypotheses);
+        let mut trial = aligner.trial(self.prior.clone(), hypotheses);
         // The beam's coarse levels can carry every seed out of a small area.
         if has_centre {
             let seeds = headings(trial.prior.centre).collect();
@@ -238,7 +267,6 @@ impl Search {
         }
         aligner.seek_look_alikes(&mut trial)?;
         trial.restarts = trial.restarts.saturating_add(self.seed_count);
-        trial.is_cut_short |= self.is_cut_short;
         finalists::finish(&mut aligner.starts.registrar, trial)
     }
 }

@@ -1,15 +1,16 @@
-//! The current version of a map and its view, replaced by read-copy-update while other threads
+//! The current version of a map and its views, replaced by read-copy-update while other threads
 //! align.
 //!
-//! An align takes the current view under a short lock, and keeps it to its end. Whoever builds a
-//! view holds `building` alone, so aligns that the current view serves never wait for a build.
+//! An align takes a view under a short lock, and keeps it to its end. Whoever builds a view holds
+//! `building` alone, so aligns that a ready view serves never wait for a build.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::block::{Block, block_at};
+use super::residents::{Residents, Role};
 use super::tiled_map::TiledMap;
-use super::view::{Budget, SLACK_BLOCKS, View};
+use super::view::{Budget, View};
 use crate::base::error::{Error, Result};
 use crate::base::threads::{Threads, lock};
 use crate::ndt::engine::Engine;
@@ -21,22 +22,21 @@ pub(crate) struct MapCache {
     pub resolution_m: f64,
     pub threads: Threads,
     state: Mutex<State>,
-    /// Views that were replaced. The builder frees them, so that no align pays for that.
-    building: Mutex<Vec<Arc<View>>>,
+    building: Mutex<()>,
 }
 
 struct State {
     map: Arc<TiledMap>,
-    current: Option<Arc<View>>,
-    /// A prefetched window. It is taken only where the very same one would have been built, so
-    /// no result depends on whether it was ready.
-    prefetched: Option<Arc<View>>,
+    views: Residents,
+    /// The engines on which the whole map does not fit.
+    windowed_on: Vec<&'static str>,
 }
 
 impl MapCache {
     pub(crate) fn new(map: TiledMap, threads: Threads) -> Self {
         let resolution_m = map.resolution_m;
-        let state = State { map: Arc::new(map), current: None, prefetched: None };
+        let state =
+            State { map: Arc::new(map), views: Residents::default(), windowed_on: Vec::new() };
         Self { resolution_m, threads, state: Mutex::new(state), building: Mutex::default() }
     }
 
@@ -48,145 +48,153 @@ impl MapCache {
         block_at(position_m.xy().into(), self.resolution_m)
     }
 
-    pub(crate) fn is_whole(&self) -> bool {
-        lock(&self.state).current.as_ref().is_some_and(|view| view.centre.is_none())
+    pub(crate) fn is_windowed(&self, engine: &dyn Engine) -> bool {
+        lock(&self.state).windowed_on.contains(&engine.name())
     }
 
     /// A view of the whole map, unless it has to be windowed.
     pub(crate) fn whole(&self, engine: &dyn Engine) -> Result<Option<Arc<View>>> {
-        let current = || lock(&self.state).current.clone().filter(|view| view.is_on(engine));
-        if let Some(view) = current() {
-            return Ok(view.centre.is_none().then_some(view));
+        let known = || {
+            let state = lock(&self.state);
+            match state.windowed_on.contains(&engine.name()) {
+                true => Some(None),
+                false => state.views.latest(engine).map(Some),
+            }
+        };
+        if let Some(whole) = known() {
+            return Ok(whole);
         }
-        let mut retired = lock(&self.building);
-        if let Some(view) = current() {
-            return Ok(view.centre.is_none().then_some(view));
+        let _building = lock(&self.building);
+        if let Some(whole) = known() {
+            return Ok(whole);
         }
-        free_unused(&mut retired);
-        let view =
-            View::whole(&self.tiled_map(), Budget::All, engine, &self.threads)?.map(Arc::new);
-        self.install(&mut retired, self.tiled_map(), view.clone());
-        Ok(view)
+        self.free_retired();
+        let view = View::whole(&self.tiled_map(), Budget::All, engine, &self.threads)?;
+        let mut state = lock(&self.state);
+        state.windowed_on.extend(view.is_none().then(|| engine.name()));
+        Ok(view.map(|view| state.views.admit(Arc::new(view), Role::InUse)))
     }
 
-    /// A view whose centre is within `slack` blocks of `block`.
-    pub(crate) fn view(&self, block: Block, slack: i32, engine: &dyn Engine) -> Result<Arc<View>> {
-        if let Some(view) = self.ready(block, slack, engine) {
+    /// A view that serves `block` in that role, if one is built.
+    pub(crate) fn ready(&self, block: Block, role: Role, engine: &dyn Engine) -> Option<Arc<View>> {
+        lock(&self.state).views.find(block, role, engine)
+    }
+
+    /// A view that serves `block` in that role.
+    pub(crate) fn view(&self, block: Block, role: Role, engine: &dyn Engine) -> Result<Arc<View>> {
+        if let Some(view) = self.ready(block, role, engine) {
             return Ok(view);
         }
         if let Some(view) = self.whole(engine)? {
             return Ok(view);
         }
-        let mut retired = lock(&self.building);
-        if let Some(view) = self.ready(block, slack, engine) {
+        let _building = lock(&self.building);
+        if let Some(view) = self.ready(block, role, engine) {
             return Ok(view);
         }
         let map = self.tiled_map();
-        let view = Arc::new(self.build_in_budget(&mut retired, |budget| {
+        let view = self.build_in_budget(engine, |budget| {
             View::window(&map, block, budget, engine, &self.threads)
-        })?);
-        self.install(&mut retired, map, Some(view.clone()));
+        })?;
+        let view = lock(&self.state).views.admit(Arc::new(view), role);
+        self.free_retired();
         Ok(view)
     }
 
-    fn ready(&self, block: Block, slack: i32, engine: &dyn Engine) -> Option<Arc<View>> {
-        let mut guard = lock(&self.state);
-        let state = &mut *guard;
-        let serves = |view: &Option<Arc<View>>, slack| {
-            view.as_ref().is_some_and(|view| view.is_on(engine) && view.serves(block, slack))
-        };
-        if !serves(&state.current, slack) {
-            if !serves(&state.prefetched, 0) {
-                return None;
-            }
-            std::mem::swap(&mut state.current, &mut state.prefetched);
-        }
-        state.current.clone()
-    }
-
-    /// Builds the window that an align at `block` would need, and leaves the current one in use.
+    /// Builds the window that an align at `block` would need, and evicts none that is in use.
     pub(crate) fn prepare(&self, block: Block, engine: &dyn Engine) -> Result<()> {
-        let is_needed = || {
-            let state = lock(&self.state);
-            let current = state.current.as_ref().filter(|view| view.is_on(engine))?;
-            let is_prefetched = state.prefetched.as_ref().is_some_and(|view| view.serves(block, 0));
-            Some(!current.serves(block, SLACK_BLOCKS) && !is_prefetched)
-        };
-        match is_needed() {
-            None => return self.view(block, SLACK_BLOCKS, engine).map(drop),
-            Some(false) => return Ok(()),
-            Some(true) => {}
+        if lock(&self.state).views.latest(engine).is_none() {
+            return self.view(block, Role::InUse, engine).map(drop);
         }
-        let mut retired = lock(&self.building);
-        if is_needed() == Some(true) {
-            let stale = lock(&self.state).prefetched.take();
-            retired.extend(stale);
-            free_unused(&mut retired);
+        let is_needed = || self.ready(block, Role::Prefetched, engine).is_none();
+        if !is_needed() {
+            return Ok(());
+        }
+        let _building = lock(&self.building);
+        if is_needed() {
+            lock(&self.state).views.make_room(Role::Prefetched);
+            self.free_retired();
             match View::window(&self.tiled_map(), block, Budget::Shared, engine, &self.threads) {
                 // The align that needs it will make room.
                 Err(Error::GpuMemory { .. }) => {}
-                view => lock(&self.state).prefetched = Some(Arc::new(view?)),
+                view => drop(lock(&self.state).views.admit(Arc::new(view?), Role::Prefetched)),
             }
         }
         Ok(())
     }
 
-    /// Makes `change` to the map in one step. If that fails, the map stays as it was.
+    /// Makes `change` to the map in one step, and builds the latest view again. If that fails, the
+    /// map stays as it was.
     pub(crate) fn edit(
         &self,
         change: impl FnOnce(&mut TiledMap) -> Result<()>,
         engine: &dyn Engine,
     ) -> Result<()> {
-        let mut retired = lock(&self.building);
+        let _building = lock(&self.building);
         let mut map = TiledMap::clone(&self.tiled_map());
         change(&mut map)?;
         let map = Arc::new(map);
-        let centre = lock(&self.state).current.as_ref().and_then(|view| view.centre);
-        let view = self.build_in_budget(&mut retired, |budget| match centre {
+        let centre = lock(&self.state).views.latest(engine).and_then(|view| view.centre);
+        let view = self.build_in_budget(engine, |budget| match centre {
             None => View::whole(&map, budget, engine, &self.threads),
             Some(centre) => match View::whole(&map, Budget::All, engine, &self.threads)? {
                 None => View::window(&map, centre, budget, engine, &self.threads).map(Some),
                 whole => Ok(whole),
             },
         })?;
-        self.install(&mut retired, map, view.map(Arc::new));
+        let is_windowed = view.as_ref().is_none_or(|view| view.centre.is_some());
+        let mut state = lock(&self.state);
+        state.views.retire(|_| true);
+        state.windowed_on = Vec::from_iter(is_windowed.then(|| engine.name()));
+        view.map(|view| state.views.admit(Arc::new(view), Role::InUse));
+        let _old = std::mem::replace(&mut state.map, map);
+        drop(state);
+        self.free_retired();
         Ok(())
     }
 
-    /// Builds beside the old views, or, if the budget does not hold both, in their place.
-    fn build_in_budget<T>(
-        &self,
-        retired: &mut MutexGuard<'_, Vec<Arc<View>>>,
-        build: impl Fn(Budget) -> Result<T>,
-    ) -> Result<T> {
-        free_unused(retired);
-        match build(Budget::Shared) {
-            Err(Error::GpuMemory { .. }) => {
-                self.install(retired, self.tiled_map(), None);
-                let began = Instant::now();
-                while !retired.is_empty() && began.elapsed() < RELEASE_WAIT {
-                    std::thread::sleep(Duration::from_micros(100));
-                    free_unused(retired);
-                }
-                build(Budget::All)
-            }
-            other => other,
+    /// Frees every view on `engine` but the latest in use, and says if there were any.
+    pub(crate) fn shed(&self, engine: &dyn Engine) -> bool {
+        let _building = lock(&self.building);
+        let evict = || lock(&self.state).views.evict_one(engine, 1);
+        std::iter::from_fn(evict).count() + self.free_retired() > 0
+    }
+
+    /// Frees the views on every other engine.
+    pub(crate) fn keep_only(&self, engine: &dyn Engine) {
+        if lock(&self.state).views.retire(|view| !view.is_on(engine)) {
+            self.free_retired();
         }
     }
 
-    fn install(
+    /// Builds beside the other views, and evicts them one by one while the budget does not hold both.
+    fn build_in_budget<T>(
         &self,
-        retired: &mut MutexGuard<'_, Vec<Arc<View>>>,
-        map: Arc<TiledMap>,
-        current: Option<Arc<View>>,
-    ) {
-        let old =
-            std::mem::replace(&mut *lock(&self.state), State { map, current, prefetched: None });
-        retired.extend(old.current.into_iter().chain(old.prefetched));
-        free_unused(retired);
+        engine: &dyn Engine,
+        build: impl Fn(Budget) -> Result<T>,
+    ) -> Result<T> {
+        self.free_retired();
+        let mut budget = Budget::Shared;
+        loop {
+            match build(budget) {
+                Err(Error::GpuMemory { .. }) if budget == Budget::Shared => {}
+                built => return built,
+            }
+            if lock(&self.state).views.evict_one(engine, 0).is_none_or(|left| left == 0) {
+                budget = Budget::All;
+            }
+            let began = Instant::now();
+            self.free_retired();
+            while lock(&self.state).views.has_retired() && began.elapsed() < RELEASE_WAIT {
+                std::thread::sleep(Duration::from_micros(100));
+                self.free_retired();
+            }
+        }
     }
-}
 
-fn free_unused(retired: &mut Vec<Arc<View>>) {
-    retired.retain(|view| Arc::strong_count(view) > 1);
+    /// Frees the evicted views that no align holds, outside the lock, and says how many.
+    fn free_retired(&self) -> usize {
+        let unused = lock(&self.state).views.take_unused();
+        unused.len()
+    }
 }

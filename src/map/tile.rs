@@ -116,7 +116,7 @@ impl Tile {
                 if let Some(blocks) = remembered.upgrade() {
                     return Ok(blocks);
                 }
-                let mut reader = CloudReader::open(path)?;
+                let mut reader = CloudReader::open_with(path, None, Some(threads))?;
                 let mut voxelizer = HostVoxelizer::boxed(resolution_m, threads);
                 let (mut thinner, mut no_returns) = (Thinner::new(resolution_m, threads), 0);
                 while let Some(points) = reader.next_chunk()? {

@@ -40,8 +40,9 @@ impl Hypotheses {
         let task = matcher.task(scan, guess, options)?;
         let prior =
             guess.map_or_else(|| matcher.search_prior(&task, None), |guess| task.prior(guess));
-        let (trial, view) = matcher.trial(&task, &prior, &mut ignore_progress)?;
-        Ok(Self(trial, task.context(&view)))
+        let tried = matcher.trial(&task, &prior, &mut ignore_progress)?;
+        let context = task.context(&tried);
+        Ok(Self(tried.trial, context))
     }
 
     /// The verdict alone.

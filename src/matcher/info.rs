@@ -31,7 +31,7 @@ pub struct MatcherInfo {
     pub gpu_memory_bytes: u64,
     /// A budget under which the whole map and one scan fit on a GPU.
     pub whole_map_gpu_memory_bytes: Option<u64>,
-    /// CPU threads.
+    /// The CPU threads that a call from this thread has.
     pub threads: usize,
     /// The CPU's vector instructions that are used, such as `AVX2`.
     pub cpu_vectors: &'static str,
@@ -63,7 +63,7 @@ impl Matcher {
             peak_gpu_memory_bytes: peak_bytes,
             gpu_memory_bytes: held_bytes,
             whole_map_gpu_memory_bytes: size.map(backend::sufficient_bytes),
-            threads: self.threads().count(),
+            threads: self.threads().pool().map_or(1, |pool| pool.current_num_threads()),
             cpu_vectors: vector_name(),
             start: self.engines.start,
             read: self.report.read,

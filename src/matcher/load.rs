@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::backend::selection::PendingEngines;
-use crate::base::cloud::Cloud;
+use crate::base::cloud::{Cloud, LeftOut};
 use crate::base::config::Config;
 use crate::base::error::{Error, Result};
 use crate::base::points::Points;
@@ -126,7 +126,7 @@ impl<'a> Loader<'a> {
     }
 
     fn file(&mut self, path: &Path, engines: &mut PendingEngines) -> Result<TiledMap> {
-        let reader = CloudReader::open(path)?;
+        let reader = self.open(path)?;
         let rows = reader.declared_rows().unwrap_or(0);
         // A pipe can be read only once.
         let bytes = path.metadata().ok().filter(|about| about.is_file()).map(|about| about.len());
@@ -134,7 +134,7 @@ impl<'a> Loader<'a> {
             return self.cloud(&PointSource::File(path), rows, engines);
         }
         let mut chunks = Vec::new();
-        self.read(reader, &mut |points| {
+        self.report.summary.left_out = self.read(reader, &mut |points| {
             chunks.push(points.to_cloud());
             Ok(())
         })?;
@@ -242,7 +242,7 @@ impl<'a> Loader<'a> {
         let (mut summary, mut dropped, mut rows) = (Summary::default(), Dropped::default(), 0);
         let mut kept = self.config.keep_points.then(KeptPoints::default);
         let mut thinner = Thinner::new(resolution_m, self.threads);
-        self.pass(source, &mut |points| {
+        let left_out = self.pass(source, &mut |points| {
             rows += points.len() as u64;
             if rows > u64::from(u32::MAX) {
                 return Err(Error::Invalid(format!(
@@ -260,18 +260,25 @@ impl<'a> Loader<'a> {
         })?;
         let groups = Group::unsorted(voxelizer.finish()?, thinner.finish());
         self.report.summary.merge(&summary);
+        self.report.summary.left_out += left_out;
         self.report.strays += dropped.strays;
         Ok((groups, ScoreInputs { points: kept, no_returns: dropped.no_returns.into() }))
+    }
+
+    fn open(&self, path: &Path) -> Result<CloudReader> {
+        CloudReader::open_with(path, None, Some(self.threads))
     }
 
     fn pass(
         &mut self,
         source: &PointSource<'_>,
         take: &mut dyn FnMut(Points<'_>) -> Result<()>,
-    ) -> Result<()> {
+    ) -> Result<LeftOut> {
         match source {
-            PointSource::InMemory(chunks) => chunks.iter().try_for_each(|&points| take(points)),
-            PointSource::File(path) => self.read(CloudReader::open(path)?, take),
+            PointSource::InMemory(chunks) => {
+                chunks.iter().try_for_each(|&points| take(points)).map(|()| LeftOut::default())
+            }
+            PointSource::File(path) => self.read(self.open(path)?, take),
         }
     }
 
@@ -279,13 +286,13 @@ impl<'a> Loader<'a> {
         &mut self,
         mut reader: CloudReader,
         take: &mut dyn FnMut(Points<'_>) -> Result<()>,
-    ) -> Result<()> {
+    ) -> Result<LeftOut> {
         self.report.summary.declare_unit(reader.unit());
         loop {
             let began = Instant::now();
             let points = reader.next_chunk()?;
             self.report.read += began.elapsed();
-            let Some(points) = points else { return Ok(()) };
+            let Some(points) = points else { return Ok(reader.left_out()) };
             take(points)?;
             progress::report(
                 self.on_progress,
@@ -304,7 +311,17 @@ impl<'a> Loader<'a> {
             return Ok(());
         }
         let points: u64 = cells.clone().map(|cell| u64::from(cell.count)).sum();
-        let mut cause = if points == 0 {
+        let mut warnings = self.report.warnings(resolution_m);
+        let too_small = warnings.iter().position(|it| matches!(it, Warning::TooSmall { .. }));
+        let across_m = self.report.summary.across_m().filter(|&across_m| across_m < resolution_m);
+        let mut cause = if let Some(index) = too_small {
+            warnings.remove(index).to_string()
+        } else if let Some(across_m) = across_m {
+            format!(
+                "it is only {across_m:.2} m across, which is less than the resolution of \
+                 {resolution_m} m; leave that to be chosen from the map, or check the cloud's unit"
+            )
+        } else if points == 0 {
             "it is empty, or holds only NaN, infinity, strays and 0,0,0 no-returns; check the file"
                 .into()
         } else if let Some(working_m) = working_resolution_m(cells.clone(), resolution_m) {
@@ -318,7 +335,7 @@ impl<'a> Loader<'a> {
                  {MIN_POINTS} that are spread out; check the file"
             )
         };
-        for warning in self.report.warnings(resolution_m) {
+        for warning in warnings {
             cause += &format!("; also, {warning}");
         }
         Err(Error::EmptyMap(cause))

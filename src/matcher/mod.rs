@@ -6,31 +6,37 @@ pub mod calibration;
 mod info;
 mod load;
 pub(crate) mod modes;
+mod search;
+mod task;
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use nalgebra::Vector3;
 
 use crate::backend::selection::{Engines, PendingEngines};
-use crate::base::config::Config;
+use crate::base::config::{Backend, Config};
 use crate::base::error::{Error, Result};
+use crate::base::fork::Calls;
 use crate::base::points::Points;
 use crate::base::progress::{OnProgress, ignore_progress};
 use crate::base::threads::Threads;
 use crate::io::diagnostics::{Summary, Warning};
 use crate::map::block::Window;
 use crate::map::cache::MapCache;
+use crate::map::residents::Role;
 use crate::map::tiled_map::TiledMap;
-use crate::map::view::SLACK_BLOCKS;
 use crate::ndt::cell::{Cell, LEVELS};
+use crate::ndt::engine::Engine;
 pub use info::MatcherInfo;
 use load::{LoadReport, Loader};
 
 /// A map that is built once, and against which any number of scans are aligned.
 ///
-/// Every method takes `&self`: share one between threads in an `Arc`, or have several.
+/// Every method takes `&self`: share one between threads in an `Arc`, or have several. A call from a
+/// worker of your own rayon pool runs on that worker alone, and so does one in a forked child, on
+/// the CPU.
 ///
 /// ```
 /// use ndt_match::{Config, Matcher, io};
@@ -43,9 +49,11 @@ use load::{LoadReport, Loader};
 /// # Ok::<(), ndt_match::Error>(())
 /// ```
 pub struct Matcher {
-    // Before `engines`, so that the views are dropped while their device is still open.
-    map: MapCache,
+    // In this order, so that the views are built and dropped while their device is still open.
+    builders: Mutex<Vec<search::Builder>>,
+    map: Arc<MapCache>,
     engines: Engines,
+    calls: Arc<Calls>,
     config: Config,
     report: LoadReport,
     build: Duration,
@@ -100,9 +108,25 @@ impl Matcher {
         let started =
             pending.finish(map.as_ref().ok().and_then(TiledMap::size).unwrap_or_default());
         let (map, (engines, waited)) = (MapCache::new(map?, threads.clone()), started?);
-        engines.with_fallback(|engine| map.whole(engine))?;
+        if engines.with_fallback(|engine| map.whole(engine))?.is_none() {
+            // Sorts the cells into blocks, which no align or search should wait for.
+            map.tiled_map().occupied();
+        }
         let build = began.elapsed().saturating_sub(waited + loader.report.read);
-        Ok(Self { map, engines, config: config.clone(), report: loader.report, build })
+        let (builders, calls) = Default::default();
+        let (map, config, report) = (map.into(), config.clone(), loader.report);
+        Ok(Self { builders, map, engines, calls, config, report, build })
+    }
+
+    /// Does `work` on the current engine, and again on the CPU if a GPU fails and may be given up.
+    fn on_engine<T>(&self, mut work: impl FnMut(&dyn Engine) -> Result<T>) -> Result<T> {
+        let _call = self.calls.enter()?;
+        self.engines.with_fallback(|engine| {
+            if self.engines.fallback.get().is_some() && engine.backend() == Backend::Cpu {
+                self.map.keep_only(engine);
+            }
+            work(engine)
+        })
     }
 
     /// The finest voxel's edge.
@@ -152,7 +176,7 @@ impl Matcher {
             map.tiles.extend(added.iter().cloned());
             Ok(())
         };
-        self.engines.with_fallback(|engine| self.map.edit(change, engine))
+        self.on_engine(|engine| self.map.edit(change, engine))
     }
 
     /// The tiles' ids, sorted. A folder's are its files' names; a lone cloud or saved map is `map`.
@@ -162,13 +186,14 @@ impl Matcher {
 
     /// Saves the map, all tiles merged. An old file is replaced only by a complete new one.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let _call = self.calls.enter()?;
         self.map.tiled_map().save(path.as_ref(), self.threads())
     }
 
     /// Prefetches the map around a position, so that an align there need not. It does nothing
     /// unless the map is so large as to be windowed, and it does not hold up aligns elsewhere.
     pub fn prepare(&self, position_m: &Vector3<f64>) -> Result<()> {
-        self.engines.with_fallback(|engine| self.map.prepare(self.map.block_at(position_m), engine))
+        self.on_engine(|engine| self.map.prepare(self.map.block_at(position_m), engine))
     }
 
     /// The mean and the count of the points in each occupied cell, in no particular order: the map
@@ -177,6 +202,7 @@ impl Matcher {
         let near = |(centre_m, radius_m): (Vector3<f64>, f64)| {
             Window::near(centre_m.xy().into(), radius_m.max(0.0), self.resolution_m())
         };
+        let _call = self.calls.enter()?;
         let submap =
             self.map.tiled_map().submap(around.map_or(Window::ALL, near), self.threads())?;
         let summed = |cell: &Cell| (cell.mean_m(self.resolution_m(), 0), cell.count);
@@ -187,14 +213,14 @@ impl Matcher {
     /// Only for tests that compare back ends.
     #[doc(hidden)]
     pub fn voxels(&self, level: usize) -> Result<Vec<[u32; 12]>> {
-        let view = self.map.view([0; 2], SLACK_BLOCKS, self.engines.current())?;
+        let view = self.map.view([0; 2], Role::InUse, self.engines.current())?;
         let mut voxels = view.pyramid.voxels(level.min(LEVELS - 1))?;
         voxels.sort_by_key(|voxel| voxel.key);
         Ok(bytemuck::cast_vec(voxels))
     }
 
     pub(crate) fn is_windowed(&self) -> bool {
-        !self.map.is_whole()
+        self.map.is_windowed(self.engines.current())
     }
 
     pub(crate) fn threads(&self) -> &Threads {

@@ -3,6 +3,7 @@
 use nalgebra::Isometry3;
 
 use super::Matcher;
+use super::task::Tried;
 use crate::base::config::AlignOptions;
 use crate::base::error::Result;
 use crate::base::points::Points;
@@ -29,7 +30,7 @@ impl Matcher {
     pub(crate) fn extent_m(&self) -> f64 {
         let is_small =
             self.map.tiled_map().size().is_some_and(|size| size.cells <= SMALL_MAP_CELLS);
-        let whole = is_small.then(|| self.engines.with_fallback(|engine| self.map.whole(engine)));
+        let whole = is_small.then(|| self.on_engine(|engine| self.map.whole(engine)));
         // The first scan reports a map that cannot be built.
         let Some(Ok(Some(view))) = whole else { return f64::INFINITY };
         let span = |axis: usize| {
@@ -52,21 +53,21 @@ impl Matcher {
             Scope::Disc(radius_m) => self.search_prior(&task, Some((*guess, radius_m))),
             _ => task.prior(guess),
         };
-        let (trial, view) = match (scope, on_search) {
+        let tried = match (scope, on_search) {
             (Scope::Seeds(seeds), _) if options.max_iterations > 0 => {
-                self.engines.with_fallback(|engine| {
+                self.run_task(&task, |engine| {
                     let view = self.view_at(&prior.centre, engine)?;
                     let seeds = seeds.iter().map(|seed| task.scan.map_from_pivot(seed)).collect();
                     let trial = task
-                        .aligner(&mut *view.pyramid.session(&task.scan)?)
+                        .aligner(&mut *task.session(&view)?, None)
                         .confirm(prior.clone(), seeds)?;
-                    Ok((trial, view))
+                    Ok(Tried::new(trial, &view))
                 })?
             }
             (_, Some(on_progress)) => self.trial(&task, &prior, on_progress)?,
             (_, None) if task.needs_search(&prior) => return Ok(None),
             (_, None) => self.trial(&task, &prior, &mut ignore_progress)?,
         };
-        Ok(Some(trial.modes(task.judge(&trial, &view), task.context(&view), &Parameters::FITTED)))
+        Ok(Some(tried.trial.modes(task.judge(&tried), task.context(&tried), &Parameters::FITTED)))
     }
 }

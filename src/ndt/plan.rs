@@ -19,7 +19,7 @@ pub(crate) const ALL_POINTS: u32 = u32::MAX;
 
 /// Iterations on one level of the pyramid.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 pub(crate) struct Stage {
     pub level: u32,
     /// The size of an even sample of the downsampled scan, or [`ALL_POINTS`].
@@ -35,7 +35,7 @@ pub(crate) struct Stage {
 
 /// The work to do from each seed.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 pub(crate) struct Plan {
     stages: [Stage; MAX_STAGES],
     stage_count: u32,

@@ -31,6 +31,8 @@ pub(crate) struct LocalScan<'a> {
     /// The point of the scan's frame that registration rotates about: the origin, which is the
     /// sensor, unless the points are far from it, as in a scan already in map coordinates.
     pub pivot_m: Vector3<f64>,
+    /// Whether the caller or the file has stated it.
+    pub has_viewpoint: bool,
     /// The leaf size of the downsample. Samples always come from the downsampled scan.
     pub leaf_m: f32,
     /// What the downsample skips, unless the caller has chosen the leaf.
@@ -55,7 +57,8 @@ impl<'a> LocalScan<'a> {
             )));
         }
         let sample = centre_sample(points);
-        let pivot_m = options.viewpoint_m.or_else(|| pivot_m(&sample)).ok_or(Error::EmptyScan)?;
+        let viewpoint_m = options.viewpoint_m.or(points.viewpoint_m.map(|&at_m| at_m.into()));
+        let pivot_m = viewpoint_m.or_else(|| pivot_m(&sample)).ok_or(Error::EmptyScan)?;
         // A floor is level too, but its sensor is above it.
         let level_m = sample.first().filter(|_| options.planar).map_or(pivot_m.z, |first| first[2]);
         let is_flat = sample.iter().all(|point_m| (point_m[2] - level_m).abs() < FLAT_M);
@@ -64,6 +67,7 @@ impl<'a> LocalScan<'a> {
         let mut scan = Self {
             points,
             pivot_m,
+            has_viewpoint: viewpoint_m.is_some(),
             leaf_m: leaf_m.filter(|&leaf_m| leaf_m > 0.0).unwrap_or(default_leaf_m) as f32,
             keep_all: leaf_m == Some(0.0),
             is_flat,
@@ -125,7 +129,7 @@ impl<'a> LocalScan<'a> {
 
 /// Where a scan's sensor is taken to be, in the scan's own frame.
 ///
-/// That is the origin, unless the points lie far from it, as in a scan that is already in map
+/// That is its cloud's [viewpoint](crate::Cloud::viewpoint_m), or else the origin, unless the points lie far from it, as in a scan that is already in map
 /// coordinates; then it is their centre. Registration rotates about this point, and a
 /// [windowed](crate::Matcher::prepare) map is centred on it. A scan that an align would refuse
 /// gives the same error here, with no map needed.

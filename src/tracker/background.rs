@@ -2,9 +2,8 @@
 
 use std::collections::VecDeque;
 use std::ops::ControlFlow;
-use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
+use std::sync::mpsc::{SyncSender, sync_channel};
 use std::sync::{Arc, Mutex};
-use std::thread::JoinHandle;
 use std::time::Instant;
 
 use nalgebra::Vector3;
@@ -18,6 +17,7 @@ use super::sweep::OwnedSweep;
 use super::sweep_matcher::{Effort, Stop};
 use crate::base::error::{Error, Result};
 use crate::base::threads::lock;
+use crate::base::worker::Worker;
 use crate::matcher::Matcher;
 
 /// The most scans that wait for a recovery.
@@ -25,26 +25,11 @@ const MAX_WAITING: usize = 48;
 /// A position is prefetched once it is this far from the last.
 const PREFETCH_STEP_CELLS: f64 = 2.0;
 
-/// A thread that is waited for when it is dropped, so declare it after what makes it end.
-struct Worker(Option<JoinHandle<()>>);
-
-impl Worker {
-    fn start(name: &str, work: impl FnOnce() + Send + 'static) -> std::io::Result<Self> {
-        std::thread::Builder::new().name(name.into()).spawn(work).map(|thread| Self(Some(thread)))
-    }
-}
-
-impl Drop for Worker {
-    fn drop(&mut self) {
-        drop(self.0.take().map(JoinHandle::join));
-    }
-}
-
 /// Prefetches the map ahead of the sensor. No result depends on whether it is in time.
 pub(super) struct MapPrefetcher {
     matcher: Arc<Matcher>,
     last_m: Option<Vector3<f64>>,
-    thread: Option<(SyncSender<Vector3<f64>>, Worker)>,
+    thread: Option<(SyncSender<Vector3<f64>>, Worker<()>)>,
 }
 
 impl MapPrefetcher {
@@ -58,7 +43,7 @@ impl MapPrefetcher {
         if !is_new || !self.matcher.is_windowed() {
             return;
         }
-        if self.thread.is_none() {
+        if self.thread.as_ref().is_none_or(|(_, thread)| !thread.is_running()) {
             let (matcher, (sender, positions_m)) = (self.matcher.clone(), sync_channel(1));
             // Should either fail, the align that needs the window builds it, or reports why not.
             let work = move || positions_m.iter().for_each(|at_m| drop(matcher.prepare(&at_m)));
@@ -101,20 +86,19 @@ type Recovered = (TrackerState, Result<Tracked>);
 /// that came meanwhile, until none waits. Dropping it cancels it.
 pub(super) struct Recovery {
     backlog: Arc<Backlog>,
-    result: Receiver<Recovered>,
-    _thread: Worker,
+    thread: Worker<Recovered>,
 }
 
 impl Recovery {
     pub fn start(state: TrackerState, job: Job) -> Result<Self> {
-        let (backlog, (sender, result)) =
-            (Arc::new(Mutex::new(Some(VecDeque::new()))), sync_channel(1));
+        let backlog = Arc::new(Mutex::new(Some(VecDeque::new())));
         let shared = backlog.clone();
-        let work = move || drop(sender.send(catch_up(state, job, &shared)));
-        let _thread = Worker::start("ndt-match-search", work).map_err(|error| {
-            Error::Invalid(format!("could not start a thread ({error}); drop the time limit"))
-        })?;
-        Ok(Self { backlog, result, _thread })
+        let thread = Worker::start("ndt-match-search", move || catch_up(state, job, &shared))?;
+        Ok(Self { backlog, thread })
+    }
+
+    pub fn is_orphaned(&self) -> bool {
+        self.thread.is_orphaned()
     }
 
     /// False if the thread has caught up, and takes no more.
@@ -132,17 +116,7 @@ impl Recovery {
 
     /// None if it has not caught up by `deadline`. With no deadline it waits.
     pub fn wait(&self, deadline: Option<Instant>) -> Option<Result<Recovered>> {
-        let received = match deadline {
-            Some(deadline) => {
-                self.result.recv_timeout(deadline.saturating_duration_since(Instant::now()))
-            }
-            None => self.result.recv().map_err(RecvTimeoutError::from),
-        };
-        match received {
-            Ok(recovered) => Some(Ok(recovered)),
-            Err(RecvTimeoutError::Timeout) => None,
-            Err(RecvTimeoutError::Disconnected) => Some(Err(Error::Cancelled)),
-        }
+        self.thread.wait(deadline)
     }
 }
 
@@ -174,6 +148,8 @@ fn catch_up(mut state: TrackerState, mut job: Job, backlog: &Backlog) -> Recover
 
 impl Drop for Recovery {
     fn drop(&mut self) {
-        *lock(&self.backlog) = None;
+        if !self.is_orphaned() {
+            *lock(&self.backlog) = None;
+        }
     }
 }

@@ -61,7 +61,12 @@ pub(super) struct Skew<'a> {
 impl<'a> Skew<'a> {
     pub fn of(sweep: &Sweep<'a>) -> Result<Self, NoClock> {
         let times = sweep.times.ok_or(NoClock::Constant)?;
-        let clock = PointClock::learn(sweep.points.len(), |row| times.at(row), sweep.stamp_s)?;
+        let clock = PointClock::learn(
+            sweep.points.len(),
+            |row| times.at(row),
+            sweep.stamp_s,
+            times.unit_s,
+        )?;
         let [first_s, last_s] = clock.span_s;
         Ok(Self {
             times,

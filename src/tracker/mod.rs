@@ -251,6 +251,7 @@ impl Tracker {
             tick,
             sensors: self.sensors.clone(),
         };
+        self.recovery.take_if(|recovery| recovery.is_orphaned());
         if let Some(ended) =
             self.recovery.take_if(|recovery| !recovery.offer(job)).and_then(|it| it.wait(None))
         {

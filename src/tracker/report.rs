@@ -100,8 +100,8 @@ pub(super) fn tracked(
         is_deskewed: scans.is_deskewed(),
         warning: scans.no_clock.map(|problem| {
             format!(
-                "{problem}, so sweeps are not deskewed; have the driver write per-point times, or \
-                 turn deskewing off (`deskew`)"
+                "{problem}, so sweeps are not deskewed; have the driver write per-point times, \
+                 declare their field (`time_field`) and unit (`unit_s`), or turn deskewing off (`deskew`)"
             )
         }),
         sensor_warnings: Vec::new(),

@@ -103,6 +103,7 @@ impl<'a> ScanSet<'a> {
                 }
             }
         }
-        buffer_m.as_slice().into()
+        let first = self.parts.first().filter(|part| is_scan(part));
+        Points::from(buffer_m.as_slice()).seen_from(first.and_then(|part| part.points.viewpoint_m))
     }
 }

@@ -7,6 +7,7 @@ use super::samples::check_time;
 use crate::base::cloud::Cloud;
 use crate::base::error::{Error, Result};
 use crate::base::points::Points;
+use crate::io::recording::point_times::check_time_unit;
 
 /// One scan, for [`Tracker::track`](crate::Tracker::track).
 #[derive(Clone, Copy, Debug)]
@@ -42,7 +43,8 @@ impl<'a> Sweep<'a> {
 
     /// A cloud's points, with its per-point times if it has them.
     pub fn from_cloud(cloud: &'a Cloud, stamp_s: f64) -> Self {
-        Self { times: cloud.raw_times().map(Into::into), ..Self::new(cloud, stamp_s) }
+        let timed = |raw| PointTimes { unit_s: cloud.time_unit_s, ..PointTimes::from(raw) };
+        Self { times: cloud.raw_times().map(timed), ..Self::new(cloud, stamp_s) }
     }
 
     /// Sets the per-point times.
@@ -69,6 +71,7 @@ impl<'a> Sweep<'a> {
         let Self { stamp_s, points, .. } = self;
         self.now_s.into_iter().chain([*stamp_s]).try_for_each(check_time)?;
         self.vehicle_from_sensor.iter().try_for_each(|pose| check_pose(pose, "mounting"))?;
+        check_time_unit(self.times.and_then(|times| times.unit_s))?;
         if let Some(times) = self.times.filter(|times| times.count != points.len()) {
             let (times, rows) = (times.count, points.len());
             return Err(Error::Invalid(format!("{times} times for {rows} rows; give one a row")));
@@ -89,6 +92,7 @@ impl OwnedSweep {
             *sweep;
         let mut cloud = points.to_cloud();
         cloud.raw_times = times.map(|times| (0..points.len()).map(|row| times.at(row)).collect());
+        cloud.time_unit_s = times.and_then(|times| times.unit_s);
         let empty = Sweep::new(&[[0.0f32; 3]; 0][..], stamp_s);
         Self { cloud, rest: Sweep { odom_from_vehicle, vehicle_from_sensor, now_s, ..empty } }
     }
@@ -136,6 +140,7 @@ pub struct PointTimes<'a> {
     count: usize,
     stride: usize,
     scalar: TimeScalar,
+    pub(crate) unit_s: Option<f64>,
 }
 
 impl<'a> PointTimes<'a> {
@@ -155,7 +160,12 @@ impl<'a> PointTimes<'a> {
                 bytes.len()
             )));
         }
-        Ok(Self { bytes, count, stride, scalar })
+        Ok(Self { bytes, count, stride, scalar, unit_s: None })
+    }
+
+    /// Declares the seconds in one count, which are then not learned.
+    pub fn with_unit_s(self, unit_s: f64) -> Self {
+        Self { unit_s: Some(unit_s), ..self }
     }
 
     /// Views one column of rows such as `[x, y, z, t]`.
@@ -221,7 +231,7 @@ macro_rules! times_from_slices {
         impl<'a> From<&'a [$type]> for PointTimes<'a> {
             fn from(values: &'a [$type]) -> Self {
                 let (bytes, stride) = (bytemuck::cast_slice(values), size_of::<$type>());
-                Self { bytes, count: values.len(), stride, scalar: TimeScalar::$scalar }
+                Self { bytes, count: values.len(), stride, scalar: TimeScalar::$scalar, unit_s: None }
             }
         }
     )*};

@@ -46,6 +46,24 @@ Cloud::Ptr raised(const Cloud& cloud, float height_m) {
     return moved;
 }
 
+// As PCL's master declares it.
+enum class MasterMethod { RADIUS, DIRECT27, DIRECT26, DIRECT7, DIRECT1 };
+
+void the_setters_of_pcls_master_are_taken() {
+    Ndt ndt = ready();
+    ndt.setNumberOfThreads(1);
+    ndt.setNeighborhoodSearchMethod(MasterMethod::DIRECT26);
+    CHECK(ndt.getNumThreads() == 1 && ndt.getNeighborhoodSearchMethod() == ndt_match::DIRECT26);
+    ndt.setNeighborhoodSearchMethod(ndt_match::NeighborSearchMethod::RADIUS);
+    CHECK(ndt.getNeighborhoodSearchMethod() == ndt_match::RADIUS && localizes(ndt));
+
+    Eigen::Matrix<double, 6, 1> values;
+    values << 1, 2, 3, M_PI / 2, 0, M_PI / 2;
+    Ndt::Matrix4 matrix;
+    Ndt::convertTransform(values, matrix);
+    CHECK((matrix * Eigen::Vector4f(1, 0, 0, 1)).isApprox(Eigen::Vector4f(1, 2, 4, 1)));
+}
+
 void settings_work_in_any_order() {
     std::array<int, 4> order{0, 1, 2, 3};
     do {
@@ -286,6 +304,7 @@ int main(int argc, char**) {
     guess = Eigen::Affine3f(Eigen::Translation3f(0.8, -0.6, 0)) * truth.cast<float>();
 
     settings_work_in_any_order();
+    the_setters_of_pcls_master_are_taken();
     the_results_agree();
     the_guess_covariance_and_the_plane_are_used();
     only_the_fitness_builds_the_tree();

@@ -21,8 +21,9 @@ const REPORT_FILE: &str = "NDT_EMU_REPORT";
 /// An emulated machine.
 #[derive(Clone, Debug)]
 pub struct Emulator {
+    /// What is on the loader's path.
+    folders: Vec<PathBuf>,
     built: PathBuf,
-    profile: &'static str,
     variables: Vec<(String, String)>,
 }
 
@@ -38,12 +39,22 @@ impl Emulator {
             super::skip("g++ for this Linux target", "NDT_MATCH_REQUIRE_EMULATOR");
             return None;
         };
-        Some(Self { built, profile: compile::CURRENT, variables: Vec::new() })
+        Some(Self { folders: vec![built.join(compile::CURRENT)], built, variables: Vec::new() })
     }
 
     /// Driver 418: it reports CUDA 10.1, and lacks every newer symbol.
     pub fn cuda_10_1(&self) -> Self {
-        Self { profile: compile::CUDA_10_1, ..self.clone() }
+        Self { folders: vec![self.built.join(compile::CUDA_10_1)], ..self.clone() }
+    }
+
+    /// A copy with a toolkit's stub of this file name first on the loader's path.
+    pub fn with_stub(&self, name: &str) -> Self {
+        Self { folders: [vec![compile::stub(name)], self.folders.clone()].concat(), ..self.clone() }
+    }
+
+    /// The driver's file.
+    pub fn file(&self) -> String {
+        self.built.join(compile::CURRENT).join("libcuda.so.1").display().to_string()
     }
 
     /// A copy with one more setting, such as `("SMS", 80)`.
@@ -62,7 +73,7 @@ impl Emulator {
     pub fn configure<'a>(&self, command: &'a mut Command) -> &'a mut Command {
         let inherited = env::var_os("LD_LIBRARY_PATH");
         let inherited = inherited.iter().flat_map(env::split_paths);
-        let folders = [self.built.join(self.profile)].into_iter().chain(inherited);
+        let folders = self.folders.iter().cloned().chain(inherited);
         command
             .env("LD_LIBRARY_PATH", env::join_paths(folders).unwrap())
             .env_remove("CUDA_VISIBLE_DEVICES")

@@ -4,6 +4,7 @@
 pub mod cases;
 pub mod emulator;
 pub mod expected;
+pub mod hangs;
 pub mod memory;
 pub mod tiles;
 pub mod timed;

@@ -88,7 +88,15 @@ fn link(driver: &Path, kernels: &Path, folder: &Path, left_out: &[&str]) {
     // nodelete: the state and the signal handlers must outlive a dlclose.
     let flags = ["-shared", "-pthread", "-Wl,-soname,libcuda.so.1,-z,nodelete,-z,defs", "-o"];
     run(compiler().args(flags).arg(folder.join("libcuda.so.1")).arg(kernels).args(objects));
-    fs::hard_link(folder.join("libcuda.so.1"), folder.join("libcuda.so")).unwrap();
+}
+
+/// Returns a folder that holds a toolkit's stub, under this file name.
+pub fn stub(name: &str) -> PathBuf {
+    let source = Path::new(ROOT).join(FOLDER).join("stub.c");
+    cached("stub", (name, fs::read(&source).unwrap()), |folder| {
+        let flags = ["-x", "c", "-fPIC", "-shared", "-Wl,-soname,libcuda.so.1", "-o"];
+        run(Command::new("g++").args(flags).arg(folder.join(name)).arg(source));
+    })
 }
 
 /// Returns the folder for `key`, which `fill` makes unless another test or process already has.

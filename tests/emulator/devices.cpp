@@ -110,6 +110,7 @@ API cuDeviceTotalMem_v2(size_t* bytes, int device) {
 API cuMemGetInfo_v2(size_t* free, size_t* total) {
     return call(__func__, [&] {
         *free = usable_device().free_bytes();
+        *free -= std::min<uint64_t>(*free, driver().settings.unreported);
         *total = total_bytes();
     });
 }

@@ -1,6 +1,7 @@
 #include "driver.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 
 // Null in the build that imitates CUDA 10.1.
@@ -110,6 +111,8 @@ Status chosen_failure(const char* name) {
 }
 
 Status run_call(const char* name, const std::function<void()>& body, bool releasing) {
+    // A real driver may fail, hang or crash in a forked child.
+    if (getpid() != driver().process) std::abort();
     std::lock_guard lock(driver().mutex);
     ++driver().counts["calls"];
     ++driver().counts[std::string("calls.") + name];

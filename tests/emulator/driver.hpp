@@ -5,6 +5,8 @@
 // and report.cpp what it is told.
 #pragma once
 
+#include <unistd.h>
+
 #include <deque>
 #include <functional>
 #include <map>
@@ -61,6 +63,7 @@ struct Driver {
     std::mutex mutex;
     Settings settings = Settings::from_environment();
     bool initialized = false;
+    pid_t process = getpid();
     std::deque<Device> devices;
     std::map<Handle, Object> objects;
     Handle latest_handle = 0;

@@ -126,7 +126,14 @@ API cuMemFree_v2(Handle address) {
 }
 
 API cuMemHostAlloc(Handle* address, size_t bytes, unsigned /* flags */) {
-    return call(__func__, [&] { *address = allocate(Kind::pinned, usable_device(), bytes); });
+    return call(__func__, [&] {
+        uint64_t pinned = bytes;
+        for (const auto& [handle, object] : driver().objects) {
+            if (object.kind == Kind::pinned) pinned += object.bytes;
+        }
+        require(pinned <= driver().settings.pinned, OUT_OF_MEMORY);
+        *address = allocate(Kind::pinned, usable_device(), bytes);
+    });
 }
 
 API cuMemFreeHost(Handle address) {

@@ -51,6 +51,8 @@ bool Settings::set(const std::string& name, const std::string& value) {
     if (name == "INIT_ERROR") return parse(value, init_error);
     if (name == "DRIVER_VERSION") return parse(value, driver_version);
     if (name == "MEMORY") return parse(value, memory);
+    if (name == "UNREPORTED") return parse(value, unreported);
+    if (name == "PINNED") return parse(value, pinned);
     if (name == "SMS") return parse(value, sms);
     if (name == "CAPABILITY") return parse(value, capability);
     if (name == "WATCHDOG") return parse(value, watchdog);

@@ -17,6 +17,8 @@ struct Settings {
     uint64_t driver_version = 0;  // 0: 12090, or 10010 in the build without newer calls.
     // Bytes that we can allocate, by device, with commas; the last serves the remaining devices.
     std::vector<uint64_t> memory = {uint64_t{4} << 30};
+    uint64_t unreported = 0;      // Of those, the bytes that cuMemGetInfo leaves out, as on a Jetson.
+    uint64_t pinned = UINT64_MAX;  // Bytes of host memory that can be pinned, as under WSL2.
     uint64_t sms = 15;
     uint64_t capability = 70;  // Major * 10 + minor.
     uint64_t watchdog = 0;

@@ -5,9 +5,13 @@ mod common;
 
 mod binary;
 mod damage;
+mod e57;
+mod las;
+mod point_times;
 mod poses;
 mod real;
 mod text;
+mod viewpoint;
 mod warnings;
 mod writing;
 

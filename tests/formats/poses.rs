@@ -131,3 +131,53 @@ fn times_are_the_first_column() {
     }
     assert_refused(with_file("times", "0.5\nsoon\n1.5\n", |path| read_times(path)), "line 2");
 }
+
+#[test]
+fn a_line_of_a_tum_trajectory_is_a_pose() {
+    let [x, y, z, w] = expected().rotation.coords.into();
+    let line = format!("1780000000.25 -1.5 4918357.75 3 {x} {y} {z} {w}");
+    assert_near(parse_pose(&line).unwrap(), 1e-9);
+    assert_near(with_file("pose.tum", &line, |path| read_pose(path)).unwrap(), 1e-9);
+    let poses = with_file("path.tum", format!("{line}\n{line}\n"), |path| read_poses(path));
+    assert_near(poses.unwrap()[1], 1e-9);
+    assert_refused(parse_pose("1 2 3 0 0 0 1 17"), "not of unit length");
+}
+
+#[test]
+fn dates_are_read_right_or_refused_by_their_line() {
+    const MARCH_4_S: f64 = 1_709_546_400.25;
+    let read = |line: &str| {
+        let later = line.replace(":00:00", ":00:01");
+        with_file("times.csv", format!("time\n{line}\n{later}\n"), |path| read_times(path))
+    };
+    for line in [
+        "4 Mar 2024 10:00:00.250,s0.pcd",
+        "04-MAR-2024 10:00:00.25",
+        "4 March 2024 10:00:00.250\t17",
+        "\"Mar 4, 2024 10:00:00.250\",17",
+        "Mon, 04 Mar 2024 10:00:00.250 GMT",
+        "Mon Mar  4 10:00:00.250 2024",
+        "2024/03/04 10:00:00.250",
+        "2024-03-04,10:00:00.250,17",
+        "2024-03-04 10:00:00,250;17",
+        "2024-03-04T11:00:00.250+01:00",
+        "2024-03-04T10:00:00.250Z 17",
+        "2024-03-04 10:00:00.250 -12.50 3",
+        "2024-03-04 10:00:00.250 AM",
+        "04.03.2024 10:00:00.250",
+    ] {
+        assert_eq!(read(line).expect(line), [MARCH_4_S, MARCH_4_S + 1.0], "{line}");
+    }
+    assert_eq!(read("2024-03-04 1:00:00.250 PM").unwrap()[0], MARCH_4_S + 3.0 * 3600.0);
+    for line in [
+        "04/03/2024 10:00:00.250",
+        "4 März 2024 10:00:00.250",
+        "4 Mar 24 10:00:00.250",
+        "20240304 10:00:00.250",
+        "7,2024-03-04 10:00:00.250",
+        "10:00:00.250",
+    ] {
+        assert_refused(read(line), "line 2");
+    }
+    assert_eq!(read("1709546400.25 10:00:00").unwrap()[0], MARCH_4_S);
+}

@@ -9,6 +9,7 @@ mod driver;
 mod emulator_selftest;
 mod endurance;
 mod faults;
+mod hosts;
 mod machines;
 mod paths;
 mod scenes;

@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod callers;
 mod resolution;
 mod saved;
 mod strays;

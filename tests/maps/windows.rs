@@ -14,20 +14,20 @@ use crate::{
 };
 
 /// Each is beyond the reach of the other's window. The first straddles two blocks' edges.
-const SITES: [[f32; 2]; 2] = [[-714.0, 320.0], [301.0, -409.0]];
+pub const SITES: [[f32; 2]; 2] = [[-714.0, 320.0], [301.0, -409.0]];
 
-fn streets() -> Vec<[f32; 3]> {
+pub fn streets() -> Vec<[f32; 3]> {
     SITES.map(|site| shifted(&street(), site)).concat()
 }
 
-fn indexed_tiles(points: &[[f32; 3]]) -> TempDir {
+pub fn indexed_tiles(points: &[[f32; 3]]) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     write_index(folder.path(), &write_tiles(folder.path(), points, 50), 50);
     folder
 }
 
 /// Tiles that far outweigh the budget are left unread, even on the CPU.
-fn lazy(mut config: Config) -> Config {
+pub fn lazy(mut config: Config) -> Config {
     config.gpu_memory_bytes = Some(1024);
     config
 }

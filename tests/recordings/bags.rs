@@ -297,3 +297,21 @@ fn real_bags_give_what_another_reader_found() {
     let error = error.unwrap_err().to_string();
     assert!(error.contains("velodyne_msgs/msg/VelodyneScan") && error.contains("decoded"));
 }
+
+#[test]
+fn a_split_bag_plays_in_the_order_of_its_metadata_or_else_of_its_numbers() {
+    let order = |[first, second]: [&str; 2], listed: Option<String>| {
+        let folder = tempfile::tempdir().unwrap();
+        fs::copy(fixture("ros1_split/drive_2.bag"), folder.path().join(first)).unwrap();
+        fs::copy(fixture("ros1_split/drive_10.bag"), folder.path().join(second)).unwrap();
+        let write = |list| {
+            fs::write(folder.path().join("metadata.yaml"), format!("relative_file_paths: [{list}]"))
+        };
+        listed.map(write).transpose().unwrap();
+        read(folder.path()).unwrap().0
+    };
+    for listed in ["z.bag, a.bag", "drive/z.bag, drive/a.bag", "z.bag.zstd, a.bag.zstd", "z.bag"] {
+        assert_eq!(order(["z.bag", "a.bag"], Some(listed.into())), all_six(), "{listed}");
+    }
+    assert_eq!(order(["2_drive_10_02_00.bag", "10_drive_10_10_00.bag"], None), all_six());
+}

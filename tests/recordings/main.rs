@@ -9,6 +9,8 @@ mod allocations;
 mod bags;
 #[cfg(feature = "bags")]
 mod messages;
+#[cfg(feature = "bags")]
+mod point_fields;
 mod projections;
 mod transforms;
 
@@ -67,4 +69,27 @@ fn times_come_from_a_file_or_a_rate_before_the_names() {
     assert!(listed("1\n2\n3\n").unwrap_err().contains("3 times for 2 scans"));
     assert!(read(options(|o| o.rate_hz = Some(0.0))).unwrap_err().contains("rate"));
     assert!(read(options(|o| o.topic = Some("/points".into()))).unwrap_err().contains("`topic`"));
+}
+
+#[test]
+fn a_kitti_sequences_times_are_found_without_a_flag() {
+    let sequence = tempfile::tempdir().unwrap();
+    let scans = sequence.path().join("velodyne");
+    fs::rename(folder_of(&["000000.pcd", "000001.pcd", "000003.pcd"]).keep(), &scans).unwrap();
+    let read = |folder: &std::path::Path, times: &str| {
+        fs::write(sequence.path().join("times.txt"), times).unwrap();
+        let mut recording = Recording::open(folder, &RecordingOptions::default()).unwrap();
+        let warnings = recording.take_warnings().concat();
+        (Vec::from_iter(recording.map(|scan| scan.unwrap().time_s)), warnings)
+    };
+    for folder in [&scans, &scans.join("."), sequence.path()] {
+        assert_eq!(
+            read(folder, "0.0e+00\n1.04e-01\n2.5e-01\n"),
+            (vec![0.0, 0.104, 0.25], "".into())
+        );
+    }
+    // A part of the sequence goes by its numbers.
+    assert_eq!(read(&scans, "1\n2\n3\n4\n5\n"), (vec![1.0, 2.0, 4.0], "".into()));
+    let (times_s, warnings) = read(&scans, "1\n2\n");
+    assert!(times_s == [0.0, 0.1, 0.2] && warnings.contains("2 times for 3 scans"), "{warnings}");
 }

@@ -234,3 +234,11 @@ fn a_tracker_gives_the_vehicle_at_each_stamp() {
     let second = tracker.track(&Sweep::new(&moved, 0.1).with_odometry(odom * step)).unwrap();
     assert_at(&second.prediction.unwrap(), &(vehicle * step));
 }
+
+#[test]
+fn the_c_header_states_the_default_number_of_restarts() {
+    let header = include_str!("../../include/ndt_match.h");
+    let (before, _) = header.split_once("uint32_t max_restarts;").unwrap();
+    let stated = format!(" {} by default.", AlignOptions::default().max_restarts);
+    assert!(before.trim_end().ends_with(&stated));
+}

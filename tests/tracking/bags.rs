@@ -142,3 +142,32 @@ fn the_bags_of_the_known_faults_are_followed_or_refused() {
         poses.len() == 8 && poses.iter().all(|(_, pose)| (pose.translation.y - 5.0).abs() < 0.1)
     );
 }
+
+/// A `PointCloud2` whose field `tick` counts tens of microseconds, beside a `time` that is useless.
+fn ticked(sweep: &sim::Sweep) -> Vec<u8> {
+    let fields = ["x", "y", "z", "time", "tick"].into_iter().zip(0u32..);
+    let fields = Vec::from_iter(fields.map(|(name, index)| (name, 4 * index, 7u8, 1u32)));
+    let rows = sweep.points.iter().flat_map(|&[x, y, z, t]| [x, y, z, 0.0, t * 1e5]);
+    let data = Vec::from_iter(rows.flat_map(f32::to_le_bytes));
+    let size = (1u32, sweep.points.len() as u32);
+    cdr((header(sweep.stamp_s, "lidar"), size, fields, false, 20u32, 20 * size.1, data, true))
+}
+
+#[test]
+fn the_time_field_and_its_unit_can_be_declared() {
+    let messages = Vec::from_iter(SWEEPS[..8].iter().map(ticked));
+    let folder = recorded(&MAP, "sensor_msgs/msg/PointCloud2", &messages);
+    let track = |options| command(folder.path(), &words(&SWEEPS[0].map_from_sensor, options));
+    // The second reads the bag as a whole.
+    for options in [
+        " --time-field tick --time-unit 1e-5",
+        " --time-field Tick --time-unit 10us --base-frame lidar",
+    ] {
+        run(&mut track(options), 0);
+        assert_drove_the_street(folder.path(), 8);
+    }
+    let refusal = run(&mut track(" --time-field tock"), 2);
+    assert!(text(&refusal.stderr).contains("time tick"), "{}", text(&refusal.stderr));
+    let warned = track(" --time-field tick --time-unit s").output().unwrap();
+    assert!(text(&warned.stderr).contains("not deskewed"), "{}", text(&warned.stderr));
+}

@@ -198,3 +198,34 @@ fn real_bags_give_a_result_for_each_cloud_at_its_stamp() {
     let refusal = run(&mut command(&bags, "track ../hall/map.pcd packets_only"), 2);
     assert!(text(&refusal.stderr).contains("velodyne_msgs/msg/VelodyneScan"));
 }
+
+#[test]
+fn a_trajectory_is_not_written_under_a_clouds_name() {
+    let (folder, words) = street(1);
+    for name in ["x.pcd", "x.LAZ", "x.ndt", "x.mcap"] {
+        let refusal = run(&mut command(folder.path(), &words.replace("path.tum", name)), 2);
+        assert!(text(&refusal.stderr).contains(".tum") && !folder.path().join(name).exists());
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_killed_run_keeps_its_poses_beside_the_old_trajectory() {
+    let (folder, words) = street(1);
+    let scan = |number: usize| folder.path().join(format!("scans/scan{number}.pcd"));
+    // So many results overfill a pipe.
+    (2..=400).for_each(|number| fs::hard_link(scan(1), scan(number)).unwrap());
+    let [old, partial] = ["path.tum", "path.tum.partial"].map(|name| folder.path().join(name));
+    fs::write(&old, "old").unwrap();
+    let mut killed = command(folder.path(), &format!("{words} --json --no-deskew"));
+    let mut child = killed.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+    assert!(lines.by_ref().take(3).all(|line| !line.unwrap().contains("\"lost\"")));
+    child.kill().and_then(|()| child.wait()).unwrap();
+    assert!(trajectory(&partial).len() >= 3 && fs::read(&old).unwrap() == b"old");
+
+    // A run that ends well replaces both.
+    (2..=400).for_each(|number| fs::remove_file(scan(number)).unwrap());
+    run(&mut command(folder.path(), &format!("{words} --no-deskew")), 0);
+    assert_eq!((trajectory(&old).len(), fs::read_dir(folder.path()).unwrap().count()), (1, 3));
+}

@@ -5,9 +5,8 @@ use std::marker::PhantomData;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use cudarc::driver::sys::{CUcontext, CUdevice, CUfunction, CUmodule};
-
 use super::driver::{Driver, GreenApi, SmResource, call};
+use super::handles::{CUcontext, CUdevice, CUfunction, CUmodule};
 use crate::base::error::Result;
 
 pub(super) const PTX: &str = concat!(include_str!("../../../kernels/ndt.ptx"), "\0");
@@ -57,6 +56,7 @@ impl Context {
     }
 
     pub(super) fn enter(&self) -> Result<Current> {
+        self.driver.check_process()?;
         // SAFETY: the context lives as long as `self`.
         unsafe { call!(self.driver, cuCtxPushCurrent_v2(self.raw)) }?;
         Ok(Current(self.driver, PhantomData))
@@ -64,18 +64,27 @@ impl Context {
 
     /// Runs a call that frees something. Its failure is of no use to anyone: the context is gone.
     pub(super) fn release(&self, free: impl FnOnce(&Driver)) {
-        if !self.is_hung.load(Relaxed) {
+        if !self.is_out_of_reach() {
             let _current = self.enter().or_else(|_| self.enter());
             free(self.driver);
         }
     }
 
+    fn is_out_of_reach(&self) -> bool {
+        self.is_hung.load(Relaxed) || self.driver.process.is_forked()
+    }
+
+    /// An integrated GPU, such as a Jetson's, shares the system's memory. Its driver does not count
+    /// the page cache, which the system gives up on demand. Swap is not counted on.
     pub(super) fn free_bytes(&self) -> Result<u64> {
+        const INTEGRATED: u32 = 18;
         let _current = self.enter()?;
         let (mut free, mut total) = (0, 0);
         // SAFETY: both pointers are to live integers.
         unsafe { call!(self.driver, cuMemGetInfo_v2(&mut free, &mut total)) }?;
-        Ok(free as u64)
+        let is_integrated = self.driver.attribute(self.device, INTEGRATED)? != 0;
+        let available = is_integrated.then(available_host_bytes).flatten().unwrap_or(0);
+        Ok(available.min(total as u64).max(free as u64))
     }
 
     /// Confines all later work to about `sm_count` SMs, and gives the number that it got.
@@ -115,9 +124,16 @@ impl Context {
     }
 }
 
+/// What Linux can give without swapping.
+fn available_host_bytes() -> Option<u64> {
+    let facts = std::fs::read_to_string("/proc/meminfo").ok()?;
+    let available = facts.lines().find_map(|line| line.strip_prefix("MemAvailable:"))?;
+    available.split_whitespace().next()?.parse::<u64>().ok()?.checked_mul(1024)
+}
+
 impl Drop for Context {
     fn drop(&mut self) {
-        if self.is_hung.load(Relaxed) {
+        if self.is_out_of_reach() {
             return;
         }
         // SAFETY: each handle is ours and is released once, after everything that used it.

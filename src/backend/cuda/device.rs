@@ -77,12 +77,7 @@ fn describe(driver: &Driver, index: usize) -> Result<Device> {
     const CAPABILITY_MAJOR: u32 = 75;
     const CAPABILITY_MINOR: u32 = 76;
     let handle = handle(driver, index)?;
-    let attribute = |attribute: u32| {
-        let mut value = 0;
-        // SAFETY: the pointer is to a live integer.
-        unsafe { call!(driver, cuDeviceGetAttribute(&mut value, attribute, handle)) }
-            .map(|()| value as u32)
-    };
+    let attribute = |attribute| driver.attribute(handle, attribute);
     let (mut name, mut total_bytes) = ([0u8; 256], 0);
     // SAFETY: the driver writes at most the given length, and one integer.
     unsafe {

@@ -1,4 +1,4 @@
-//! The CUDA driver's entry points, from the library that cudarc loads at run time.
+//! The CUDA driver's entry points, from the library that is loaded at run time.
 //!
 //! They are resolved here, not through cudarc's wrappers, which assume CUDA 11.2, panic on a
 //! missing symbol and put result codes in a closed enum. Every required one is in CUDA 10.1.
@@ -6,16 +6,18 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::OnceLock;
 
-use cudarc::driver::sys::{
-    self, CUcontext, CUdevice, CUdeviceptr, CUevent, CUfunction, CUmodule, CUstream,
+use libloading::Library;
+
+use super::handles::{
+    CUcontext, CUdevice, CUdeviceptr, CUevent, CUfunction, CUmodule, CUstream, Code,
 };
-
+use super::library;
 use crate::base::error::{Error, Result};
+use crate::base::fork::Process;
 
-pub(super) type Code = u32;
 pub(super) const OUT_OF_MEMORY: Code = 2;
 pub(super) const NOT_READY: Code = 600;
-const STUB_LIBRARY: Code = 34;
+const NOT_INITIALIZED: Code = 3;
 const NO_DEVICE: Code = 100;
 const DRIVER_MISMATCH: Code = 803;
 /// CUDA 10.1, which came with driver 418.
@@ -41,12 +43,12 @@ macro_rules! entry_points {
         pub(super) struct $table { $(pub $name: unsafe extern "C" fn($($argument),*) -> Code,)* }
 
         impl $table {
-            /// Fails with the name of the first missing symbol. The library must be present.
-            fn resolve() -> Result<Self, &'static str> {
+            /// Fails with the name of the first missing symbol.
+            fn resolve(library: &'static Library) -> Result<Self, &'static str> {
                 Ok(Self { $($name: {
                     let names = [stringify!($name) $(, stringify!($older))?];
                     // SAFETY: the signatures are those of cuda.h, and the library is never unloaded.
-                    let found = names.iter().find_map(|name| unsafe { sys::culib().get(name.as_bytes()) }.ok());
+                    let found = names.iter().find_map(|name| unsafe { library.get(*name) }.ok());
                     *found.ok_or(stringify!($name))?
                 },)* })
             }
@@ -55,7 +57,6 @@ macro_rules! entry_points {
 }
 
 entry_points!(Api {
-    cuInit(u32);
     cuDriverGetVersion(*mut i32);
     cuGetErrorName(Code, *mut *const c_char);
     cuDeviceGetCount(*mut i32);
@@ -115,6 +116,8 @@ pub(super) struct Driver {
     pub green: Option<GreenApi>,
     /// 1000 x major + 10 x minor.
     pub version: i32,
+    /// No other process may call the driver, or touch its pinned memory.
+    pub process: Process,
 }
 
 impl Driver {
@@ -122,31 +125,26 @@ impl Driver {
     pub(super) fn get() -> Result<&'static Self> {
         static DRIVER: OnceLock<Driver> = OnceLock::new();
         if let Some(driver) = DRIVER.get() {
-            return Ok(driver);
+            return driver.check_process().map(|()| driver);
         }
         let driver = Self::load()?;
         Ok(DRIVER.get_or_init(|| driver))
     }
 
     fn load() -> Result<Self> {
-        // SAFETY: this opens the system's CUDA driver, whose initialisers are sound.
-        if !unsafe { sys::is_culib_present() } {
-            return Err(Error::Gpu(super::diagnosis::no_driver()));
-        }
+        let (library, init_code) = library::open(library::NAMES)?;
         let too_old = |found: String| {
             Error::Gpu(format!(
                 "the NVIDIA driver is too old ({found}); install version 418 (CUDA 10.1) or later"
             ))
         };
-        let api = Api::resolve().map_err(|symbol| too_old(format!("it lacks {symbol}")))?;
-        let mut driver = Self { api, green: None, version: 0 };
-        // SAFETY: no pointer is passed.
-        let problem = match unsafe { (driver.api.cuInit)(0) } {
-            STUB_LIBRARY => {
-                "the libcuda that was found is the toolkit's stub, not a driver; take its \
-                             'stubs' folder off LD_LIBRARY_PATH"
-                    .to_owned()
-            }
+        let api = Api::resolve(library).map_err(|symbol| too_old(format!("it lacks {symbol}")))?;
+        let mut driver = Self { api, green: None, version: 0, process: Process::current() };
+        let problem = match init_code {
+            NOT_INITIALIZED => "the CUDA driver did not start, as happens in a process that was \
+                                forked after its parent used CUDA; spawn it instead, or check \
+                                the card with nvidia-smi"
+                .to_owned(),
             NO_DEVICE => super::diagnosis::no_device(),
             DRIVER_MISMATCH => "the NVIDIA driver's library and kernel module are of different \
                                 versions; reboot, or install the driver again"
@@ -160,11 +158,24 @@ impl Driver {
                 if driver.version < OLDEST_VERSION {
                     return Err(too_old(driver.version_name()));
                 }
-                driver.green = GreenApi::resolve().ok().filter(|_| driver.version >= 12_040);
+                driver.green = GreenApi::resolve(library).ok().filter(|_| driver.version >= 12_040);
                 return Ok(driver);
             }
         };
         Err(Error::Gpu(problem))
+    }
+
+    pub(super) fn check_process(&self) -> Result<()> {
+        const FORKED: &str = "CUDA cannot be used in a process that was forked after its parent \
+                              used it; spawn the process instead, or use the CPU";
+        if self.process.is_forked() { Err(Error::Gpu(FORKED.into())) } else { Ok(()) }
+    }
+
+    pub(super) fn attribute(&self, device: CUdevice, attribute: u32) -> Result<u32> {
+        let mut value = 0;
+        // SAFETY: the pointer is to a live integer.
+        unsafe { call!(self, cuDeviceGetAttribute(&raw mut value, attribute, device)) }?;
+        Ok(value as u32)
     }
 
     pub(super) fn version_name(&self) -> String {

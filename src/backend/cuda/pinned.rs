@@ -6,8 +6,8 @@ use std::sync::atomic::{Ordering, fence};
 use bytemuck::Pod;
 
 use super::context::Context;
-use super::driver::call;
-use crate::base::error::Result;
+use super::driver::{OUT_OF_MEMORY, call};
+use crate::base::error::{Error, Result};
 
 /// Its owner touches a value only while no queued work does, which it knows from an event or a
 /// sequence number; `peek` alone is for memory that the device may be writing.
@@ -26,13 +26,12 @@ impl<T: Pod> Pinned<T> {
     pub(super) fn new(context: &Arc<Context>, len: usize) -> Result<Self> {
         const DEVICE_MAPPED: u32 = 2;
         let (driver, mut host) = (context.driver, std::ptr::null_mut());
+        let bytes = len.max(1).saturating_mul(size_of::<T>());
         // SAFETY: the pointer is to a live pointer; `drop` frees the memory.
-        unsafe {
-            call!(
-                driver,
-                cuMemHostAlloc(&mut host, len.max(1).saturating_mul(size_of::<T>()), DEVICE_MAPPED)
-            )
-        }?;
+        match unsafe { (driver.api.cuMemHostAlloc)(&mut host, bytes, DEVICE_MAPPED) } {
+            OUT_OF_MEMORY => return Err(Error::out_of_pinned_memory(bytes)),
+            code => driver.check("cuMemHostAlloc", code)?,
+        }
         let mut pinned = Self { context: Arc::clone(context), host: host.cast(), address: 0, len };
         // SAFETY: the allocation is page-aligned and holds `len` values.
         unsafe {

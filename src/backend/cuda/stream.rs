@@ -8,11 +8,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
-use cudarc::driver::sys::{CUevent, CUstream};
 
 use super::arena::Buffer;
 use super::context::Context;
-use super::driver::{Code, NOT_READY, call};
+use super::driver::{NOT_READY, call};
+use super::handles::{CUevent, CUstream, Code};
 use super::kernels::Launch;
 use super::pinned::Pinned;
 use crate::base::error::{Error, Result};

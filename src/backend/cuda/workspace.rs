@@ -6,7 +6,7 @@ use super::arena::{Arena, Buffer};
 use super::kernels::{PART_PROBES, Row, SEED_STATE_BYTES, STRIP, SeedResult};
 use super::pinned::Pinned;
 use super::stream::{Limits, Stream};
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::base::threads::lock;
 use crate::ndt::correspondence::{Correspondences, LANES};
 use crate::ndt::newton::Derivatives;
@@ -124,11 +124,11 @@ impl Workspaces {
             };
             // Some room to spare, so that a slightly longer scan does not allocate again.
             let made = match with_room((rows + rows / 4).max(INITIAL_ROWS)) {
-                Err(Error::GpuMemory { .. }) => with_room(rows),
+                Err(error) if error.is_out_of_memory() => with_room(rows),
                 made => made,
             };
             match made {
-                Err(Error::GpuMemory { .. }) if pool.lent > 0 => {
+                Err(error) if error.is_out_of_memory() && pool.lent > 0 => {
                     pool = self.returned.wait(pool).unwrap_or_else(PoisonError::into_inner);
                 }
                 made => break made?,

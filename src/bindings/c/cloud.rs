@@ -92,7 +92,7 @@ pub struct ndtm_cloud {
     _held: Cloud,
 }
 
-/// Reads a PCD, PLY, LAS, LAZ, .bin or text file. `points` is valid until `cloud` is freed.
+/// Reads a PCD, PLY, LAS, LAZ, E57, .bin or text file. `points` is valid until `cloud` is freed.
 #[unsafe(no_mangle)]
 pub extern "C" fn ndtm_cloud_read(
     path: In<c_char>,

@@ -39,15 +39,9 @@ pub extern "C" fn ndtm_last_error() -> *const c_char {
 
 /// Runs the body of an exported function.
 pub(super) fn guard(body: impl FnOnce() -> Result<()>) -> ndtm_error {
-    let (code, text) = match catch_unwind(AssertUnwindSafe(body)) {
-        Ok(Ok(())) => return NDTM_OK,
-        Ok(Err(error)) => (code(&error), error.to_string()),
-        Err(panic) => {
-            let text = panic.downcast_ref::<String>().map(String::as_str);
-            let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic");
-            (NDTM_ERROR_INTERNAL, format!("a bug in ndt-match: {text}; please report it"))
-        }
-    };
+    let done = catch_unwind(AssertUnwindSafe(body)).map_err(Error::from_panic);
+    let Err(error) = done.flatten() else { return NDTM_OK };
+    let (code, text) = (code(&error), error.to_string());
     let text = CString::new(text.replace('\0', "\\0")).unwrap_or_default();
     // A thread that is exiting has no message any more, but still gets the code.
     let _ = MESSAGE.try_with(|message| message.replace(text));
@@ -64,7 +58,7 @@ fn code(error: &Error) -> ndtm_error {
         Error::Gpu(_) => NDTM_ERROR_GPU,
         Error::GpuMemory { .. } => NDTM_ERROR_GPU_MEMORY,
         // C has no callback with which to cancel.
-        Error::Cancelled => NDTM_ERROR_INTERNAL,
+        Error::Cancelled | Error::Internal(_) => NDTM_ERROR_INTERNAL,
     }
 }
 

@@ -33,13 +33,17 @@ pub struct ndtm_sweep {
     /// The present time, on the stamp's clock. If it is not zero, a scan that is older than the
     /// settings' `max_age_s` is skipped, with NDTM_REASON_STALE.
     pub now_s: f64,
+    /// The seconds in one count of `times`. By default that is learned from their values.
+    pub time_unit_s: f64,
 }
 
 impl ndtm_sweep {
     fn view(&self) -> Result<Sweep<'_>> {
         let has_times = !self.times.first.is_null() || self.times.scalar != 0;
+        let times = has_times.then(|| self.times.view(self.points.count)).transpose()?;
         Ok(Sweep {
-            times: has_times.then(|| self.times.view(self.points.count)).transpose()?,
+            times: times
+                .map(|times| given(self.time_unit_s).map_or(times, |it| times.with_unit_s(it))),
             vehicle_from_sensor: given_pose(self.vehicle_from_sensor, "the mounting")?,
             now_s: given(self.now_s),
             ..Sweep::new(self.points.view()?, self.stamp_s)

@@ -134,3 +134,13 @@ pub(super) fn coordinates(py: Python<'_>, xyz: Coordinates) -> PyResult<Bound<'_
         Coordinates::F64(xyz) => rows(py, xyz),
     }
 }
+
+/// One number for each row of a cloud.
+pub(super) fn column(value: &Bound<'_, PyAny>, name: &str) -> PyResult<Vec<f64>> {
+    match numbers(value)? {
+        (values, shape) if shape.len() == 1 => Ok(values),
+        (_, shape) => Err(PyValueError::new_err(format!(
+            "the {name} have the shape {shape:?}; give one a row"
+        ))),
+    }
+}

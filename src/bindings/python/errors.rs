@@ -27,7 +27,7 @@ impl From<Error> for PyErr {
             Error::Format { .. } | Error::Invalid(_) | Error::EmptyMap(_) | Error::EmptyScan => {
                 PyValueError::new_err(message)
             }
-            Error::Gpu(_) => PyRuntimeError::new_err(message),
+            Error::Gpu(_) | Error::Internal(_) => PyRuntimeError::new_err(message),
             Error::GpuMemory { .. } => PyMemoryError::new_err(message),
             Error::Cancelled => PyKeyboardInterrupt::new_err(message),
         }

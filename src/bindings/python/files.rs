@@ -6,17 +6,54 @@ use std::sync::Mutex;
 
 use numpy::PyArray1;
 use pyo3::prelude::*;
+use pyo3::types::PyType;
 
-use super::arrays::{Matrix, coordinates, matrix};
+use super::arrays::{Matrix, PointArray, column, coordinates, matrix};
 use super::errors::warn;
+use super::pickling::{Reduced, reduce};
 use crate::base::threads::lock;
 use crate::io;
-use crate::recording::{self, RecordingOptions};
+use crate::recording::{self, RecordingOptions, TimeField};
+use crate::{Summary, Warning};
 
-/// Reads a PCD, PLY, LAS, LAZ, .bin or text file as N x 3, in float32 or float64 as the file is.
+/// Reads a PCD, PLY, LAS, LAZ, E57, .bin or text file as N x 3, in float32 or float64 as the file is.
 #[pyfunction]
 pub(super) fn read_cloud(py: Python<'_>, path: PathBuf) -> PyResult<Bound<'_, PyAny>> {
-    coordinates(py, py.detach(|| io::read_cloud(path))?.xyz)
+    let cloud = py.detach(|| io::read_cloud(path))?;
+    let warnings = Summary::of_cloud(&cloud).warnings();
+    warn(py, warnings.iter().filter(|warning| matches!(warning, Warning::LeftOut { .. })))?;
+    coordinates(py, cloud.xyz)
+}
+
+/// The sensor's x y z that a PCD or E57 file states, or None: an align's `viewpoint`.
+#[pyfunction]
+pub(super) fn read_viewpoint(py: Python<'_>, path: PathBuf) -> PyResult<Option<[f64; 3]>> {
+    Ok(py.detach(|| io::read_cloud(path))?.viewpoint_m())
+}
+
+/// Writes N x 3 or wider points as binary PCD or PLY, as the name ends. Only x, y and z are taken
+/// from them. A failed write leaves the old file whole.
+#[pyfunction]
+#[pyo3(signature = (path, points, *, intensity=None, point_times=None))]
+pub(super) fn write_cloud(
+    path: PathBuf,
+    points: &Bound<'_, PyAny>,
+    intensity: Option<&Bound<'_, PyAny>>,
+    point_times: Option<&Bound<'_, PyAny>>,
+) -> PyResult<()> {
+    let mut cloud = match PointArray::unless_empty(points)? {
+        Some(array) => array.view()?.to_cloud(),
+        None => Vec::<[f32; 3]>::new().into(),
+    };
+    if let Some(intensity) = intensity {
+        let values = column(intensity, "intensities")?;
+        cloud = cloud.with_intensity(values.into_iter().map(|value| value as f32).collect())?;
+    }
+    if let Some(times) = point_times {
+        cloud = cloud.with_raw_times(column(times, "point times")?)?;
+    }
+    points.py().detach(|| io::write_cloud(&path, &cloud))?;
+    warn(points.py(), io::write_warnings(&path, &cloud))
 }
 
 /// Reads a file that holds one pose, as a 4x4 matrix.
@@ -43,29 +80,52 @@ pub(super) struct Scan {
     points: Py<PyAny>,
     /// Each row's intensity, if the source has one.
     intensity: Option<Py<PyArray1<f32>>>,
-    /// Each row's time exactly as the source has it, if it has one.
+    /// Each row's time, if the source has one: exactly as it has it, or in seconds if the
+    /// recording was given a `time_unit`.
     point_times: Option<Py<PyArray1<f64>>>,
+}
+
+type ScanState = (f64, String, Py<PyAny>, Option<Py<PyArray1<f32>>>, Option<Py<PyArray1<f64>>>);
+
+#[pymethods]
+impl Scan {
+    fn __reduce__<'py>(&self, py: Python<'py>) -> Reduced<'py> {
+        reduce::<Self>(
+            py,
+            (self.time, &self.name, &self.points, &self.intensity, &self.point_times),
+        )
+    }
+
+    #[classmethod]
+    fn _restore(_class: &Bound<'_, PyType>, state: ScanState) -> Self {
+        let (time, name, points, intensity, point_times) = state;
+        Self { time, name, points, intensity, point_times }
+    }
 }
 
 /// An iterator over the scans of a ROS 1 or ROS 2 bag, or of a folder of clouds.
 ///
 /// `topic` is needed only if a bag has several with clouds. `times`, a file, or `rate`, in scans a
-/// second, replaces the scans' own times. A scan that cannot be read is skipped with a warning.
+/// second, replaces the scans' own times. `time_field` names the field of the per-point times, and
+/// `time_unit` gives the seconds in one of its counts. A scan that cannot be read is skipped with a warning.
 #[pyclass(frozen, module = "ndt_match")]
 pub(super) struct Recording(Mutex<recording::Recording>);
 
 #[pymethods]
 impl Recording {
     #[new]
-    #[pyo3(signature = (path, topic=None, *, times=None, rate=None))]
+    #[pyo3(signature = (path, topic=None, *, times=None, rate=None, time_field=None, time_unit=None))]
     fn new(
         py: Python<'_>,
         path: PathBuf,
         topic: Option<String>,
         times: Option<PathBuf>,
         rate: Option<f64>,
+        time_field: Option<String>,
+        time_unit: Option<f64>,
     ) -> PyResult<Self> {
-        let options = RecordingOptions { topic, times, rate_hz: rate };
+        let time_field = TimeField { name: time_field, unit_s: time_unit };
+        let options = RecordingOptions { topic, times, rate_hz: rate, time_field };
         let mut recording = py.detach(|| recording::Recording::open(path, &options))?;
         warn(py, recording.take_warnings())?;
         Ok(Self(recording.into()))
@@ -76,7 +136,7 @@ impl Recording {
     }
 
     fn __next__(&self, py: Python<'_>) -> PyResult<Option<Scan>> {
-        let recording::Scan { time_s, name, cloud, .. } = loop {
+        let recording::Scan { time_s, name, mut cloud, .. } = loop {
             let (next, warnings) = py.detach(|| {
                 let mut recording = lock(&self.0);
                 (recording.next(), recording.take_warnings())
@@ -88,6 +148,9 @@ impl Recording {
                 None => return Ok(None),
             }
         };
+        if let Some((times, unit_s)) = cloud.raw_times.as_mut().zip(cloud.time_unit_s) {
+            times.iter_mut().for_each(|time| *time *= unit_s);
+        }
         Ok(Some(Scan {
             time: time_s,
             name,

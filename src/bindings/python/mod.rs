@@ -6,6 +6,7 @@ mod errors;
 mod files;
 mod gpus;
 mod matcher;
+mod pickling;
 mod results;
 mod settings;
 mod sweep;
@@ -26,7 +27,7 @@ fn run_command(py: Python<'_>, args: Vec<OsString>) -> u8 {
 mod _native {
     #[pymodule_export]
     use super::{
-        files::{Recording, Scan, read_cloud, read_pose, topics},
+        files::{Recording, Scan, read_cloud, read_pose, read_viewpoint, topics, write_cloud},
         gpus::{Device, devices},
         matcher::Matcher,
         results::Alignment,

@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use nalgebra::Isometry3;
 use numpy::{PyArray1, PyArray2};
 use pyo3::prelude::*;
+use pyo3::types::PyType;
 
 use super::arrays::{Matrix, matrix};
+use super::pickling::{AlignmentState, Reduced, reduce};
 
 /// A scan's pose, and how far to trust it.
 #[pyclass(frozen, module = "ndt_match")]
@@ -122,10 +124,25 @@ impl Alignment {
         self.0.backend.as_str()
     }
 
+    /// Why "auto" gave this scan alone to the CPU, if it did: the GPU had no room for it.
+    #[getter]
+    fn fallback(&self) -> Option<&str> {
+        self.0.fallback.as_deref()
+    }
+
     /// Seconds from the points in host memory to this result.
     #[getter]
     fn elapsed(&self) -> f64 {
         self.0.elapsed.as_secs_f64()
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> Reduced<'py> {
+        reduce::<Self>(py, AlignmentState::of(self.0.clone()))
+    }
+
+    #[classmethod]
+    fn _restore(_class: &Bound<'_, PyType>, state: AlignmentState) -> PyResult<Self> {
+        state.restore().map(Self)
     }
 
     fn __repr__(&self) -> String {

@@ -2,8 +2,10 @@
 
 use numpy::PyArray1;
 use pyo3::prelude::*;
+use pyo3::types::PyType;
 
 use super::arrays::{Matrix, matrix};
+use super::pickling::{EstimateState, Reduced, TrackedState, reduce};
 use super::results::{Alignment, place, summary};
 
 /// Where the vehicle was at one scan's stamp.
@@ -54,6 +56,15 @@ impl Tracked {
         Alignment(self.0.alignment.clone())
     }
 
+    fn __reduce__<'py>(&self, py: Python<'py>) -> Reduced<'py> {
+        reduce::<Self>(py, TrackedState::of(&self.0))
+    }
+
+    #[classmethod]
+    fn _restore(_class: &Bound<'_, PyType>, state: TrackedState) -> PyResult<Self> {
+        state.restore().map(Self)
+    }
+
     fn __repr__(&self) -> String {
         let summary = summary(&self.0.alignment, &self.0.map_from_vehicle);
         format!("<Tracked {} s, {summary}>", self.0.time_s)
@@ -100,6 +111,15 @@ impl Estimate {
     #[getter]
     fn angular_velocity<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
         PyArray1::from_slice(py, self.0.angular_velocity_rad_s.as_slice())
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> Reduced<'py> {
+        reduce::<Self>(py, EstimateState::of(&self.0))
+    }
+
+    #[classmethod]
+    fn _restore(_class: &Bound<'_, PyType>, state: EstimateState) -> PyResult<Self> {
+        state.restore().map(Self)
     }
 
     fn __repr__(&self) -> String {

@@ -74,7 +74,7 @@ impl Tracker {
         odometry: Option<&Bound<'_, PyAny>>,
         now: Option<f64>,
     ) -> PyResult<Tracked> {
-        let given = Sweep::new(points, time, point_times, None)?;
+        let given = Sweep::new(points, time, point_times, None, None)?;
         let odom_from_vehicle = odometry.map(|value| pose(value, "the odometry")).transpose()?;
         let array = PointArray::new(points)?;
         let sweep = crate::Sweep { odom_from_vehicle, ..given.view(Some(&array), now)? };

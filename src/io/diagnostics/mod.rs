@@ -59,6 +59,22 @@ pub enum Warning {
         /// How far the grid reaches from the origin.
         limit_m: f64,
     },
+    /// Points that the file marks as not to be used were left out.
+    #[non_exhaustive]
+    LeftOut {
+        /// Those that are flagged as withheld.
+        withheld: u64,
+        /// Those of the others that are classed as noise.
+        noise: u64,
+    },
+    /// The cloud is too small for any resolution.
+    #[non_exhaustive]
+    TooSmall {
+        /// About its greatest extent along an axis.
+        across_m: f64,
+    },
+    /// A PCD is written with doubles, since floats would lose its detail.
+    PcdOfDoubles,
 }
 
 impl Warning {
@@ -67,13 +83,16 @@ impl Warning {
         match self {
             Self::RoundedToFloat32 { .. } => "rounded_to_float32",
             Self::NotMetres { unit: Unit::Degrees, .. } => "degrees",
-            Self::NotMetres { unit: Unit::Feet, .. } => "feet",
+            Self::NotMetres { unit: Unit::Feet | Unit::FeetInZ | Unit::FeetInXy, .. } => "feet",
             Self::NotMetres { .. } => "millimetres",
             Self::UnitMismatch { .. } => "unit_mismatch",
             Self::MaybeFeet { .. } => "maybe_feet",
             Self::Swapped => "swapped",
             Self::ScanInMapFrame { .. } => "scan_in_map_frame",
             Self::Strays { .. } => "strays",
+            Self::LeftOut { .. } => "left_out",
+            Self::TooSmall { .. } => "too_small",
+            Self::PcdOfDoubles => "pcd_of_doubles",
         }
     }
 }
@@ -91,6 +110,8 @@ impl fmt::Display for Warning {
                 let remedy = match unit {
                     Unit::Degrees => "project them, for example to UTM",
                     Unit::Feet => "multiply them by 0.3048",
+                    Unit::FeetInZ => "multiply z by 0.3048",
+                    Unit::FeetInXy => "multiply x and y by 0.3048",
                     _ => "divide them by 1000",
                 };
                 write!(out, "the coordinates {verb} to be in {unit}, not metres; {remedy}")
@@ -114,6 +135,24 @@ impl fmt::Display for Warning {
                 out,
                 "dropped {count} stray map point(s) more than {limit_m:.1e} m from the origin; \
                  if they are real, subtract an offset from the map"
+            ),
+            Self::LeftOut { withheld, noise } => write!(
+                out,
+                "left out {withheld} withheld point(s) and {noise} of noise (classes 7 and 18); if \
+                 they are wanted, clear their flags or classes"
+            ),
+            Self::TooSmall { across_m } => {
+                let across_mm = 1e3 * across_m;
+                let digits = (-across_mm.log10().floor()).max(0.0) as usize;
+                write!(
+                    out,
+                    "the cloud is only {across_mm:.digits$} mm across, which is far too small to \
+                     match; check its unit, and scale it to metres"
+                )
+            }
+            Self::PcdOfDoubles => out.write_str(
+                "the coordinates are too large for floats and are written as doubles, which PCL's \
+                 tools misread; for those, subtract an offset from the map first",
             ),
             Self::Swapped => out.write_str(
                 "the map and the scan seem to be swapped, the wrong way round: the scan looks \

@@ -36,7 +36,8 @@ pub fn pair_warnings(map: &Summary, scan: &Summary) -> Vec<Warning> {
     }
 }
 
-/// Possible causes of a match that has failed. Good pairs can look the same, so ask only then.
+/// Possible causes of a match that has failed. They go by the clouds' heights, and good pairs can
+/// look the same: confirm one by matching the scan again, scaled, as the command does.
 pub fn lost_hints(map: &Summary, scan: &Summary) -> Vec<Warning> {
     let (Some(map_shape), Some(scan_shape)) = (map.judged_shape(), scan.judged_shape()) else {
         return Vec::new();

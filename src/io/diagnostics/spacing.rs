@@ -1,8 +1,7 @@
 //! Exact counts and bounds of a chunk, and how far some of its points are from their neighbours.
 
-use rayon::prelude::*;
-
 use crate::base::points::{Points, is_return};
+use crate::base::threads::Threads;
 
 /// Neighbouring rows tend to be near each other, so most blocks are ruled out by their bounds.
 const BLOCK_ROWS: usize = 512;
@@ -31,9 +30,8 @@ impl CountsAndBounds {
     }
 
     /// One for each block of rows.
-    pub fn of_blocks(points: Points) -> Vec<Self> {
-        let blocks = (0..points.len().div_ceil(BLOCK_ROWS)).into_par_iter();
-        blocks.map(|index| Self::of(block(points, index).iter())).collect()
+    pub fn of_blocks(points: Points, threads: &Threads) -> Vec<Self> {
+        threads.map(points.chunks(BLOCK_ROWS), |block| Self::of(block.iter()))
     }
 
     pub fn merged(self, other: &Self) -> Self {

@@ -1,19 +1,24 @@
 //! A cloud's counts and shape, gathered chunk by chunk in bounded memory.
 
-use rayon::prelude::*;
-
 use super::Warning;
 use super::spacing::{CountsAndBounds, neighbour_distance_m};
-use crate::base::cloud::Unit;
+use crate::base::cloud::{Cloud, LeftOut, Unit};
+use crate::base::config::RESOLUTIONS_M;
 use crate::base::points::{Points, is_return};
+use crate::base::threads::Threads;
+use crate::io::reader::CloudReader;
 
 /// The sample stands for at most this many equal runs of rows, and at least half as many.
 const MAX_SAMPLE: u64 = 1024;
 /// How many points of a chunk have their nearest neighbour found.
 const QUERIES: usize = 128;
+/// Fewer rows do not pay for starting threads.
+const THREADED_ROWS: usize = 1 << 18;
 const MAX_SPACINGS: usize = 1 << 14;
 /// Fewer points have no shape to judge.
 pub(super) const MIN_SAMPLE: usize = 30;
+/// A cloud that spans fewer cells of the finest resolution cannot be matched.
+const LEAST_CELLS: f64 = 4.0;
 /// From here a float's step is 3 cm, which is a LiDAR's own noise.
 const COARSE_FLOATS_M: f64 = 262_144.0;
 
@@ -35,6 +40,7 @@ pub struct Summary {
     /// Distances to nearest neighbours, and how many rows each stands for.
     spacings_m: Vec<(f64, f64)>,
     declared_unit: Option<Unit>,
+    pub(crate) left_out: LeftOut,
 }
 
 /// Where the bulk of a cloud lies: its 5th, 50th and 95th percentiles along each axis.
@@ -77,16 +83,34 @@ impl Summary {
         summary
     }
 
+    /// As [`sampled`](Self::sampled), with what the cloud's file has said.
+    pub fn of_cloud(cloud: &Cloud) -> Self {
+        Self {
+            declared_unit: cloud.unit,
+            left_out: cloud.left_out,
+            ..Self::sampled(cloud.points())
+        }
+    }
+
+    /// Notes what a file that has been read to its end has said: its unit, and the points that were
+    /// left out.
+    pub fn note_file(&mut self, reader: &CloudReader) {
+        self.declare_unit(reader.unit());
+        self.left_out += reader.left_out();
+    }
+
     /// Takes in every row, for exact counts and bounds, and for the spacing.
     pub fn add(&mut self, points: Points) {
-        let blocks = CountsAndBounds::of_blocks(points);
+        let threads = Threads::new((points.len() < THREADED_ROWS).then_some(1));
+        let threads = threads.unwrap_or(Threads::ALONE);
+        let blocks = CountsAndBounds::of_blocks(points, &threads);
         self.counts = blocks.iter().fold(self.counts, CountsAndBounds::merged);
         let run = points.len().div_ceil(QUERIES).max(1);
-        let distances_m = (0..points.len() / run).into_par_iter().filter_map(|index| {
+        let distances_m = threads.map(0..points.len() / run, |index| {
             let row = index * run + (scramble(index as u64) % run as u64) as usize;
             Some((neighbour_distance_m(points, &blocks, row)?, run as f64))
         });
-        self.spacings_m.par_extend(distances_m);
+        self.spacings_m.extend(distances_m.into_iter().flatten());
         self.extend_sample(points);
     }
 
@@ -136,6 +160,7 @@ impl Summary {
         self.sample.extend(kept.map(|(_, point)| point));
         self.counts = self.counts.merged(&other.counts);
         self.declare_unit(other.declared_unit);
+        self.left_out += other.left_out;
     }
 
     /// Notes the unit that the cloud's file declares. Of several, one that is not metres stays.
@@ -194,12 +219,26 @@ impl Summary {
 
     /// What is wrong with this cloud by itself. Feet show only if they are declared.
     pub fn warnings(&self) -> Vec<Warning> {
-        match self.unit(self.judged_shape()) {
-            Unit::Metres => Vec::from_iter(
-                self.rounding_step_m().map(|step_m| Warning::RoundedToFloat32 { step_m }),
-            ),
-            unit => vec![Warning::NotMetres { unit, declared: self.declared_unit == Some(unit) }],
-        }
+        let too_small = |across_m| Warning::TooSmall { across_m };
+        let of_coordinates = match self.unit(self.judged_shape()) {
+            Unit::Metres => {
+                (self.rounding_step_m().map(|step_m| Warning::RoundedToFloat32 { step_m })).or(self
+                    .across_m()
+                    .filter(|&it| it < LEAST_CELLS * RESOLUTIONS_M.start())
+                    .map(too_small))
+            }
+            unit => Some(Warning::NotMetres { unit, declared: self.declared_unit == Some(unit) }),
+        };
+        let LeftOut { withheld, noise } = self.left_out;
+        let left_out = (withheld + noise > 0).then_some(Warning::LeftOut { withheld, noise });
+        of_coordinates.into_iter().chain(left_out).collect()
+    }
+
+    /// The sample's greatest extent along an axis, unless it has few points or is one place.
+    pub(crate) fn across_m(&self) -> Option<f64> {
+        let CountsAndBounds { min, max, .. } = CountsAndBounds::of(self.sample.iter().copied());
+        let across_m = (0..3).map(|axis| max[axis] - min[axis]).fold(0.0, f64::max);
+        (self.sample.len() >= MIN_SAMPLE && across_m.is_normal()).then_some(across_m)
     }
 
     pub(super) fn returns(&self) -> u64 {

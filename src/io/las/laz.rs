@@ -8,18 +8,28 @@ use laz::laszip::ChunkTable;
 use laz::{LasZipDecompressor, LazDecompressor, LazItemType, LazVlr, ParLasZipDecompressor};
 
 use super::Input;
+use crate::base::threads::Threads;
 use crate::io::records::MAX_CHUNK_BYTES;
 
 /// Each byte of a record costs the decoder kilobytes of tables.
 const MAX_STRIDE: u64 = 2048;
 
 /// Reads as whole, unpacked records.
-pub(super) struct Unpacker(Box<dyn LazDecompressor + Send>);
+pub(super) struct Unpacker {
+    decompressor: Box<dyn LazDecompressor + Send>,
+    /// The parallel decompressor would otherwise take rayon's global pool.
+    threads: Threads,
+}
 
 impl Read for Unpacker {
     fn read(&mut self, records: &mut [u8]) -> io::Result<usize> {
+        let mut unpack = || self.decompressor.decompress_many(records);
         // LAZ has no checksum, and some damage makes the decoder index out of its tables.
-        match catch_unwind(AssertUnwindSafe(|| self.0.decompress_many(records))) {
+        let unpacked = catch_unwind(AssertUnwindSafe(|| match self.threads.pool() {
+            Some(pool) => pool.install(unpack),
+            None => unpack(),
+        }));
+        match unpacked {
             Ok(Ok(())) => Ok(records.len()),
             _ => Err(io::ErrorKind::InvalidData.into()),
         }
@@ -33,6 +43,7 @@ pub(super) fn open(
     extent: Range<u64>,
     rows: u64,
     stride: u64,
+    threads: Option<&Threads>,
 ) -> Result<Unpacker, &'static str> {
     let vlr = LazVlr::read_from(record).map_err(|_| "no valid LASzip record")?;
     let is_chunked = !record.starts_with(&[1, 0]);
@@ -47,10 +58,13 @@ pub(super) fn open(
             is_parallel = table.len() > 1 && table.as_ref().iter().all(|c| c.point_count <= limit);
             input.seek(SeekFrom::Start(extent.start)).ok()?;
         }
-        Some(Unpacker(match is_parallel {
-            true => Box::new(ParLasZipDecompressor::new(input, vlr).ok()?),
-            false => Box::new(LasZipDecompressor::new(input, vlr).ok()?),
-        }))
+        let start = || threads.cloned().or_else(|| Threads::new(None).ok());
+        let threads = is_parallel.then(start).flatten().filter(|threads| threads.pool().is_some());
+        let decompressor: Box<dyn LazDecompressor + Send> = match threads {
+            Some(_) => Box::new(ParLasZipDecompressor::new(input, vlr).ok()?),
+            None => Box::new(LasZipDecompressor::new(input, vlr).ok()?),
+        };
+        Some(Unpacker { decompressor, threads: threads.unwrap_or(Threads::ALONE) })
     }));
     opened.ok().flatten().ok_or("its chunk table is missing, or does not match its points")
 }

@@ -30,6 +30,7 @@ struct Header {
     width: Option<u64>,
     height: Option<u64>,
     points: Option<u64>,
+    viewpoint_m: Option<[f64; 3]>,
     encoding: String,
 }
 
@@ -68,6 +69,15 @@ impl Header {
                 "WIDTH" => header.width = Some(integers()?[0]),
                 "HEIGHT" => header.height = Some(integers()?[0]),
                 "POINTS" => header.points = Some(integers()?[0]),
+                // A position, and then a rotation that we have no use for.
+                "VIEWPOINT" => {
+                    let number = |axis| words.get(axis).and_then(|word: &String| word.parse().ok());
+                    let [Some(x), Some(y), Some(z)] = [0, 1, 2].map(number) else {
+                        let problem = format!("{} needs x, y and z; correct it", quoted(&line));
+                        return Err(source.line_error(problem));
+                    };
+                    header.viewpoint_m = Some([x, y, z]);
+                }
                 "DATA" => {
                     header.encoding = words.join(" ").to_ascii_lowercase();
                     return Ok(header);
@@ -131,25 +141,33 @@ impl Header {
     }
 }
 
-pub(super) fn open(source: &mut Source) -> Result<Opened> {
+pub(super) fn open(source: &mut Source, time_name: Option<&str>) -> Result<Opened> {
     let header = Header::read(source)?;
-    let fields = header.fields().map_err(|problem| source.error(problem))?;
+    let mut fields = header.fields().map_err(|problem| source.error(problem))?;
     let rows = header.rows().map_err(|problem| source.error(problem))?;
     // A field of COUNT 0 holds nothing, whatever its name.
     let names = header.names.iter().zip(&fields);
     let names = names.map(|(name, field)| if field.count == 0 { "_".into() } else { name.clone() });
-    let columns =
-        Columns::by_name(&names.collect::<Vec<_>>()).map_err(|problem| source.error(problem))?;
+    let columns = Columns::by_name(&names.collect::<Vec<_>>(), time_name);
+    let mut columns = columns.map_err(|problem| source.error(problem))?;
+    let span = |field: &Field| match field.is_padding {
+        true => Span::Padding(field.count),
+        false => Span::Cells(field.count),
+    };
+    let mut spans = Vec::from_iter(fields.iter().map(span));
+    if let Some(index) = columns.time.filter(|&index| fields[index].count > 1) {
+        match fields[index].kind.joined(fields[index].count) {
+            Some(kind) => {
+                (fields[index].kind, fields[index].count, spans[index]) =
+                    (kind, 1, Span::Bytes(kind))
+            }
+            None => columns.time = None,
+        }
+    }
     let is_float = columns.xyz.map(|index| fields[index].kind == Type::F32);
 
     let decoder: Box<dyn Decoder> = match header.encoding.as_str() {
-        "ascii" => {
-            let spans = fields.iter().map(|field| match field.is_padding {
-                true => Span::Padding(field.count),
-                false => Span::Cells(field.count),
-            });
-            Box::new(TextRows::new(source, spans.collect(), columns, is_float, rows, true)?)
-        }
+        "ascii" => Box::new(TextRows::new(source, spans, columns, is_float, rows, true)?),
         "binary" => {
             let offset = |index: usize| fields[..index].iter().map(Field::bytes).sum();
             let slots = columns.map(|index| (fields[index].kind, offset(index)));
@@ -169,6 +187,7 @@ pub(super) fn open(source: &mut Source) -> Result<Opened> {
         fields: header.names.into_iter().filter(|name| name != "_").collect(),
         declared_rows: Some(rows),
         unit: None,
+        viewpoint_m: header.viewpoint_m,
         declares_floats: is_float == [true; 3],
         decoder,
     })

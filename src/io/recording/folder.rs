@@ -2,9 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Scan, ScanSource};
+use super::{Scan, ScanSource, TimeField, one_a_scan};
+use crate::base::cloud::Cloud;
 use crate::base::error::Result;
-use crate::io;
+use crate::io::{self, reader::read_timed_cloud};
+
+/// Where KITTI keeps the scans: in an odometry sequence, and in a raw drive or its LiDAR's folder.
+const KITTI_SCANS: [&str; 3] = ["velodyne", "velodyne_points/data", "data"];
+/// Where it keeps their times, from the scans' folder.
+const KITTI_TIMES: [&str; 4] = ["times.txt", "timestamps.txt", "../times.txt", "../timestamps.txt"];
 
 pub(super) struct Folder {
     files: Vec<PathBuf>,
@@ -14,7 +20,8 @@ pub(super) struct Folder {
 
 impl Folder {
     pub fn open(path: &Path) -> Result<Self> {
-        let files = io::list_clouds(path)?;
+        let below = || KITTI_SCANS.iter().find_map(|name| io::list_clouds(path.join(name)).ok());
+        let files = io::list_clouds(path).or_else(|error| below().ok_or(error))?;
         let times_s: Option<Vec<_>> = files.iter().map(|file| time_in_name(&name(file))).collect();
         // Names that share a number hold the recording's time, not the scan's.
         let times_s = times_s.filter(|times_s| times_s.is_sorted_by(|a, b| a < b));
@@ -31,12 +38,28 @@ impl ScanSource for Folder {
         self.times_s.is_some()
     }
 
-    fn next_scan(&mut self, _: &mut Vec<String>) -> Option<Result<Scan>> {
+    fn sidecar_times(&self) -> Result<Option<Vec<f64>>> {
+        let beside = KITTI_TIMES.map(|name| self.files[0].with_file_name(name));
+        let Some(file) = beside.iter().find(|file| file.is_file()) else { return Ok(None) };
+        let times = io::read_times(file)?;
+        // A part of a sequence has its frames' numbers as names.
+        let of_frame = |scan: &PathBuf| {
+            times.get(name(scan).split('.').next()?.parse::<usize>().ok()?).copied()
+        };
+        match self.files.iter().map(of_frame).collect() {
+            Some(part) if times.len() > self.files.len() => Ok(Some(part)),
+            _ => one_a_scan(file, times, self.len()).map(Some),
+        }
+    }
+
+    fn next_scan(&mut self, time_field: &TimeField, _: &mut Vec<String>) -> Option<Result<Scan>> {
         let file = self.files.get(self.next)?;
         let time_s = self.times_s.as_ref().map_or(0.0, |times_s| times_s[self.next]);
         self.next += 1;
         let (name, frame_id, topic) = (name(file), String::new(), String::new());
-        Some(io::read_cloud(file).map(|cloud| Scan { time_s, name, cloud, frame_id, topic }))
+        let cloud = read_timed_cloud(file, time_field.name.as_deref());
+        let cloud = cloud.map(|cloud| Cloud { time_unit_s: time_field.unit_s, ..cloud });
+        Some(cloud.map(|cloud| Scan { time_s, name, cloud, frame_id, topic }))
     }
 }
 
@@ -51,7 +74,8 @@ pub(super) fn is_of_ros1_bags(folder: &Path) -> bool {
             folder.read_dir().into_iter().flatten().flatten().map(|file| name(&file.path()));
         names.filter(|name| endings.iter().any(|end| name.to_lowercase().ends_with(end))).count()
     };
-    count(&[".bag", ".bag.active"]) > 0 && count(&[".pcd", ".ply", ".las", ".laz", ".bin"]) < 2
+    count(&[".bag", ".bag.active"]) > 0
+        && count(&[".pcd", ".ply", ".las", ".laz", ".e57", ".bin"]) < 2
 }
 
 /// The unit in which `count` is a time from 2001 to 2096, if there is one.

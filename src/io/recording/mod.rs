@@ -18,7 +18,8 @@ pub use bag::{Messages, Recorded};
 pub use message::{Imu, Message, NavSatFix, Odometry, Transform};
 pub use message_type::MessageKind;
 use message_type::MessageType;
-use point_times::PointClock;
+pub use point_times::TimeField;
+use point_times::{PointClock, check_time_unit};
 pub use transform_tree::TransformTree;
 
 use crate::base::cloud::Cloud;
@@ -38,6 +39,8 @@ pub struct RecordingOptions {
     pub times: Option<PathBuf>,
     /// Scans a second, from time 0, in place of their own times.
     pub rate_hz: Option<f64>,
+    /// Where the per-point times are, and their unit.
+    pub time_field: TimeField,
 }
 
 /// One sweep of a recording.
@@ -60,7 +63,8 @@ impl Scan {
     /// About when its last point was measured: `time_s`, unless per-point times say later.
     pub fn end_s(&self) -> f64 {
         let times = self.cloud.raw_times().unwrap_or_default();
-        let clock = PointClock::learn(times.len(), |row| times[row], self.time_s);
+        let clock =
+            PointClock::learn(times.len(), |row| times[row], self.time_s, self.cloud.time_unit_s);
         self.time_s + clock.map_or(0.0, |clock| clock.span_s[1].max(0.0))
     }
 }
@@ -101,6 +105,11 @@ trait ScanSource: Send {
     /// Whether the scans come with times. If not, theirs are 0.
     fn has_times(&self) -> bool;
 
+    /// If not, the times in a file that lies with the scans.
+    fn sidecar_times(&self) -> Result<Option<Vec<f64>>> {
+        Ok(None)
+    }
+
     fn topic(&self) -> Option<&Topic> {
         None
     }
@@ -109,7 +118,11 @@ trait ScanSource: Send {
         &[]
     }
 
-    fn next_scan(&mut self, warnings: &mut Vec<String>) -> Option<Result<Scan>>;
+    fn next_scan(
+        &mut self,
+        time_field: &TimeField,
+        warnings: &mut Vec<String>,
+    ) -> Option<Result<Scan>>;
 }
 
 enum Clock {
@@ -124,6 +137,7 @@ enum Clock {
 pub struct Recording {
     source: Box<dyn ScanSource>,
     clock: Clock,
+    time_field: TimeField,
     /// Scans so far, read or not.
     taken: usize,
     /// The last scan's time; `None` once a step that is not forward has been reported.
@@ -134,6 +148,7 @@ pub struct Recording {
 impl Recording {
     /// Opens a folder of clouds, a bag, or a folder of a bag's parts.
     pub fn open(path: impl AsRef<Path>, options: &RecordingOptions) -> Result<Self> {
+        check_time_unit(options.time_field.unit_s)?;
         let (path, mut warnings) = (path.as_ref(), Vec::new());
         let source: Box<dyn ScanSource> = match io::kind_of(path)? {
             FileKind::Folder if !folder::is_of_ros1_bags(path) => {
@@ -151,22 +166,29 @@ impl Recording {
             (Some(_), Some(_)) => {
                 return Err(Error::Invalid("both times and a rate are given; give one".into()));
             }
-            (Some(file), None) => Clock::Listed(listed_times(file, source.len())?),
+            (Some(file), None) => {
+                Clock::Listed(in_seconds(one_a_scan(file, io::read_times(file)?, source.len())?))
+            }
             (None, Some(rate_hz)) if rate_hz > 0.0 && rate_hz.is_normal() => Clock::RateHz(rate_hz),
             (None, Some(rate_hz)) => {
                 let problem = format!("the rate is {rate_hz}; give the scans a second, above 0");
                 return Err(Error::Invalid(problem));
             }
             (None, None) if source.has_times() => Clock::Own,
-            (None, None) => {
-                warnings.push(format!(
-                    "the files' names give no times, so {ASSUMED_RATE_HZ} scans a second are \
-                     assumed; give `times` or `rate_hz`"
-                ));
-                Clock::RateHz(ASSUMED_RATE_HZ)
-            }
+            (None, None) => match source.sidecar_times() {
+                Ok(Some(times)) => Clock::Listed(in_seconds(times)),
+                unusable => {
+                    warnings.extend(unusable.err().map(|error| error.to_string()));
+                    warnings.push(format!(
+                        "the files' names give no times, so {ASSUMED_RATE_HZ} scans a second are \
+                         assumed; give `times` or `rate_hz`"
+                    ));
+                    Clock::RateHz(ASSUMED_RATE_HZ)
+                }
+            },
         };
-        Ok(Self { source, clock, taken: 0, last_time_s: Some(f64::NEG_INFINITY), warnings })
+        let (time_field, last_time_s) = (options.time_field.clone(), Some(f64::NEG_INFINITY));
+        Ok(Self { source, clock, time_field, taken: 0, last_time_s, warnings })
     }
 
     /// How many scans there are in all, if that is known. A damaged bag may give fewer.
@@ -211,22 +233,25 @@ impl Recording {
     }
 }
 
-fn listed_times(file: &Path, scans: u64) -> Result<Vec<f64>> {
-    let times = io::read_times(file)?;
+fn one_a_scan(file: &Path, times: Vec<f64>, scans: u64) -> Result<Vec<f64>> {
     if times.len() as u64 != scans {
         let problem = format!("it has {} times for {scans} scans; give one a scan", times.len());
         return Err(Error::format(file, problem));
     }
-    // Some data sets list whole nanoseconds or microseconds since 1970.
+    Ok(times)
+}
+
+/// Some data sets list whole nanoseconds or microseconds since 1970.
+fn in_seconds(times: Vec<f64>) -> Vec<f64> {
     let per_second = folder::epoch_units_per_second(times.first().copied().unwrap_or(0.0));
-    Ok(times.into_iter().map(|time| time / per_second.unwrap_or(1.0)).collect())
+    times.into_iter().map(|time| time / per_second.unwrap_or(1.0)).collect()
 }
 
 impl Iterator for Recording {
     type Item = Result<Scan>;
 
     fn next(&mut self) -> Option<Result<Scan>> {
-        let scan = self.source.next_scan(&mut self.warnings)?;
+        let scan = self.source.next_scan(&self.time_field, &mut self.warnings)?;
         self.taken += 1;
         Some(scan.and_then(|scan| self.timed(scan, self.taken - 1)))
     }

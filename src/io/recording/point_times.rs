@@ -4,15 +4,36 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 
+use crate::base::config::require;
+
 const SECONDS_PER_UNIT: [f64; 4] = [1.0, 1e-3, 1e-6, 1e-9];
 /// How long a sweep may last. Narrower than the step between units, so that at most one fits, and
 /// shares of a turn (0 to 1) fit none.
 const PLAUSIBLE_SWEEP_S: RangeInclusive<f64> = 0.003..=0.6;
+/// The same if the unit is declared.
+const POSSIBLE_SWEEP_S: RangeInclusive<f64> = 0.000_1..=1.5;
 /// Times that come no nearer to the stamp than this are on another clock.
 pub(super) const SAME_CLOCK_S: f64 = 0.2;
 const SAMPLES: usize = 256;
 /// How many rows are tried in search of that many finite times.
 const MAX_TRIES: usize = 4096;
+
+/// Which field holds a scan's per-point times, and their unit, for a driver whose own are not
+/// recognised. The epoch is always learned from the values.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct TimeField {
+    /// In any case and punctuation. By default `t`, `time`, `timestamp` or the like.
+    pub name: Option<String>,
+    /// The seconds in one count. By default learned from the values.
+    pub unit_s: Option<f64>,
+}
+
+pub(crate) fn check_time_unit(unit_s: Option<f64>) -> crate::base::error::Result<()> {
+    require(unit_s.is_none_or(|unit_s| unit_s > 0.0 && unit_s.is_normal()), || {
+        "the points' time unit is no duration; give the seconds in one count, such as 1e-9".into()
+    })
+}
 
 /// Turns a sweep's raw times into seconds after its stamp: `(raw - offset) * scale`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,6 +52,7 @@ pub(crate) struct PointClock {
 pub(crate) enum NoClock {
     Constant,
     Implausible { spread: f64 },
+    WrongUnit { sweep_s: f64 },
 }
 
 impl fmt::Display for NoClock {
@@ -42,6 +64,9 @@ impl fmt::Display for NoClock {
                 "the points' times spread over {spread:.3e}, which is no sweep's length in \
                  seconds, milliseconds, microseconds or nanoseconds"
             ),
+            Self::WrongUnit { sweep_s } => {
+                write!(f, "in their declared unit, the points' times spread over {sweep_s:.3e} s")
+            }
         }
     }
 }
@@ -55,6 +80,7 @@ impl PointClock {
         rows: usize,
         raw_at: impl Fn(usize) -> f64,
         stamp_s: f64,
+        unit_s: Option<f64>,
     ) -> Result<Self, NoClock> {
         let sample = sorted_sample(rows, &raw_at);
         // Drivers leave 0 in rows that they have no time for.
@@ -65,13 +91,16 @@ impl PointClock {
         }
         let (tail, median) = (set.len() / 20, set[set.len() / 2]);
         let spread = (set[set.len() - 1 - tail] - set[tail]) / 0.9;
-        let scale = (SECONDS_PER_UNIT.into_iter())
-            .find(|scale| PLAUSIBLE_SWEEP_S.contains(&(spread * scale)))
-            .ok_or(if spread > 0.0 {
-                NoClock::Implausible { spread }
-            } else {
-                NoClock::Constant
-            })?;
+        let is_plausible = |scale: &f64| PLAUSIBLE_SWEEP_S.contains(&(spread * scale));
+        let scale = match unit_s {
+            _ if spread <= 0.0 => Err(NoClock::Constant),
+            Some(unit_s) if POSSIBLE_SWEEP_S.contains(&(spread * unit_s)) => Ok(unit_s),
+            Some(unit_s) => Err(NoClock::WrongUnit { sweep_s: spread * unit_s }),
+            None => SECONDS_PER_UNIT
+                .into_iter()
+                .find(is_plausible)
+                .ok_or(NoClock::Implausible { spread }),
+        }?;
 
         let belongs = |raw: f64| (raw - median).abs() <= 2.0 * spread;
         let members = sample.iter().filter(|&&raw| belongs(raw));
@@ -139,7 +168,7 @@ mod tests {
     }
 
     fn learn(stamp_s: f64, spell: impl Fn(f64) -> f64) -> Result<PointClock, NoClock> {
-        PointClock::learn(ROWS, |row| spell(elapsed_s(row)), stamp_s)
+        PointClock::learn(ROWS, |row| spell(elapsed_s(row)), stamp_s, None)
     }
 
     /// Checks that a spelling is read as a sweep that begins `begin_s` after the stamp.
@@ -178,14 +207,14 @@ mod tests {
                 _ if row.is_multiple_of(3) => start_s + elapsed_s(row),
                 _ => filler,
             };
-            let clock = PointClock::learn(ROWS, raw_at, EPOCH_S).unwrap();
+            let clock = PointClock::learn(ROWS, raw_at, EPOCH_S, None).unwrap();
             assert_eq!((clock.scale, clock.offset), (1.0, start_s));
         }
     }
 
     #[test]
     fn useless_times_are_refused() {
-        assert_eq!(PointClock::learn(0, |_| 1.0, 0.0), Err(NoClock::Constant));
+        assert_eq!(PointClock::learn(0, |_| 1.0, 0.0, None), Err(NoClock::Constant));
         for constant in [0.0, 5.0, f64::NAN, f64::INFINITY] {
             assert_eq!(learn(EPOCH_S, |_| constant), Err(NoClock::Constant));
         }

@@ -52,7 +52,7 @@ struct Naming {
 }
 
 /// The columns as a line above the rows names them, if one does.
-fn from_headings(table: &Table) -> Result<Option<Naming>, String> {
+fn from_headings(table: &Table, time_name: Option<&str>) -> Result<Option<Naming>, String> {
     let (mut refusal, mut nearest) = (None, Vec::new());
     for (nearness, (mut names, is_comment)) in table.headings().enumerate() {
         // A unit that stands apart from its name, as in "x [m]" between spaces.
@@ -111,15 +111,16 @@ fn from_headings(table: &Table) -> Result<Option<Naming>, String> {
                 let below = nearest.get(x).and_then(|unit| split_unit(&format!("x {unit}")).1);
                 let unit =
                     split_unit(&names[x]).1.or(below).or(is_degrees.then_some(Unit::Degrees));
+                let unit = Unit::of_axes(unit, split_unit(&names[xyz[2]]).1);
                 let [intensity, time] =
-                    [Role::Intensity, Role::Time].map(|role| find_field(&names, role));
+                    [Role::Intensity, Role::Time(time_name)].map(|role| find_field(&names, role));
                 return Ok(Some(Naming { names, columns: Columns { xyz, intensity, time }, unit }));
             }
             // Names that do not give x, y and z may still show that the first three are not those.
             found if fits && !is_comment && nearness == 0 => {
                 let leading = names.iter().take(3);
-                let other =
-                    [Role::Intensity, Role::Time].map(|role| find_field(leading.clone(), role));
+                let other = [Role::Intensity, Role::Time(None)]
+                    .map(|role| find_field(leading.clone(), role));
                 if found.iter().flatten().count() >= 2
                     || other != [None; 2]
                     || (table.width > 3 && table.cells.separator != Separator::Blanks)
@@ -193,7 +194,7 @@ fn from_order(table: &mut Table) -> Result<Naming, String> {
     Ok(Naming { names: (0..table.width).map(name).collect(), columns, unit: None })
 }
 
-pub(in crate::io) fn open(source: &mut Source) -> Result<Opened> {
+pub(in crate::io) fn open(source: &mut Source, time_name: Option<&str>) -> Result<Opened> {
     let mut table = Table::open(source, 3)?;
     if table.sample.is_empty() {
         return Err(source.error(
@@ -205,13 +206,14 @@ pub(in crate::io) fn open(source: &mut Source) -> Result<Opened> {
         return Err(source
             .error("it starts with several counts, as PTX does; export it as PTS, LAS or PLY"));
     }
-    let naming =
-        from_headings(&table).and_then(|named| named.map_or_else(|| from_order(&mut table), Ok));
+    let naming = from_headings(&table, time_name)
+        .and_then(|named| named.map_or_else(|| from_order(&mut table), Ok));
     let Naming { names, columns, unit } = naming.map_err(|problem| source.error(problem))?;
     Ok(Opened {
         format: "text".into(),
         declared_rows: None,
         unit,
+        viewpoint_m: None,
         declares_floats: false,
         decoder: Box::new(TextCloud { named: names.len(), table, columns, rows: 0 }),
         fields: names,

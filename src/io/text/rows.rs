@@ -3,7 +3,7 @@
 use super::cells::Cells;
 use crate::base::error::Result;
 use crate::io::chunk::{Chunk, Decoder};
-use crate::io::fields::Columns;
+use crate::io::fields::{Columns, Type};
 use crate::io::source::Source;
 
 /// Below this a float is within 0.12 mm of its digits. Above it, a value that is declared a float
@@ -18,6 +18,8 @@ pub(in crate::io) enum Span {
     Padding(usize),
     /// A count, then so many.
     List,
+    /// One number, with a cell for each of its bytes, the lowest first.
+    Bytes(Type),
 }
 
 pub(in crate::io) struct TextRows {
@@ -60,6 +62,7 @@ impl TextRows {
             self.starts.push(next);
             next = next.saturating_add(match *span {
                 Span::Cells(count) => count,
+                Span::Bytes(kind) => kind.bytes(),
                 Span::Padding(count) => count * usize::from(with_padding),
                 Span::List => (self.cells.number(next)? as usize).saturating_add(1),
             });
@@ -82,7 +85,13 @@ impl TextRows {
                 *value = f64::from(*value as f32);
             }
         }
-        let extra = |field| self.cells.try_number(self.starts[field]).unwrap_or(f64::NAN);
+        let extra = |field: usize| {
+            let cell =
+                |index| self.cells.try_number(self.starts[field] + index).unwrap_or(f64::NAN);
+            let Span::Bytes(kind) = self.spans[field] else { return cell(0) };
+            let byte = |index| if index < kind.bytes() { cell(index) as i16 as u8 } else { 0 };
+            kind.decode(&std::array::from_fn::<_, 8, _>(byte), false)
+        };
         chunk.doubles.push(point);
         chunk.push_extras(&self.fields, extra);
         Ok(())

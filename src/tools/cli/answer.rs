@@ -5,8 +5,18 @@ use nalgebra::Isometry3;
 use super::error::{Result, with_flags};
 use super::json::milliseconds;
 use super::terminal::{self, row, size};
-use ndt_match::MatcherInfo;
 use ndt_match::{Alignment, Scores};
+use ndt_match::{Matcher, MatcherInfo};
+
+/// The matcher's facts, as they were for a scan that may have gone to the CPU alone.
+pub(super) fn info(matcher: &Matcher, found: &Alignment) -> MatcherInfo {
+    let mut info = matcher.info();
+    if found.fallback.is_some() {
+        (info.backend, info.fallback) = (found.backend, found.fallback.clone());
+        (info.device, info.confinement) = (None, None);
+    }
+    info
+}
 
 /// The whole answer for one scan.
 pub(super) fn print(found: &Alignment, info: &MatcherInfo) -> Result<()> {

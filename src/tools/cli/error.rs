@@ -4,13 +4,15 @@ use std::fmt;
 use std::path::Path;
 
 /// How the library names a setting or a call, and how a user of the command gives it.
-const FLAGS: [(&str, &str); 9] = [
+const FLAGS: [(&str, &str); 11] = [
     ("`gpu_memory_bytes`", "--gpu-memory"),
     ("`guess_covariance`", "--guess-sigma"),
     ("`planar`", "--planar"),
     ("`deskew`", "--no-deskew"),
     ("`topic`", "--topic"),
     ("`times`", "--times"),
+    ("`time_field`", "--time-field"),
+    ("`unit_s`", "--time-unit"),
     ("`rate_hz`", "--rate"),
     ("`Recording`", "`ndt-match track`"),
     ("`devices()`", "`ndt-match devices`"),

@@ -86,13 +86,13 @@ impl Facts {
             let mut reader = CloudReader::open(file)?;
             add_new(&mut formats, &[reader.format().to_owned()]);
             add_new(&mut fields, reader.fields());
-            summary.declare_unit(reader.unit());
             while let Some(points) = reader.next_chunk()? {
                 summary.add(points);
                 piped_m.iter_mut().for_each(|piped_m| piped_m.extend(points.iter()));
                 let _ =
                     progress.show(0.5 * (index as f64 + reader.progress()) / files.len() as f64);
             }
+            summary.note_file(&reader);
         }
         let matcher = match &piped_m {
             Some(piped_m) => Matcher::new(Points::from(piped_m), config),

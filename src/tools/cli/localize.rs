@@ -8,17 +8,17 @@ use nalgebra::{Isometry3, Matrix6, Point3, Vector3};
 use super::error::{Error, Result};
 use super::options::{AlignArgs, MatcherArgs, parse_position, parse_sigmas, read_guess};
 use super::terminal::{self, Progress};
-use super::{Outcome, answer, files, json, picture};
-use ndt_match::Matcher;
+use super::{Outcome, answer, feet, files, json, picture};
 use ndt_match::io;
 use ndt_match::scan_pivot;
 use ndt_match::{AlignOptions, SearchOptions};
-use ndt_match::{Alignment, Status};
+use ndt_match::{Alignment, ReasonCode, Status};
+use ndt_match::{Cloud, Matcher};
 use ndt_match::{Summary, Warning, lost_hints, pair_warnings};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// A point cloud (PCD, PLY, LAS, LAZ, .bin or text), a folder of tiles or a saved map
+    /// A point cloud (PCD, PLY, LAS, LAZ, E57, .bin or text), a folder of tiles or a saved map
     #[arg(required = true)]
     map: Option<PathBuf>,
     /// A point cloud in the sensor's frame
@@ -47,7 +47,8 @@ pub(super) struct Args {
     #[arg(long, value_name = "POSE", allow_hyphen_values = true)]
     mount: Option<PathBuf>,
     /// The sensor's place in the scan's frame, "x y z", for a cloud that is merged, or already in a
-    /// vehicle's or an odometry frame [default: the origin, or the centre of a scan far from it]
+    /// vehicle's or an odometry frame [default: the file's viewpoint, the origin, or the centre of
+    /// a scan far from it]
     #[arg(long, value_name = "XYZ", value_parser = parse_position, allow_hyphen_values = true)]
     viewpoint: Option<Vector3<f64>>,
     /// Write the aligned scan, as PCD or PLY
@@ -98,9 +99,10 @@ pub(super) fn run(args: &Args) -> Result<Outcome> {
     let scan_read = began.elapsed();
     let own_pivot_m = scan_pivot(&scan).map_err(|error| Error::format(scan_path, error))?;
     let mut pivot_m = Point3::from(args.viewpoint.unwrap_or(own_pivot_m));
-    let mut scan_from_sensor = Isometry3::from(args.viewpoint.unwrap_or_default());
-    let mut summary = Summary::sampled(scan.points());
-    summary.declare_unit(scan.unit());
+    let mut scan_from_sensor = Isometry3::from(
+        args.viewpoint.or(scan.viewpoint_m().map(Vector3::from)).unwrap_or_default(),
+    );
+    let summary = Summary::of_cloud(&scan);
     // The scan's frame becomes the vehicle's, and so every pose and covariance is the vehicle's.
     if let Some(mount) = mount {
         scan = scan.transformed(&mount);
@@ -109,7 +111,7 @@ pub(super) fn run(args: &Args) -> Result<Outcome> {
     }
     let matcher = files::open_map(map_path, &config)?;
 
-    let mut remarks = Remarks::new(&matcher, summary, scan_path);
+    let mut remarks = Remarks::new(&matcher, map_path, summary, scan_path);
     let (mut all_trusted, mut prepared) = (true, Duration::ZERO);
     for request in &requests {
         let found = match request {
@@ -127,9 +129,14 @@ pub(super) fn run(args: &Args) -> Result<Outcome> {
             }
         };
         all_trusted &= found.is_localized();
-        let warnings = remarks.on(&found);
+        let mut warnings = remarks.on(&found, &scan);
         if let Some(path) = &args.output {
-            io::write_cloud(path, &scan.transformed(&found.map_from_scan))?;
+            let aligned = scan.transformed(&found.map_from_scan);
+            io::write_cloud(path, &aligned)?;
+            for warning in io::write_warnings(path, &aligned) {
+                terminal::warn(format_args!("{}: {warning}", path.display()));
+                warnings.push(warning);
+            }
         }
         if let Some(path) = &args.plot {
             let guess = if let Request::Guess(guess) = request { Some(*guess) } else { None };
@@ -145,7 +152,7 @@ pub(super) fn run(args: &Args) -> Result<Outcome> {
             }
             .draw(path)?;
         }
-        let mut info = matcher.info();
+        let mut info = answer::info(&matcher, &found);
         info.read += scan_read;
         info.build += prepared;
         if args.json {
@@ -187,16 +194,23 @@ impl Args {
 /// What standard error is told beside the results, each thing once.
 pub(super) struct Remarks<'a> {
     matcher: &'a Matcher,
+    map_path: &'a Path,
     warnings: Vec<Warning>,
-    /// Good pairs can have these too, so they go with a lost scan only.
+    /// Good pairs can have these too, so they go with a lost scan only, once it has confirmed them.
     hints: Vec<Warning>,
     told_hints: bool,
     told_fitness: bool,
     told_fallback: bool,
+    told_oversized: bool,
 }
 
 impl<'a> Remarks<'a> {
-    pub(super) fn new(matcher: &'a Matcher, scan: Summary, scan_path: &Path) -> Self {
+    pub(super) fn new(
+        matcher: &'a Matcher,
+        map_path: &'a Path,
+        scan: Summary,
+        scan_path: &Path,
+    ) -> Self {
         let (own, paired) = (scan.warnings(), pair_warnings(matcher.summary(), &scan));
         for warning in &own {
             terminal::warn(format_args!("{}: {warning}", scan_path.display()));
@@ -204,21 +218,30 @@ impl<'a> Remarks<'a> {
         paired.iter().for_each(terminal::warn);
         Self {
             matcher,
+            map_path,
             warnings: [matcher.warnings(), own, paired].concat(),
             hints: lost_hints(matcher.summary(), &scan),
             told_hints: false,
             told_fitness: false,
+            told_oversized: false,
             told_fallback: matcher.info().fallback.is_some(),
         }
     }
 
+    pub(super) fn drop_hints(&mut self) {
+        self.hints.clear();
+    }
+
     /// Prints what is new, and gives all the warnings that bear on this result.
-    pub(super) fn on(&mut self, found: &Alignment) -> Vec<Warning> {
+    pub(super) fn on(&mut self, found: &Alignment, scan: &Cloud) -> Vec<Warning> {
         let first = |told: &mut bool| !std::mem::replace(told, true);
         if let Some(reason) = self.matcher.info().fallback
             && first(&mut self.told_fallback)
         {
             files::note_fallback(&reason);
+        }
+        if let Some(reason) = found.fallback.as_ref().filter(|_| first(&mut self.told_oversized)) {
+            files::note_fallback(reason);
         }
         if found.scores.is_some_and(|scores| scores.fitness_m2.is_none())
             && first(&mut self.told_fitness)
@@ -228,10 +251,16 @@ impl<'a> Remarks<'a> {
                  cloud as the map to get it",
             );
         }
-        if found.status != Status::Lost {
+        if found.status != Status::Lost || found.reason_code == Some(ReasonCode::CutShort) {
             return self.warnings.clone();
         }
         if first(&mut self.told_hints) {
+            self.hints.retain(|hint| match *hint {
+                Warning::MaybeFeet { height_ratio, .. } => {
+                    feet::fits_rescaled((self.matcher, self.map_path), scan, found, height_ratio)
+                }
+                _ => true,
+            });
             self.hints.iter().for_each(terminal::warn);
         }
         [&self.warnings[..], &self.hints].concat()

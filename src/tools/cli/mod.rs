@@ -9,6 +9,7 @@ mod bench;
 mod build;
 mod devices;
 mod error;
+mod feet;
 mod files;
 mod info;
 mod json;
@@ -83,7 +84,7 @@ impl Outcome {
 pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     let threads = ndt_match::default_threads();
     if threads < std::thread::available_parallelism().map_or(1, usize::from) {
-        // Readers use the global pool. If the host program has made one, it stays.
+        // The simulator uses the global pool. If the host program has made one, it stays.
         let _ = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
     }
     let outcome = match Arguments::try_parse_from(args) {

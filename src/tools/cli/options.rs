@@ -157,6 +157,19 @@ fn parse_size(text: &str) -> Result<u64, &'static str> {
     }
 }
 
+/// The value of `--time-unit`, in seconds.
+pub(super) fn parse_time_unit(text: &str) -> Result<f64, &'static str> {
+    let units = [("ns", 1e-9), ("us", 1e-6), ("µs", 1e-6), ("ms", 1e-3), ("s", 1.0), ("", 1.0)];
+    let unit_s =
+        units.into_iter().find_map(|(name, unit_s)| match text.strip_suffix(name)?.trim() {
+            "" if !name.is_empty() => Some(unit_s),
+            count => Some(count.parse::<f64>().ok()? * unit_s),
+        });
+    unit_s
+        .filter(|unit_s| *unit_s > 0.0 && unit_s.is_normal())
+        .ok_or("give s, ms, us, ns, or a tick such as 10us")
+}
+
 fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
     let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     duration.ok_or("give seconds, such as 0.05")

@@ -11,9 +11,10 @@ use std::path::Path;
 use super::survey::{BagPart, survey, topics_of};
 use super::{Channel, RawMessage, Span, choice};
 use crate::base::error::{Error, Result};
-use crate::io::recording::Topic;
 use crate::io::recording::message::Message;
 use crate::io::recording::message_type::MessageType;
+use crate::io::recording::point_times::check_time_unit;
+use crate::io::recording::{TimeField, Topic};
 
 /// With more than this waiting, the earliest message is given even if an earlier one may follow.
 const MAX_WAITING_BYTES: usize = 512 << 20;
@@ -64,6 +65,7 @@ pub struct Messages {
     /// The caller's name for each of the bag's, and its messages so far.
     asked: BTreeMap<String, (String, u64)>,
     topics: Vec<Topic>,
+    time_field: TimeField,
     /// The last message's time; `None` once a step back has been reported.
     last_log_ns: Option<i64>,
     warnings: Vec<String>,
@@ -116,6 +118,7 @@ impl Messages {
         unread.sort_by_key(|(place, _)| std::cmp::Reverse(*place));
         Ok(Self {
             topics: topics_of(&parts),
+            time_field: TimeField::default(),
             parts,
             unread_of_part,
             unread,
@@ -125,6 +128,11 @@ impl Messages {
             last_log_ns: Some(i64::MIN),
             warnings,
         })
+    }
+
+    /// Declares where the scans' per-point times are, and their unit.
+    pub fn with_time_field(self, time_field: TimeField) -> Result<Self> {
+        check_time_unit(time_field.unit_s).map(|()| Self { time_field, ..self })
     }
 
     /// The topics that are read, as the bag names them, with an entry for each type.
@@ -197,7 +205,7 @@ impl Iterator for Messages {
         let (seconds, nanoseconds) = (raw.log_ns / 1_000_000_000, raw.log_ns % 1_000_000_000);
         let log_time_s = seconds as f64 + 1e-9 * nanoseconds as f64;
         let recorded = |message| Recorded { topic: topic.clone(), log_time_s, message };
-        Some(part.decode(&raw, *taken).map(recorded))
+        Some(part.decode(&raw, *taken, &self.time_field).map(recorded))
     }
 }
 

@@ -12,6 +12,7 @@ use yaml_rust2::parser::{Event, Parser};
 use super::wire::damaged;
 use super::{Channel, ReadStep, Span, Storage, db3, mcap, ros1};
 use crate::base::error::{Error, Result};
+use crate::io::folder::sort_naturally;
 use crate::io::recording::folder::name;
 use crate::io::source::Source;
 use crate::io::yaml;
@@ -32,7 +33,8 @@ fn stem(name: &str) -> Option<&str> {
 
 /// The file itself, or a folder's parts in the order of recording.
 ///
-/// The files decide, not `metadata.yaml`: a recorder that was killed has written none.
+/// That is the order of `metadata.yaml`. Parts that it does not list follow, by the numbers in their
+/// names: a recorder that was killed has written none.
 pub(super) fn list(path: &Path, warnings: &mut Vec<String>) -> Result<Vec<PathBuf>> {
     let folder = match path.parent() {
         _ if path.is_dir() => path,
@@ -45,28 +47,31 @@ pub(super) fn list(path: &Path, warnings: &mut Vec<String>) -> Result<Vec<PathBu
         let file = entry.map_err(fail)?.path();
         let name = name(&file);
         let Some(stem) = stem(&name).filter(|_| file.is_file()) else { continue };
-        // Recorders end a name with the part's number: 2 comes before 10.
-        let base = stem.trim_end_matches(|c: char| c.is_ascii_digit());
-        let number = stem[base.len()..].parse::<u128>().ok();
         // Playing a compressed bag leaves unpacked copies, perhaps partial, beside its parts.
-        let kept = parts.entry((base.to_owned(), number, stem.to_owned())).or_insert(file.clone());
+        let kept = parts.entry(stem.to_owned()).or_insert(file.clone());
         *kept = file.max(kept.clone());
     }
     if parts.is_empty() {
         return Err(Error::format(folder, "it has no .bag, .db3 or .mcap file; name the bag"));
     }
-    let listed = listed_parts(&folder.join(METADATA)).unwrap_or(0);
-    if listed > parts.len() {
-        let (folder, found) = (folder.display(), parts.len());
+    let listed = listed_parts(&folder.join(METADATA)).unwrap_or_default();
+    // Old versions put the bag's folder before each name.
+    let find = |entry: &String| parts.remove(stem(entry.rsplit(['/', '\\']).next()?)?);
+    let mut ordered = Vec::from_iter(listed.iter().filter_map(find));
+    let mut unlisted = Vec::from_iter(parts.into_values());
+    sort_naturally(&mut unlisted);
+    ordered.append(&mut unlisted);
+    if listed.len() > ordered.len() {
+        let (folder, listed, found) = (folder.display(), listed.len(), ordered.len());
         warnings
             .push(format!("{folder}: {METADATA} lists {listed} files, but only {found} are there"));
     }
-    Ok(parts.into_values().collect())
+    Ok(ordered)
 }
 
-/// The number of entries under `relative_file_paths`. Events, unlike a tree, cost no recursion and
-/// expand no alias.
-fn listed_parts(metadata: &Path) -> Option<usize> {
+/// The entries under `relative_file_paths`. Events, unlike a tree, cost no recursion and expand no
+/// alias.
+fn listed_parts(metadata: &Path) -> Option<Vec<String>> {
     // Opening a pipe would block.
     let mut source = metadata.is_file().then(|| Source::open(metadata))?.ok()?;
     let text = yaml::read_text(&mut source, MAX_METADATA_BYTES).ok()?;
@@ -74,8 +79,12 @@ fn listed_parts(metadata: &Path) -> Option<usize> {
     let mut events = std::iter::from_fn(|| Some(parser.next_token().ok()?.0))
         .take_while(|event| *event != Event::StreamEnd);
     events.find(|event| matches!(event, Event::Scalar(key, ..) if key == "relative_file_paths"))?;
-    let is_entry = |event: &Event| matches!(event, Event::Scalar(..) | Event::Alias(_));
-    matches!(events.next()?, Event::SequenceStart(..)).then(|| events.take_while(is_entry).count())
+    let entry = |event| match event {
+        Event::Scalar(name, ..) => Some(name),
+        Event::Alias(_) => Some(String::new()),
+        _ => None,
+    };
+    matches!(events.next()?, Event::SequenceStart(..)).then(|| events.map_while(entry).collect())
 }
 
 pub(super) fn open(path: &Path) -> Result<Box<dyn Storage>> {

@@ -7,7 +7,7 @@ use super::choice;
 use super::survey::{BagPart, message_name, survey, topics_of};
 use crate::base::error::{Error, Result};
 use crate::io::recording::message::Message;
-use crate::io::recording::{Scan, ScanSource, Topic};
+use crate::io::recording::{Scan, ScanSource, TimeField, Topic};
 
 struct Scans {
     /// Those that are not done yet.
@@ -51,7 +51,11 @@ impl ScanSource for Scans {
         &self.topics
     }
 
-    fn next_scan(&mut self, warnings: &mut Vec<String>) -> Option<Result<Scan>> {
+    fn next_scan(
+        &mut self,
+        time_field: &TimeField,
+        warnings: &mut Vec<String>,
+    ) -> Option<Result<Scan>> {
         loop {
             let part = self.parts.front_mut()?;
             let Some(raw) = part.next() else {
@@ -62,8 +66,9 @@ impl ScanSource for Scans {
             self.taken += 1;
             let lost =
                 |why: &str| part.unreadable(&message_name(&self.topic.name, self.taken), why);
-            let message =
-                raw.map_err(|why| lost(&why)).and_then(|raw| part.decode(&raw, self.taken));
+            let message = raw
+                .map_err(|why| lost(&why))
+                .and_then(|raw| part.decode(&raw, self.taken, time_field));
             return Some(message.and_then(|message| match message {
                 Message::Scan(scan) => Ok(scan),
                 _ => Err(lost("it is no scan")),

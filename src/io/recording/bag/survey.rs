@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 
 use super::{Channel, RawMessage, ReadStep, Storage, parts, wire};
 use crate::base::error::{Error, Result};
-use crate::io::recording::Topic;
 use crate::io::recording::decode::decode_as;
 use crate::io::recording::message::Message;
 use crate::io::recording::message_type::MessageType;
+use crate::io::recording::{TimeField, Topic};
 
 pub(super) struct BagPart {
     pub path: PathBuf,
@@ -119,11 +119,11 @@ impl BagPart {
     }
 
     /// Decodes the message that is its topic's `number`, from 1.
-    pub fn decode(&self, raw: &RawMessage, number: u64) -> Result<Message> {
+    pub fn decode(&self, raw: &RawMessage, number: u64, time_field: &TimeField) -> Result<Message> {
         let channel = &self.channels[&raw.channel];
         let name = || message_name(&channel.topic, number);
-        let mut message =
-            decode(channel, &raw.bytes).map_err(|why| self.unreadable(&name(), &why))?;
+        let mut message = decode(channel, &raw.bytes, time_field)
+            .map_err(|why| self.unreadable(&name(), &why))?;
         if let Message::Scan(scan) = &mut message {
             (scan.name, scan.topic) = (name(), channel.topic.clone());
         }
@@ -131,7 +131,8 @@ impl BagPart {
     }
 
     pub fn unreadable(&self, name: &str, why: &str) -> Error {
-        Error::format(&self.path, format!("{name} cannot be read: {why}; copy or record it again"))
+        let remedy = if why.contains("; ") { "" } else { "; copy or record it again" };
+        Error::format(&self.path, format!("{name} cannot be read: {why}{remedy}"))
     }
 }
 
@@ -139,7 +140,7 @@ pub(super) fn message_name(topic: &str, number: u64) -> String {
     format!("{} #{number}", topic.escape_debug())
 }
 
-fn decode(channel: &Channel, bytes: &[u8]) -> Result<Message, String> {
+fn decode(channel: &Channel, bytes: &[u8], time_field: &TimeField) -> Result<Message, String> {
     let message_type = MessageType::named(&channel.type_name).ok_or("its type is not decoded")?;
     // No CDR message starts like this, so rosbag2 has compressed it.
     if channel.encoding == "cdr" && bytes.starts_with(parts::ZSTD_MAGIC) {
@@ -147,7 +148,7 @@ fn decode(channel: &Channel, bytes: &[u8]) -> Result<Message, String> {
         zstd::Decoder::with_buffer(bytes)
             .and_then(|decoder| decoder.take(wire::MAX_BYTES).read_to_end(&mut unpacked))
             .map_err(|error| error.to_string())?;
-        return decode_as(message_type, &channel.encoding, &unpacked);
+        return decode_as(message_type, &channel.encoding, &unpacked, time_field);
     }
-    decode_as(message_type, &channel.encoding, bytes)
+    decode_as(message_type, &channel.encoding, bytes, time_field)
 }

@@ -13,6 +13,7 @@ use byteorder::{BigEndian, LittleEndian};
 use self::dialect::{Cdr, Dialect, Ros1, Xcdr2};
 use super::message::Message;
 use super::message_type::MessageType;
+use super::point_times::{TimeField, check_time_unit};
 use crate::base::error::{Error, Result};
 use crate::io::quoted;
 
@@ -24,36 +25,47 @@ const CUT_SHORT: &str = "it ends before its content does";
 /// with its four bytes of encapsulation, or `ros1`, with no length in front. A scan's `name` and
 /// `topic` are left empty.
 pub fn decode(message_type: &str, encoding: &str, bytes: &[u8]) -> Result<Message> {
+    decode_with(message_type, encoding, bytes, &TimeField::default())
+}
+
+/// As [`decode`], with a declared field for the per-point times of a `PointCloud2` or `PointCloud`.
+pub fn decode_with(
+    message_type: &str,
+    encoding: &str,
+    bytes: &[u8],
+    time_field: &TimeField,
+) -> Result<Message> {
+    check_time_unit(time_field.unit_s)?;
     let name = quoted(message_type);
     let Some(message_type) = MessageType::named(message_type) else {
         return Err(Error::Invalid(format!(
             "the type {name} is not decoded; give {DECODED_TYPES}"
         )));
     };
-    decode_as(message_type, encoding, bytes).map_err(|why| {
-        Error::Invalid(format!(
-            "a message of type {name} cannot be read: {why}; check its type and its encoding"
-        ))
+    decode_as(message_type, encoding, bytes, time_field).map_err(|why| {
+        let remedy = if why.contains("; ") { "" } else { "; check its type and its encoding" };
+        Error::Invalid(format!("a message of type {name} cannot be read: {why}{remedy}"))
     })
 }
 
 pub(super) const DECODED_TYPES: &str =
     "PointCloud2, PointCloud, LaserScan, Livox's CustomMsg, Imu, Odometry, NavSatFix or TFMessage";
 
-/// The error is the cause alone.
+/// The error is the cause, with a remedy only if the message itself is sound.
 pub(super) fn decode_as(
     message_type: MessageType,
     encoding: &str,
     bytes: &[u8],
+    time_field: &TimeField,
 ) -> Result<Message, String> {
     match (encoding, bytes) {
-        ("ros1", _) => parse::<Ros1>(message_type, bytes),
+        ("ros1", _) => parse::<Ros1>(message_type, bytes, time_field),
         // RTPS's representation identifier: even is big-endian.
         ("cdr", [0, identifier @ (0..=3 | 6..=11), _, _, body @ ..]) => match identifier {
-            0 => parse::<Cdr<BigEndian>>(message_type, body),
-            1 => parse::<Cdr<LittleEndian>>(message_type, body),
-            6 => parse::<Xcdr2<BigEndian>>(message_type, body),
-            7 => parse::<Xcdr2<LittleEndian>>(message_type, body),
+            0 => parse::<Cdr<BigEndian>>(message_type, body, time_field),
+            1 => parse::<Cdr<LittleEndian>>(message_type, body, time_field),
+            6 => parse::<Xcdr2<BigEndian>>(message_type, body, time_field),
+            7 => parse::<Xcdr2<LittleEndian>>(message_type, body, time_field),
             8 | 9 => Err("it is delimited XCDR2, not plain CDR".into()),
             _ => Err("it is CDR with a parameter list, not plain CDR".into()),
         },
@@ -62,12 +74,18 @@ pub(super) fn decode_as(
     }
 }
 
-fn parse<D: Dialect>(message_type: MessageType, body: &[u8]) -> Result<Message, String> {
+fn parse<D: Dialect>(
+    message_type: MessageType,
+    body: &[u8],
+    time_field: &TimeField,
+) -> Result<Message, String> {
     Ok(match message_type {
         MessageType::PointCloud2 => {
-            Message::Scan(D::parse::<point_cloud2::PointCloud2<D>>(body)?.scan()?)
+            Message::Scan(D::parse::<point_cloud2::PointCloud2<D>>(body)?.scan(time_field)?)
         }
-        MessageType::PointCloud => Message::Scan(D::parse::<scans::PointCloud<D>>(body)?.scan()),
+        MessageType::PointCloud => {
+            Message::Scan(D::parse::<scans::PointCloud<D>>(body)?.scan(time_field)?)
+        }
         MessageType::LaserScan => Message::Scan(D::parse::<scans::LaserScan<D>>(body)?.scan()),
         MessageType::Livox => Message::Scan(D::parse::<scans::CustomMsg<D>>(body)?.scan()),
         MessageType::Imu => D::parse::<sensors::Imu<D>>(body)?.message(),

@@ -5,12 +5,22 @@ use serde::Deserialize;
 use super::dialect::Dialect;
 use super::header::{Header, Text};
 use crate::base::cloud::Cloud;
-use crate::io::recording::Scan;
-use crate::io::{Role, find_field};
+use crate::io::recording::{Scan, TimeField};
+use crate::io::{Role, Type, find_field, unknown_field};
 
-const FLOAT32: u8 = 7;
-/// Bytes of each `PointField` datatype from 1 on: pairs of integers, floats, 64-bit integers.
-const SIZES: [usize; 10] = [1, 1, 2, 2, 4, 4, 4, 8, 8, 8];
+/// Each `PointField` datatype from 1 on.
+const TYPES: [Type; 10] = [
+    Type::I8,
+    Type::U8,
+    Type::I16,
+    Type::U16,
+    Type::I32,
+    Type::U32,
+    Type::F32,
+    Type::F64,
+    Type::I64,
+    Type::U64,
+];
 /// The endings of a time that is split in two fields, and the second one's unit in seconds.
 const SPLIT_TIMES: [(&str, &str, f64); 5] = [
     ("sec", "nsec", 1e-9),
@@ -39,11 +49,11 @@ struct PointField {
     name: Text,
     offset: u32,
     datatype: u8,
-    _count: u32,
+    count: u32,
 }
 
 impl<D: Dialect> PointCloud2<'_, D> {
-    pub fn scan(self) -> Result<Scan, String> {
+    pub fn scan(self, time_field: &TimeField) -> Result<Scan, String> {
         let [height, width, point_step, row_step] =
             [self.height, self.width, self.point_step, self.row_step].map(|size| size as usize);
         if height == 0 || width == 0 {
@@ -62,21 +72,26 @@ impl<D: Dialect> PointCloud2<'_, D> {
                 data.len()
             ));
         }
-        let fields = Vec::from_iter(self.fields.iter().map(|field| Field {
-            name: field.name.0.to_lowercase(),
-            offset: field.offset as usize,
-            datatype: field.datatype,
+        let fields = Vec::from_iter(self.fields.iter().filter_map(|field| {
+            Some(Field {
+                name: field.name.0.to_lowercase(),
+                offset: field.offset as usize,
+                kind: *TYPES.get(usize::from(field.datatype).wrapping_sub(1))?,
+                // Many drivers leave it at 0.
+                count: field.count.max(1) as usize,
+            })
         }));
         let big_endian = self.is_bigendian != 0;
         let table = Table { data, height, row_step, row_bytes, point_step, big_endian };
-        Ok(self.header.scan(table.cloud(&fields)?))
+        Ok(self.header.scan(table.cloud(&fields, time_field)?))
     }
 }
 
 struct Field {
     name: String,
     offset: usize,
-    datatype: u8,
+    kind: Type,
+    count: usize,
 }
 
 /// Points whose steps are known to lie within `data`.
@@ -90,7 +105,7 @@ struct Table<'a> {
 }
 
 impl Table<'_> {
-    fn cloud(&self, fields: &[Field]) -> Result<Cloud, String> {
+    fn cloud(&self, fields: &[Field], time_field: &TimeField) -> Result<Cloud, String> {
         // A faulty field that is not needed does no harm.
         let usable: Vec<_> = fields.iter().filter(|field| self.holds(field)).collect();
         let find =
@@ -99,24 +114,37 @@ impl Table<'_> {
             let names: Vec<_> = usable.iter().take(20).map(|field| &field.name).collect();
             return Err(format!("it lacks one of x, y and z among its fields {names:?}"));
         };
-        let mut cloud = match [x, y, z].iter().all(|field| field.datatype == FLOAT32) {
+        let mut cloud = match [x, y, z].iter().all(|field| field.kind == Type::F32) {
             true => Cloud::from(self.xyz([x, y, z], |value| value as f32)),
             false => Cloud::from(self.xyz([x, y, z], |value| value)),
         };
         cloud.intensity =
             find(Role::Intensity).map(|field| self.column(field, |value| value as f32));
-        let whole_time = find(Role::Time).map(|field| self.column(field, |value| value));
-        cloud.raw_times = whole_time.or_else(|| self.split_time(&usable));
+        let joined = |field: &&Field| {
+            let (name, kind) = (field.name.clone(), field.kind.joined(field.count)?);
+            Some(Field { name, kind, count: 1, ..**field }).filter(|field| self.holds(field))
+        };
+        let (numbers, declared) =
+            (Vec::from_iter(usable.iter().filter_map(joined)), time_field.name.as_deref());
+        let names = Vec::from_iter(numbers.iter().map(|field| field.name.clone()));
+        match (find_field(&names, Role::Time(declared)), declared) {
+            (Some(index), _) => {
+                cloud.raw_times = Some(self.column(&numbers[index], |value| value));
+                cloud.time_unit_s = time_field.unit_s;
+            }
+            (None, Some(declared)) => return Err(unknown_field(declared, &names)),
+            (None, None) => cloud.raw_times = self.split_time(&numbers),
+        }
         Ok(cloud)
     }
 
+    /// Whether a point holds the field's first value.
     fn holds(&self, field: &Field) -> bool {
-        let size = SIZES.get(usize::from(field.datatype).wrapping_sub(1));
-        size.is_some_and(|&size| field.offset.saturating_add(size) <= self.point_step)
+        field.offset.saturating_add(field.kind.bytes()) <= self.point_step
     }
 
     /// Seconds from a pair of fields such as `time_sec` and `time_nsec`.
-    fn split_time(&self, fields: &[&Field]) -> Option<Vec<f64>> {
+    fn split_time(&self, fields: &[Field]) -> Option<Vec<f64>> {
         let (whole, fraction, unit_s) =
             SPLIT_TIMES.iter().find_map(|&(coarse, fine, unit_s)| {
                 let fraction = fields.iter().find(|field| field.name.ends_with(fine))?;
@@ -151,31 +179,15 @@ impl Table<'_> {
         let rows = self.data.chunks(self.row_step);
         for (slots, row) in slots.chunks_mut(self.row_bytes / self.point_step).zip(rows) {
             macro_rules! read {
-                ($type:ty) => {
-                    for (slot, point) in slots.iter_mut().zip(row.chunks_exact(self.point_step)) {
-                        let raw = bytemuck::pod_read_unaligned(
-                            &point[field.offset..][..size_of::<$type>()],
-                        );
-                        let value = match self.big_endian {
-                            true => <$type>::from_be_bytes(raw),
-                            false => <$type>::from_le_bytes(raw),
-                        };
-                        put(slot, value as f64);
+                ($($kind:ident)*) => {
+                    match field.kind {
+                        $(Type::$kind => for (slot, point) in slots.iter_mut().zip(row.chunks_exact(self.point_step)) {
+                            put(slot, Type::$kind.decode(&point[field.offset..], self.big_endian));
+                        })*
                     }
                 };
             }
-            match field.datatype {
-                1 => read!(i8),
-                2 => read!(u8),
-                3 => read!(i16),
-                4 => read!(u16),
-                5 => read!(i32),
-                6 => read!(u32),
-                FLOAT32 => read!(f32),
-                8 => read!(f64),
-                9 => read!(i64),
-                _ => read!(u64),
-            }
+            read!(I8 U8 I16 U16 I32 U32 I64 U64 F32 F64 Word);
         }
     }
 }

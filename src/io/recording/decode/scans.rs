@@ -5,9 +5,9 @@ use serde::Deserialize;
 use super::dialect::Dialect;
 use super::header::{Header, Text};
 use crate::base::cloud::Cloud;
-use crate::io::recording::Scan;
 use crate::io::recording::point_times::SAME_CLOCK_S;
-use crate::io::{Role, find_field};
+use crate::io::recording::{Scan, TimeField};
+use crate::io::{Role, find_field, unknown_field};
 
 #[derive(Deserialize)]
 #[serde(bound = "")]
@@ -96,7 +96,7 @@ struct Channel {
 }
 
 impl<D: Dialect> PointCloud<D> {
-    pub fn scan(mut self) -> Scan {
+    pub fn scan(mut self, time_field: &TimeField) -> Result<Scan, String> {
         self.channels.retain(|channel| channel.values.len() == self.points.len());
         let values = |role| {
             let names = self.channels.iter().map(|channel| &channel.name.0);
@@ -104,7 +104,13 @@ impl<D: Dialect> PointCloud<D> {
         };
         let mut cloud = Cloud::from(self.points);
         cloud.intensity = values(Role::Intensity).cloned();
-        cloud.raw_times = values(Role::Time).map(|times| times.iter().map(|&t| t.into()).collect());
-        self.header.scan(cloud)
+        let (name, unit_s) = (time_field.name.as_deref(), time_field.unit_s);
+        let times = values(Role::Time(name)).map(|times| times.iter().map(|&t| t.into()).collect());
+        if let Some(name) = name.filter(|_| times.is_none() && !cloud.points().is_empty()) {
+            let names = self.channels.into_iter().map(|channel| channel.name.0);
+            return Err(unknown_field(name, &Vec::from_iter(names)));
+        }
+        (cloud.raw_times, cloud.time_unit_s) = (times, unit_s);
+        Ok(self.header.scan(cloud))
     }
 }

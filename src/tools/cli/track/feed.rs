@@ -95,14 +95,19 @@ impl Feed {
         Ok(Self(receiver))
     }
 
-    pub fn next(&self, interrupt: &Interrupt) -> Option<Batch> {
+    /// None once Ctrl-C has come. Ask for none after the last.
+    pub fn next(&self, interrupt: &Interrupt) -> Result<Option<Batch>> {
         while !interrupt.has_come() {
             match self.0.recv_timeout(POLL) {
+                Ok(batch) => return Ok(Some(batch)),
                 Err(RecvTimeoutError::Timeout) => {}
-                batch => return batch.ok(),
+                Err(RecvTimeoutError::Disconnected) => {
+                    let cause = "the thread that reads the recording has panicked before its end";
+                    return Err(ndt_match::Error::Internal(cause.into()).into());
+                }
             }
         }
-        None
+        Ok(None)
     }
 }
 
@@ -138,4 +143,11 @@ impl Drop for Interrupt {
             signal_hook::low_level::unregister(handler);
         }
     }
+}
+
+#[test]
+fn a_panic_of_the_reader_is_not_the_end_of_the_recording() {
+    let feed = Feed::start(std::iter::repeat_with(|| panic!("a bug")), Path::new("")).ok().unwrap();
+    let interrupt = Interrupt { has_come: Arc::default(), handlers: Vec::new() };
+    assert!(feed.next(&interrupt).is_err_and(|error| error.0.contains("panicked")));
 }

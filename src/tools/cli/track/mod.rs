@@ -13,12 +13,12 @@ mod tally;
 mod topics;
 mod truth;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::options::{AlignArgs, MatcherArgs, read_guess};
+use super::options::{AlignArgs, MatcherArgs, parse_time_unit, read_guess};
 use super::{Outcome, files, picture, terminal};
-use crate::cli::error::{Result, with_flags};
+use crate::cli::error::{Error, Result, with_flags};
 use feed::{Feed, Interrupt};
 use frames::Frames;
 use ndt_match::io;
@@ -83,10 +83,17 @@ pub(super) struct Args {
     /// Scans a second, in place of their own times
     #[arg(long, value_name = "HZ", allow_negative_numbers = true)]
     rate: Option<f64>,
+    /// The field that holds the per-point times [default: t, time, timestamp or the like]
+    #[arg(long, value_name = "NAME")]
+    time_field: Option<String>,
+    /// Their unit: s, ms, us, ns, or a tick such as 10us [default: learned from their values]
+    #[arg(long, value_name = "UNIT", value_parser = parse_time_unit)]
+    time_unit: Option<f64>,
     /// Ignore per-point times
     #[arg(long)]
     no_deskew: bool,
-    /// Write the poses that are not lost as a TUM trajectory
+    /// Write the poses that are not lost as a TUM trajectory. Until the run ends they are in
+    /// FILE.partial
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
     /// A TUM trajectory to give each pose's error against
@@ -111,6 +118,7 @@ pub(super) fn run(args: &Args) -> Result<Outcome> {
 
     // The map can take minutes, so all that is quick to refuse comes first.
     args.plot.as_deref().map(picture::check_name).transpose()?;
+    args.output.as_deref().map(check_trajectory_name).transpose()?;
     let optional =
         [&args.guess, &args.mount, &args.times, &args.odometry, &args.settings, &args.truth];
     files::check_outputs(
@@ -142,12 +150,24 @@ pub(super) fn run(args: &Args) -> Result<Outcome> {
     followed.and(finished)
 }
 
+fn check_trajectory_name(path: &Path) -> Result<()> {
+    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+    let is_other = ["ndt", "png", "bag", "db3", "mcap"].iter().any(|other| extension == *other);
+    if is_other || io::is_cloud_name(path) {
+        let problem = "the output is a TUM trajectory, which is text, and this is another format's \
+                       name; end it in .tum or .txt";
+        return Err(Error::format(path, problem));
+    }
+    Ok(())
+}
+
 /// Starts to read the recording, and says how many scans it has.
 fn open(args: &Args, frames: &mut Frames<'_>) -> Result<(Topics, Survey, Feed, Option<u64>)> {
     let mut choice = RecordingOptions::default();
     choice.topic = args.topic.first().cloned();
     choice.times = args.times.clone();
     choice.rate_hz = args.rate;
+    (choice.time_field.name, choice.time_field.unit_s) = (args.time_field.clone(), args.time_unit);
     let mut recording = Recording::open(&args.scans, &choice)?;
     let topics = Topics::choose(args, &recording)?;
     if !topics.is_whole_bag {
@@ -159,7 +179,8 @@ fn open(args: &Args, frames: &mut Frames<'_>) -> Result<(Topics, Survey, Feed, O
     }
     drop(recording);
     let survey = Survey::of(args, &topics, frames)?;
-    let messages = Messages::open(&args.scans, &topics.all())?;
+    let messages =
+        Messages::open(&args.scans, &topics.all())?.with_time_field(choice.time_field)?;
     let expected_scans = topics.lidars.iter().try_fold(0, |sum, t| t.messages.checked_add(sum));
     Ok((topics, survey, Feed::of_bag(messages, &args.scans)?, expected_scans))
 }

@@ -28,7 +28,7 @@ pub(super) struct Replay<'a> {
 
 impl Replay<'_> {
     pub fn follow(&mut self, feed: &Feed) -> Result<()> {
-        while let Some(batch) = feed.next(&self.interrupt) {
+        while let Some(batch) = feed.next(&self.interrupt)? {
             batch.warnings.iter().for_each(|warning| self.report.warn(with_flags(warning)));
             for arrival in batch.arrivals {
                 match arrival {

@@ -46,7 +46,7 @@ impl<'a> Report<'a> {
         expected_scans: Option<u64>,
         truth: Option<Truth>,
     ) -> Result<Self> {
-        let create = |path| AtomicFile::create(path).map(|file| (file, path));
+        let create = |path| AtomicFile::create_partial(path).map(|file| (file, path));
         Ok(Self {
             args,
             matcher,
@@ -86,7 +86,9 @@ impl<'a> Report<'a> {
         }
         let status = tracked.alignment.status;
         if let Some((file, path)) = self.trajectory.as_mut().filter(|_| status != Status::Lost) {
-            writeln!(file, "{}", tum_row(tracked)).map_err(|error| Error::io(path, error))?;
+            writeln!(file, "{}", tum_row(tracked))
+                .and_then(|()| file.flush())
+                .map_err(|error| Error::io(path, error))?;
         }
         if self.args.plot.is_some() {
             let pose = match status {
@@ -113,13 +115,20 @@ impl<'a> Report<'a> {
         // `track` has no flag for this setting.
         found.reason = found.reason.map(|reason| reason.replace(" (`guess_covariance`)", ""));
         let remarks = self.remarks.get_or_insert_with(|| {
-            let mut summary = Summary::sampled(scan.cloud.points());
-            summary.declare_unit(scan.cloud.unit());
-            Remarks::new(self.matcher, summary, Path::new(&scan.name))
+            Remarks::new(
+                self.matcher,
+                &self.args.map,
+                Summary::of_cloud(&scan.cloud),
+                Path::new(&scan.name),
+            )
         });
-        let warnings = remarks.on(&found);
+        // A scan that has fitted has shown the units to be right.
+        if found.status != Status::Lost {
+            remarks.drop_hints();
+        }
+        let warnings = remarks.on(&found, &scan.cloud);
         let line = if self.args.json {
-            let mut info = self.matcher.info();
+            let mut info = answer::info(self.matcher, &found);
             info.read = read + if self.tally.tracked == 1 { info.read } else { Duration::ZERO };
             let mut object = json::alignment(&found, &info, &warnings);
             object["time"] = tracked.time_s.into();
