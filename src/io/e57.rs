@@ -9,7 +9,6 @@ use self_cell::{MutBorrow, self_cell};
 
 use super::chunk::{Chunk, Decoder, Opened};
 use super::source::Source;
-use crate::base::cloud::Unit;
 use crate::base::error::{Error, Result};
 use crate::base::points::is_return;
 
@@ -118,8 +117,8 @@ pub(super) fn open(source: &mut Source) -> Result<Opened> {
         format,
         fields: fields.chain(has_time.then_some("time")).map(str::to_owned).collect(),
         declared_rows: Some(rows),
-        // The standard has no other unit.
-        unit: Some(Unit::Metres),
+        // The standard has only metres, but some writers ignore that.
+        unit: None,
         viewpoint_m,
         declares_floats: false,
         decoder: Box::new(E57 {

@@ -6,6 +6,7 @@ use std::collections::BinaryHeap;
 use nalgebra::Isometry3;
 
 use super::hypothesis::{Optimum, Registrar, are_distinct};
+use super::pacer::Pacer;
 use super::schedule::Schedule;
 use crate::base::error::Result;
 
@@ -40,41 +41,59 @@ impl<'a> BeamSearch<'a> {
         let mut ended = registrar.optima(schedule.screening(self.top_level, 256, 6), seeds)?;
         let mut kept = seeds.len() / 6 + 64;
         if self.top_level > 1 {
-            let seeds: Vec<_> = self.best_first(&ended).take(kept).map(|it| it.pose).collect();
+            let seeds = self.pruned(&ended, kept, registrar.pacer)?;
             ended = registrar.optima(schedule.screening(1, 256, 10), &seeds)?;
             kept = kept / 4 + 32;
         }
-        let seeds: Vec<_> = self.best_first(&ended).take(kept).map(|it| it.pose).collect();
+        let seeds = self.pruned(&ended, kept, registrar.pacer)?;
         self.survivors.extend(registrar.optima(schedule.screening(0, 512, 10), &seeds)?);
         Ok(())
     }
 
     /// The survivor with the best score so far.
     pub(super) fn leader(&self) -> Option<Optimum> {
-        self.best_first(&self.survivors).next().copied()
+        best_first(&self.survivors).find(|it| (self.is_allowed)(&it.pose)).copied()
     }
 
     /// Up to `count` distinct poses, the best first.
     pub(super) fn best_poses(&self, count: usize) -> Vec<Isometry3<f64>> {
         let mut poses = Vec::new();
-        for Optimum { pose, .. } in self.best_first(&self.survivors) {
+        for Optimum { pose, .. } in best_first(&self.survivors) {
             if poses.len() == count {
                 break;
             }
-            if poses.iter().all(|other| are_distinct(pose, other, self.schedule.resolution_m)) {
+            if (self.is_allowed)(pose)
+                && poses.iter().all(|other| are_distinct(pose, other, self.schedule.resolution_m))
+            {
                 poses.push(*pose);
             }
         }
         poses
     }
 
-    /// From a heap, since only the first few are taken. Equal scores keep their order.
-    fn best_first<'e>(&self, ended: &'e [Optimum]) -> impl Iterator<Item = &'e Optimum> {
-        // Positive floats sort as their bits do.
-        let scored = ended.iter().zip(0u32..).filter(|(it, _)| it.ndt_score > 0.0);
-        let keys = scored.map(|(it, index)| (it.ndt_score.to_bits(), Reverse(index)));
-        let mut heap = BinaryHeap::from_iter(keys);
-        let sorted = std::iter::from_fn(move || Some(&ended[heap.pop()?.1.0 as usize]));
-        sorted.filter(|optimum| (self.is_allowed)(&optimum.pose))
+    /// The best `count` that are allowed.
+    fn pruned(
+        &self,
+        ended: &[Optimum],
+        count: usize,
+        pacer: Option<&Pacer<'_>>,
+    ) -> Result<Vec<Isometry3<f64>>> {
+        let (mut poses, mut sorted) = (Vec::new(), best_first(ended));
+        while poses.len() < count
+            && let Some(Optimum { pose, .. }) = sorted.next()
+        {
+            pacer.map(Pacer::tick).transpose()?;
+            poses.extend((self.is_allowed)(pose).then_some(pose));
+        }
+        Ok(poses)
     }
+}
+
+/// From a heap, since only the first few are taken. Equal scores keep their order.
+fn best_first(ended: &[Optimum]) -> impl Iterator<Item = &Optimum> {
+    // Positive floats sort as their bits do.
+    let scored = ended.iter().zip(0u32..).filter(|(it, _)| it.ndt_score > 0.0);
+    let mut heap =
+        BinaryHeap::from_iter(scored.map(|(it, index)| (it.ndt_score.to_bits(), Reverse(index))));
+    std::iter::from_fn(move || Some(&ended[heap.pop()?.1.0 as usize]))
 }

@@ -15,6 +15,8 @@ use crate::ndt::plan::Plan;
 const SLICE_S: [f64; 2] = [0.000_25, 0.05];
 /// A slice is aimed at this share of the time left, since seeds differ in cost several times over.
 const SLICE_SHARE: f64 = 0.125;
+/// Steps of under a microsecond between two looks at the clock.
+const TICKS: u32 = 1024;
 /// What a slow core takes for a seed's registration, and for its probes. Only a first slice goes by it.
 const SEED_S: [f64; 2] = [0.000_1, 0.000_4];
 
@@ -26,6 +28,7 @@ pub(crate) struct Pacer<'a> {
     done: Cell<f64>,
     /// What a seed took in each plan's latest slice.
     seed_s: RefCell<Vec<(Plan, f64)>>,
+    ticks: Cell<u32>,
     is_out_of_time: Cell<bool>,
 }
 
@@ -34,8 +37,8 @@ impl<'a> Pacer<'a> {
         deadline: Option<Instant>,
         on_progress: &'a dyn Fn(f64) -> ControlFlow<()>,
     ) -> Self {
-        let (span, done, seed_s, is_out_of_time) = Default::default();
-        Self { deadline, on_progress, span, done, seed_s, is_out_of_time }
+        let (span, done, seed_s, ticks, is_out_of_time) = Default::default();
+        Self { deadline, on_progress, span, done, seed_s, ticks, is_out_of_time }
     }
 
     /// Starts the `index`-th of `count` equal parts of the work.
@@ -55,6 +58,12 @@ impl<'a> Pacer<'a> {
             return Err(Error::Cancelled);
         }
         if is_past(self.deadline) { Err(self.time_out()) } else { Ok(()) }
+    }
+
+    /// [`check`](Self::check) for a tight loop.
+    pub(super) fn tick(&self) -> Result<()> {
+        self.ticks.set((self.ticks.get() + 1) % TICKS);
+        if self.ticks.get() == 0 { self.check() } else { Ok(()) }
     }
 
     pub(crate) fn time_out(&self) -> Error {

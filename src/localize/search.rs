@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use nalgebra::{Isometry3, Translation3, UnitQuaternion, Vector2, Vector3};
 
 use super::align::Aligner;
-use super::beam_search::{BeamSearch, TOP_LEVEL};
+use super::beam_search::{BeamSearch, HEADINGS, TOP_LEVEL};
 use super::degeneracy::Freedom;
 use super::finalists;
 use super::fit::PROBES;
@@ -24,8 +24,6 @@ use crate::ndt::voxel::MIN_POINTS;
 
 /// Positions whose seeds compete in one beam.
 const BATCH_POSITIONS: usize = 2048;
-/// Cells or columns between two looks at the clock.
-const UNCHECKED: usize = 1024;
 /// A scan that reaches fewer cells of the top level than this is searched for on the level below.
 const SCAN_CELLS: f64 = 2.0;
 /// So is any in an area with a radius of fewer finest cells than this, where that costs little.
@@ -120,11 +118,6 @@ impl Search {
         cells: &[&[Cell]],
         pacer: &Pacer<'_>,
     ) -> Result<Vec<Vector3<f64>>> {
-        let mut steps = 0usize..;
-        let mut check = || match steps.next().map(|step| step % UNCHECKED) {
-            Some(0) => pacer.check(),
-            _ => Ok(()),
-        };
         let (resolution_m, spacing_m) = (self.resolution_m, self.spacing_m());
         let centre_m = |column: [i32; 2]| {
             Vector2::from(column).map(|index| (f64::from(index) + 0.5) * spacing_m)
@@ -132,7 +125,7 @@ impl Search {
         // Each column's cells: their heights, and whether they are horizontal planes.
         let mut columns = KeyTable::<([i32; 2], Vec<(f64, bool)>)>::default();
         for cell in cells.iter().copied().flatten().filter(|cell| cell.count >= MIN_POINTS) {
-            check()?;
+            pacer.tick()?;
             let column = [cell.key[0] >> self.top_level, cell.key[1] >> self.top_level];
             if self.is_in_area(&centre_m(column).push(0.0), 3.0 * spacing_m) {
                 let (mean_m, [xx, _, _, yy, _, zz]) =
@@ -146,7 +139,7 @@ impl Search {
         }
         let mut around = BTreeMap::<[i32; 2], Vec<f64>>::new();
         for (column, cells) in &mut columns.values {
-            check()?;
+            pacer.tick()?;
             cells.sort_by(|a, b| a.0.total_cmp(&b.0));
             let floors_m = cells
                 .iter()
@@ -163,7 +156,7 @@ impl Search {
         }
         let mut positions = Vec::from_iter(self.area().map(|(centre_m, _)| centre_m));
         for (column, mut floors_m) in around {
-            check()?;
+            pacer.tick()?;
             floors_m.sort_by(f64::total_cmp);
             let heights_m = match self.keeps_height {
                 true => vec![self.prior.centre.translation.z],
@@ -188,13 +181,14 @@ impl Search {
         let mut beam = BeamSearch::new(aligner.starts.schedule, self.top_level, &is_allowed);
         for (batch, positions_m) in positions.chunks(BATCH_POSITIONS).enumerate() {
             pacer.set_done((batch * BATCH_POSITIONS) as f64 / positions.len() as f64);
-            pacer.check()?;
-            let seeds_at = |&position_m| {
-                headings(Isometry3::from_parts(Translation3::from(position_m), self.tilt))
-            };
-            let seeds = positions_m.iter().flat_map(seeds_at);
-            let seeds: Vec<_> =
-                seeds.filter(|seed| self.prior.may_reach(seed, self.spacing_m())).collect();
+            let mut seeds = Vec::with_capacity(positions_m.len() * HEADINGS);
+            for &position_m in positions_m {
+                let pose = Isometry3::from_parts(Translation3::from(position_m), self.tilt);
+                for seed in headings(pose) {
+                    pacer.tick()?;
+                    seeds.extend(self.prior.may_reach(&seed, self.spacing_m()).then_some(seed));
+                }
+            }
             beam.run(&mut aligner.starts.registrar, &seeds)?;
             self.seed_count = self.seed_count.saturating_add(seeds.len() as u32);
             self.leader = beam.leader().or(self.leader);

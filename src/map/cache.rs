@@ -58,7 +58,7 @@ impl MapCache {
             let state = lock(&self.state);
             match state.windowed_on.contains(&engine.name()) {
                 true => Some(None),
-                false => state.views.latest(engine).map(Some),
+                false => state.views.latest(engine).filter(|view| view.centre.is_none()).map(Some),
             }
         };
         if let Some(whole) = known() {

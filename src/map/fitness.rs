@@ -50,7 +50,9 @@ impl Column {
     }
 
     fn nearest_m(&self, from_m: &Vector3<f64>) -> Option<f64> {
-        let tree = self.tree.get_or_init(|| ImmutableKdTree::new_from_slice(&self.points_m).ok());
+        // A large tree would otherwise be built on rayon's global pool.
+        let builder = ImmutableKdTree::builder().with_serial_construction();
+        let tree = self.tree.get_or_init(|| builder.build_from_slice(&self.points_m).ok());
         let from_m = (*from_m).into();
         let query = tree.as_ref()?.query(&from_m).nearest_one::<SquaredEuclidean<f64>>();
         Some(query.execute().distance.sqrt())

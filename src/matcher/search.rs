@@ -21,7 +21,7 @@ use crate::map::view::{SLACK_BLOCKS, View};
 use crate::ndt::engine::Engine;
 
 /// Builds a window that a search could not wait for.
-pub(super) type Builder = Worker<Result<Arc<View>>>;
+pub(super) type Builder = Worker<Result<()>>;
 
 impl Matcher {
     pub(super) fn run_search(
@@ -93,27 +93,35 @@ impl Matcher {
         engine: &dyn Engine,
         pacer: &Pacer<'_>,
     ) -> Result<Arc<View>> {
-        pacer.check()?;
-        if pacer.deadline.is_none() || self.map.ready(block, role, engine).is_some() {
-            return self.map.view(block, role, engine);
+        loop {
+            pacer.check()?;
+            if pacer.deadline.is_none() {
+                return self.map.view(block, role, engine);
+            }
+            if let Some(view) = self.map.ready(block, role, engine) {
+                return Ok(view);
+            }
+            // An earlier search's goes first, so that those which run out of time leave no queue.
+            let earlier = lock(&self.builders).pop().filter(Builder::is_running);
+            let is_own = earlier.is_none();
+            let builder = earlier.map_or_else(|| self.start_builder(block, role, engine), Ok)?;
+            match builder.wait(pacer.deadline) {
+                Some(built) if is_own => built??,
+                Some(_) => {}
+                None => {
+                    lock(&self.builders).push(builder);
+                    return Err(pacer.time_out());
+                }
+            }
         }
-        // One at a time, so that searches which keep running out of time leave no queue.
-        let earlier = lock(&self.builders).pop();
-        if let Some(earlier) = earlier.filter(Builder::is_running) {
-            drop(self.wait_for(earlier, pacer)?);
-            return self.view_in_time(block, role, engine, pacer);
-        }
-        let (map, calls, engine) =
-            (self.map.clone(), self.calls.clone(), self.engines.share(engine));
-        let build = move || calls.enter().and_then(|_call| map.view(block, role, &*engine));
-        self.wait_for(Worker::start("ndt-match-window", build)?, pacer)?
     }
 
-    fn wait_for(&self, builder: Builder, pacer: &Pacer<'_>) -> Result<Result<Arc<View>>> {
-        builder.wait(pacer.deadline).unwrap_or_else(|| {
-            lock(&self.builders).push(builder);
-            Err(pacer.time_out())
-        })
+    fn start_builder(&self, block: Block, role: Role, engine: &dyn Engine) -> Result<Builder> {
+        let (map, calls, engine) =
+            (self.map.clone(), self.calls.clone(), self.engines.share(engine));
+        let build =
+            move || calls.enter().and_then(|_call| map.view(block, role, &*engine).map(drop));
+        Worker::start("ndt-match-window", build)
     }
 
     /// The centres of windows that together serve every block to be searched.

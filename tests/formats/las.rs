@@ -32,7 +32,7 @@ fn withheld_points_and_noise_are_left_out_and_counted() {
     // The first chunks are withheld whole.
     let flag = |row: usize, point: &mut Point| {
         point.is_withheld = row < 60_000;
-        (point.is_synthetic, point.is_key_point) = (row % 3 == 0, row % 7 == 0);
+        (point.is_synthetic, point.is_key_point) = (row.is_multiple_of(3), row.is_multiple_of(7));
         point.classification = Classification::new([2, 7, 18, 6, 23][row % 5]).unwrap();
     };
     let kept = (60_000..61_000).filter(|row| !matches!(row % 5, 1 | 2)).map(f64::from);

@@ -4,7 +4,10 @@
 use std::ops::ControlFlow;
 use std::sync::{Arc, Barrier};
 
-use ndt_match::{Backend, Config, Matcher, SearchOptions, Start, Summary, Sweep, Tracker};
+use ndt_match::sim::Scene;
+use ndt_match::{
+    AlignOptions, Backend, Config, Matcher, SearchOptions, Start, Summary, Sweep, Tracker,
+};
 
 use crate::common::emulator::{self, Emulator};
 use crate::common::hangs::in_forked_child;
@@ -19,7 +22,16 @@ fn threaded(backend: Backend) -> Config {
 
 fn check_fork() {
     let room = Room::new(1000);
-    let summarize = || Summary::default().add((&room.scan.repeat(20)).into());
+    // Large enough for the libraries that we use to want threads.
+    let dense = Scene::room(1).map(0.025, 1);
+    let summarize_and_score = || {
+        Summary::default().add((&dense).into());
+        let (mut config, mut options) = (threaded(Backend::Cpu), AlignOptions::default());
+        (config.keep_points, options.scores) = (true, true);
+        let found =
+            Matcher::new(&dense, &config).unwrap().align_with(&room.scan, &room.guess, &options);
+        assert!(found.unwrap().scores.unwrap().fitness_m2.is_some());
+    };
     let mut matchers =
         Some([Backend::Cpu, Backend::Auto, Backend::Gpu].map(|it| room.matcher(&threaded(it))));
     let backends = |matchers: &[Matcher]| {
@@ -27,7 +39,7 @@ fn check_fork() {
     };
     let on_their_own = [Backend::Cpu, Backend::Gpu, Backend::Gpu];
     assert_eq!(backends(matchers.as_ref().unwrap()), on_their_own);
-    summarize();
+    summarize_and_score();
     in_forked_child(|| {
         let [cpu, auto, gpu] = matchers.take().unwrap();
         let refusal = gpu.align(&room.scan, &room.guess).unwrap_err().to_string();
@@ -36,7 +48,7 @@ fn check_fork() {
         assert_eq!(backends(&usable), [Backend::Cpu; 3]);
         assert!(usable[1..].iter().all(|it| it.info().fallback.as_ref() == Some(&refusal)));
         assert_eq!(ndt_match::devices().unwrap_err().to_string(), refusal);
-        summarize();
+        summarize_and_score();
     });
     assert_eq!(backends(&matchers.unwrap()), on_their_own);
 }

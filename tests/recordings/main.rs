@@ -80,6 +80,7 @@ fn a_kitti_sequences_times_are_found_without_a_flag() {
         fs::write(sequence.path().join("times.txt"), times).unwrap();
         let mut recording = Recording::open(folder, &RecordingOptions::default()).unwrap();
         let warnings = recording.take_warnings().concat();
+        assert_eq!(recording.times_file().is_some(), warnings.is_empty());
         (Vec::from_iter(recording.map(|scan| scan.unwrap().time_s)), warnings)
     };
     for folder in [&scans, &scans.join("."), sequence.path()] {

@@ -229,3 +229,23 @@ fn a_killed_run_keeps_its_poses_beside_the_old_trajectory() {
     run(&mut command(folder.path(), &format!("{words} --no-deskew")), 0);
     assert_eq!((trajectory(&old).len(), fs::read_dir(folder.path()).unwrap().count()), (1, 3));
 }
+
+#[test]
+fn sweeps_in_a_vehicles_frame_are_tracked_from_their_viewpoint() {
+    let (folder, words) = street(8);
+    for (number, sweep) in (1..).zip(&SWEEPS[..8]) {
+        let mut moved = sweep.clone();
+        moved.points.retain(|point| point[..3] != [0.0; 3]);
+        moved.points.iter_mut().for_each(|point| point[2] += 0.5);
+        let path = folder.path().join(format!("scans/scan{number}.pcd"));
+        write_sweep(path.clone(), &moved);
+        let text = fs::read_to_string(&path).unwrap();
+        fs::write(path, text.replace("POINTS", "VIEWPOINT 0 0 0.5 1 0 0 0\nPOINTS")).unwrap();
+    }
+    run(&mut command(folder.path(), &words), 0);
+    let poses = trajectory(&folder.path().join("path.tum"));
+    for ((_, pose), sweep) in poses.iter().zip(&*SWEEPS) {
+        let truth = UTM * sweep.map_from_sensor * Translation3::new(0.0, 0.0, -0.5);
+        assert!(is_within(pose, &truth, 0.15, 1.0), "{pose}");
+    }
+}

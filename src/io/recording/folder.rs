@@ -38,18 +38,19 @@ impl ScanSource for Folder {
         self.times_s.is_some()
     }
 
-    fn sidecar_times(&self) -> Result<Option<Vec<f64>>> {
+    fn sidecar_times(&self) -> Result<Option<(PathBuf, Vec<f64>)>> {
         let beside = KITTI_TIMES.map(|name| self.files[0].with_file_name(name));
-        let Some(file) = beside.iter().find(|file| file.is_file()) else { return Ok(None) };
-        let times = io::read_times(file)?;
+        let Some(file) = beside.into_iter().find(|file| file.is_file()) else { return Ok(None) };
+        let times = io::read_times(&file)?;
         // A part of a sequence has its frames' numbers as names.
         let of_frame = |scan: &PathBuf| {
             times.get(name(scan).split('.').next()?.parse::<usize>().ok()?).copied()
         };
-        match self.files.iter().map(of_frame).collect() {
-            Some(part) if times.len() > self.files.len() => Ok(Some(part)),
-            _ => one_a_scan(file, times, self.len()).map(Some),
-        }
+        let times = match self.files.iter().map(of_frame).collect() {
+            Some(part) if times.len() > self.files.len() => part,
+            _ => one_a_scan(&file, times, self.len())?,
+        };
+        Ok(Some((file, times)))
     }
 
     fn next_scan(&mut self, time_field: &TimeField, _: &mut Vec<String>) -> Option<Result<Scan>> {

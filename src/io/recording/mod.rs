@@ -105,8 +105,8 @@ trait ScanSource: Send {
     /// Whether the scans come with times. If not, theirs are 0.
     fn has_times(&self) -> bool;
 
-    /// If not, the times in a file that lies with the scans.
-    fn sidecar_times(&self) -> Result<Option<Vec<f64>>> {
+    /// If not, a file that lies with the scans, and its times.
+    fn sidecar_times(&self) -> Result<Option<(PathBuf, Vec<f64>)>> {
         Ok(None)
     }
 
@@ -127,7 +127,7 @@ trait ScanSource: Send {
 
 enum Clock {
     Own,
-    Listed(Vec<f64>),
+    Listed(PathBuf, Vec<f64>),
     RateHz(f64),
 }
 
@@ -166,9 +166,10 @@ impl Recording {
             (Some(_), Some(_)) => {
                 return Err(Error::Invalid("both times and a rate are given; give one".into()));
             }
-            (Some(file), None) => {
-                Clock::Listed(in_seconds(one_a_scan(file, io::read_times(file)?, source.len())?))
-            }
+            (Some(file), None) => Clock::Listed(
+                file.clone(),
+                in_seconds(one_a_scan(file, io::read_times(file)?, source.len())?),
+            ),
             (None, Some(rate_hz)) if rate_hz > 0.0 && rate_hz.is_normal() => Clock::RateHz(rate_hz),
             (None, Some(rate_hz)) => {
                 let problem = format!("the rate is {rate_hz}; give the scans a second, above 0");
@@ -176,7 +177,7 @@ impl Recording {
             }
             (None, None) if source.has_times() => Clock::Own,
             (None, None) => match source.sidecar_times() {
-                Ok(Some(times)) => Clock::Listed(in_seconds(times)),
+                Ok(Some((file, times))) => Clock::Listed(file, in_seconds(times)),
                 unusable => {
                     warnings.extend(unusable.err().map(|error| error.to_string()));
                     warnings.push(format!(
@@ -194,6 +195,11 @@ impl Recording {
     /// How many scans there are in all, if that is known. A damaged bag may give fewer.
     pub fn expected_scans(&self) -> Option<u64> {
         Some(self.source.len())
+    }
+
+    /// The file that the scans' times come from, whether it was given or found beside them.
+    pub fn times_file(&self) -> Option<&Path> {
+        if let Clock::Listed(file, _) = &self.clock { Some(file) } else { None }
     }
 
     /// The topic that is read, if it is a bag.
@@ -215,7 +221,7 @@ impl Recording {
         scan.time_s = match &self.clock {
             Clock::Own => scan.time_s,
             Clock::RateHz(rate_hz) => index as f64 / rate_hz,
-            Clock::Listed(times_s) => *times_s.get(index).ok_or_else(|| {
+            Clock::Listed(_, times_s) => *times_s.get(index).ok_or_else(|| {
                 Error::Invalid(format!("{:?} is beyond the last time; drop `times`", scan.name))
             })?,
         };

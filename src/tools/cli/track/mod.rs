@@ -172,6 +172,9 @@ fn open(args: &Args, frames: &mut Frames<'_>) -> Result<(Topics, Survey, Feed, O
     let topics = Topics::choose(args, &recording)?;
     if !topics.is_whole_bag {
         recording.take_warnings().iter().map(with_flags).for_each(terminal::warn);
+        if let Some(file) = recording.times_file().filter(|_| args.times.is_none()) {
+            terminal::note(format_args!("the scans' times come from {}", file.display()));
+        }
         topics::hint(&recording).into_iter().for_each(terminal::note);
         let expected_scans = recording.expected_scans();
         let feed = Feed::of_scans(recording, &args.scans, frames)?;
