@@ -19,7 +19,8 @@ const DATE_FORM: &str = "it starts with no time that can be read in one way only
 /// become seconds since 1970, in UTC unless they give an offset.
 pub fn read_times(path: impl AsRef<Path>) -> Result<Vec<f64>> {
     let mut source = open_text(path.as_ref())?;
-    let is_of_dates = cells::sample(&mut source)?.last().is_some_and(|line| is_dated(line));
+    let last = cells::sample(&mut source)?.into_iter().rfind(|line| !is_rule(line));
+    let is_of_dates = last.is_some_and(|line| is_dated(&line));
     let times = if is_of_dates { dates(&mut source) } else { numbers(&mut source) }?;
     if times.is_empty() {
         return Err(source.error("it holds no times; start each line with a time in seconds"));
@@ -45,6 +46,7 @@ fn dates(source: &mut Source) -> Result<Vec<f64>> {
         let line = unquoted(cells.line());
         match date_s(line) {
             Some(time_s) => times_s.push(time_s),
+            None if is_rule(line) => {}
             // A title may hold a date too.
             None if times_s.is_empty() && !line.starts_with(char::is_numeric) => {
                 title = title.or(is_dated(line).then(|| source.line_error(DATE_FORM)));
@@ -53,6 +55,11 @@ fn dates(source: &mut Source) -> Result<Vec<f64>> {
         }
     }
     title.filter(|_| times_s.is_empty()).map_or(Ok(times_s), Err)
+}
+
+/// A line such as `-----`.
+fn is_rule(line: &str) -> bool {
+    !line.contains(char::is_alphanumeric)
 }
 
 fn unquoted(line: &str) -> &str {

@@ -148,7 +148,7 @@ fn dates_are_read_right_or_refused_by_their_line() {
     const MARCH_4_S: f64 = 1_709_546_400.25;
     let read = |line: &str| {
         let later = line.replace(":00:00", ":00:01");
-        with_file("times.csv", format!("time\n{line}\n{later}\n"), |path| read_times(path))
+        with_file("times.csv", format!("time\n{line}\n{later}\n-----\n"), |path| read_times(path))
     };
     for line in [
         "4 Mar 2024 10:00:00.250,s0.pcd",
