@@ -93,13 +93,13 @@ fn date_s(line: &str) -> Option<f64> {
     let (day, clock) = line.split_at(find_clock(line)?);
     let (time, mut rest) = NaiveTime::parse_and_remainder(clock, "%T%.f").ok()?;
     let mut time_s = (time - NaiveTime::MIN).as_seconds_f64();
-    // A decimal comma, unless commas separate the columns.
-    if let Some(fraction) =
-        rest.strip_prefix(',').filter(|_| !clock[..clock.len() - rest.len()].contains('.'))
-        && let (fraction, after) = fraction.split_at(digits(fraction))
-        && !(fraction.is_empty() || day.ends_with(',') || after.starts_with([',', '.']))
-    {
-        (time_s, rest) = (time_s + format!("0.{fraction}").parse::<f64>().ok()?, after);
+    // A comma is a decimal mark if something else ends the cell. At the line's end, it could be either.
+    let is_whole = !clock[..clock.len() - rest.len()].contains('.') && !day.ends_with(',');
+    if let Some(tail) = rest.strip_prefix(',').filter(|tail| is_whole && digits(tail) > 0) {
+        let (fraction, after) = tail.split_at(digits(tail));
+        if "\t ;\"Z+".contains(after.trim_end().chars().next()?) {
+            (time_s, rest) = (time_s + format!("0.{fraction}").parse::<f64>().ok()?, after);
+        }
     }
     let mut after = rest.split(['\t', ',', ';', '"']).next()?.split_whitespace().peekable();
     const NOON_S: f64 = 12.0 * 3600.0;

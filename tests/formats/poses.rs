@@ -176,8 +176,10 @@ fn dates_are_read_right_or_refused_by_their_line() {
         "20240304 10:00:00.250",
         "7,2024-03-04 10:00:00.250",
         "10:00:00.250",
+        "2024-03-04 10:00:00,250",
     ] {
         assert_refused(read(line), "line 2");
     }
+    assert_eq!(read("2024-03-04 10:00:00,17_a.pcd").unwrap()[0], MARCH_4_S.floor());
     assert_eq!(read("1709546400.25 10:00:00").unwrap()[0], MARCH_4_S);
 }
