@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::detect::{self, extension};
+use super::digits;
 use super::poses::are_poses;
 use super::source::{LOOK_AHEAD_BYTES, Source};
 use super::text::cells;
@@ -108,7 +109,6 @@ enum NameSegment {
 }
 
 fn natural_key(name: &str) -> Vec<NameSegment> {
-    let digits = |text: &str| text.bytes().take_while(u8::is_ascii_digit).count();
     let (mut parts, mut rest) = (Vec::new(), name);
     while let Some(first) = rest.chars().next() {
         let (whole, after) = rest.split_at(digits(rest));

@@ -40,6 +40,11 @@ pub use times::read_times;
 pub use write::{PcdEncoding, check_output_path, write_cloud, write_pcd, write_warnings};
 pub(crate) use yaml::{Setting, read_settings};
 
+/// How many digits `text` starts with.
+fn digits(text: &str) -> usize {
+    text.bytes().take_while(u8::is_ascii_digit).count()
+}
+
 /// A file's own words for a message: short, and with no control character left to act.
 pub(crate) fn quoted(text: &str) -> String {
     const MAX_CHARS: usize = 120;

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use chrono::{Month, NaiveDate, NaiveTime, Weekday};
 
+use super::digits;
 use super::poses::{finite, open_text};
 use super::source::Source;
 use super::text::cells::{self, Cells};
@@ -64,10 +65,6 @@ fn is_rule(line: &str) -> bool {
 
 fn unquoted(line: &str) -> &str {
     line.trim_start_matches(['"', '\'', '\u{feff}', ' ', '\t'])
-}
-
-fn digits(text: &str) -> usize {
-    text.bytes().take_while(u8::is_ascii_digit).count()
 }
 
 /// Where the first `h:mm` starts.

@@ -35,8 +35,8 @@ use load::{LoadReport, Loader};
 /// A map that is built once, and against which any number of scans are aligned.
 ///
 /// Every method takes `&self`: share one between threads in an `Arc`, or have several. A call from a
-/// worker of your own rayon pool runs on that worker alone, and so does one in a forked child, on
-/// the CPU.
+/// worker of your own rayon pool uses no other thread. A matcher that a forked child inherits runs
+/// on one CPU thread.
 ///
 /// ```
 /// use ndt_match::{Config, Matcher, io};

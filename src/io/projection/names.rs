@@ -4,7 +4,7 @@ use nalgebra::Vector3;
 
 use super::{Projection, Zone};
 use crate::base::error::{Error, Result};
-use crate::io::quoted;
+use crate::io::{digits, quoted};
 
 const SQUARE_M: f64 = 100_000.0;
 /// MGRS's letters: the alphabet without I and O.
@@ -32,7 +32,7 @@ pub(super) fn parse(text: &str) -> Result<Projection> {
 
 /// A zone's number, and the letters after it.
 fn split_number(text: &str) -> Option<(u32, &str)> {
-    let (number, letters) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
+    let (number, letters) = text.split_at(digits(text));
     Some((number.parse().ok().filter(|number| (1..=60).contains(number))?, letters))
 }
 

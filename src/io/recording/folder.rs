@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::{Scan, ScanSource, TimeField, one_a_scan};
 use crate::base::cloud::Cloud;
 use crate::base::error::Result;
-use crate::io::{self, reader::read_timed_cloud};
+use crate::io::{self, digits, reader::read_timed_cloud};
 
 /// Where KITTI keeps the scans: in an odometry sequence, and in a raw drive or its LiDAR's folder.
 const KITTI_SCANS: [&str; 3] = ["velodyne", "velodyne_points/data", "data"];
@@ -87,7 +87,6 @@ pub(super) fn epoch_units_per_second(count: f64) -> Option<f64> {
 /// The last time since 1970 in a name, or else its last number with a decimal point. A plain
 /// small number is a frame's count.
 fn time_in_name(name: &str) -> Option<f64> {
-    let digits = |text: &str| text.bytes().take_while(u8::is_ascii_digit).count();
     let (mut since_1970, mut decimal, mut rest) = (None, None, name);
     while let Some(start) = rest.find(|c: char| c.is_ascii_digit()) {
         let (whole, after) = rest[start..].split_at(digits(&rest[start..]));
