@@ -91,13 +91,11 @@ fn benchmark_cases(data: &Path, config: &Config, wants: &dyn Fn(&str) -> bool) {
                 time_guesses(&matcher, &scan, &folder, "near", None)
             );
         }
-        let is_slow = name == "city" && matcher.info().device.is_none();
+        let is_slow =
+            name == "city" && matcher.info().device.is_none() && matcher.info().threads < 8;
         if wants("search") && name != "hdl" && !is_slow {
             let mut options = SearchOptions::default();
-            println!(
-                "{name} search: {}",
-                time_search(&matcher, &scan, &truth, &options, if name == "city" { 1 } else { 3 })
-            );
+            println!("{name} search: {}", time_search(&matcher, &scan, &truth, &options, 5));
             options.around = Some((Pose::translation(20.0, -25.0, 4.0), 50.0));
             println!(
                 "{name} search within 50 m: {}",

@@ -58,8 +58,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         if [1000, 10_000, scans].contains(&(index + 1)) {
             let mebibytes = |bytes: u64| bytes as f64 / f64::from(1 << 20);
             println!(
-                "after {} scans: {:.2} MiB resident, the sweeps included; {:.2} MiB on the device",
+                "after {} scans and {:.2?}: {:.2} MiB resident, the sweeps included; {:.2} MiB on the device",
                 index + 1,
+                times[..=index].iter().sum::<Duration>(),
                 resident_bytes().map_or(f64::NAN, mebibytes),
                 mebibytes(matcher.info().gpu_memory_bytes)
             );

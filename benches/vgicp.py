@@ -1,7 +1,8 @@
 """Times small_gicp's VGICP beside ndt-match: one thread each, the same points and guesses.
 
-    pip install numpy small-gicp
-    python benches/vgicp.py target/release/ndt-match DATA_FOLDER
+    pip install . small-gicp
+    cargo bench --bench robot -- write
+    python benches/vgicp.py target/sweeps DATA_FOLDER
 
 A time runs from a scan in memory to its pose, with the map already built. VGICP's includes the
 scan's covariances, from 10 neighbours; ours includes the verdict. The two take turns.
@@ -9,53 +10,51 @@ scan's covariances, from 10 neighbours; ours includes the verdict. The two take 
 
 import argparse
 import importlib.metadata
-import json
 import math
 import statistics
-import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 import small_gicp
 
-Array = npt.NDArray[np.float64]
+import ndt_match
 
+Array = npt.NDArray[Any]
+
+PERIOD_S = 0.1
+VGICP_LEAF_M = 0.25
 NEIGHBOURS = 10
 # A ratio of times says nothing unless both sides find the pose.
 LEAST_SUCCESS = 0.9
 
 
+class Start(NamedTuple):
+    scan: Array
+    truth: Array
+    guess: Array
+
+
 class Case(NamedTuple):
     name: str
-    folder: str
-    map_name: str
-    scan_name: str
+    map_points: Array
     resolution_m: float
+    starts: list[Start]
 
 
-class Run(NamedTuple):
-    time_ms: float
-    map_from_scan: Array
-    is_trusted: bool
+# The time in seconds, the pose, and whether it is trusted.
+Run = tuple[float, Array, bool]
 
-
-CASES = [
-    Case("hdl", "hdl", "bench-map.pcd", "bench-scan.pcd", 1.0),
-    Case("kitti07", "kitti07", "map.pcd", "bench-scan.pcd", 2.0),
-    Case("kitti07-full", "kitti07", "map.pcd", "scan.pcd", 2.0),
+# The name, the folder, the map, the scan and the resolution.
+REAL_CASES = [
+    ("hdl", "hdl", "bench-map.pcd", "bench-scan.pcd", 1.0),
+    ("kitti07", "kitti07", "map.pcd", "bench-scan.pcd", 2.0),
+    ("kitti07-full", "kitti07", "map.pcd", "scan.pcd", 2.0),
 ]
-
-
-def read_points(path: Path) -> Array:
-    header, found, rows = path.read_bytes().partition(b"DATA binary\n")
-    if not found or b"FIELDS x y z\nSIZE 4 4 4\n" not in header:
-        sys.exit(f"{path}: this script reads only binary PCD files of x, y and z as floats")
-    count = int(header.partition(b"POINTS")[2])
-    return np.frombuffer(rows, "<f4", 3 * count).reshape(count, 3).astype(np.float64)
 
 
 def pose_of(guess: Array) -> Array:
@@ -70,87 +69,103 @@ def pose_of(guess: Array) -> Array:
     return pose
 
 
-def run_vgicp(folder: Path, case: Case) -> list[Run]:
-    target = small_gicp.PointCloud(read_points(folder / case.map_name))
+def raw_sweeps(folder: Path) -> Case:
+    starts = [
+        Start(
+            np.fromfile(path, np.float32).reshape(-1, 4),
+            *np.fromfile(path.with_suffix(".poses")).reshape(2, 4, 4),
+        )
+        for path in sorted(folder.glob("*.bin"))
+    ]
+    points = ndt_match.read_cloud(folder / "map.pcd")
+    return Case("Raw sweeps", points, ndt_match.Matcher(points, backend="cpu").resolution, starts)
+
+
+def real_cases(data: Path) -> list[Case]:
+    cases = []
+    for name, folder, map_name, scan_name, resolution_m in REAL_CASES:
+        points, scan = (ndt_match.read_cloud(data / folder / it) for it in (map_name, scan_name))
+        truth = np.loadtxt(data / folder / "truth.txt")
+        guesses = map(pose_of, np.loadtxt(data / folder / "guesses-near.txt"))
+        cases.append(Case(name, points, resolution_m, [Start(scan, truth, it) for it in guesses]))
+    return cases
+
+
+def vgicp(case: Case, is_thinned: bool) -> Callable[[Start], Run]:
+    target = small_gicp.PointCloud(case.map_points.astype(np.float64))
     small_gicp.estimate_covariances(target, num_neighbors=NEIGHBOURS, num_threads=1)
     voxels = small_gicp.GaussianVoxelMap(case.resolution_m)
     voxels.insert(target)
-    points = read_points(folder / case.scan_name)
-    runs = []
-    for guess in map(pose_of, np.loadtxt(folder / "guesses-near.txt")):
-        source = small_gicp.PointCloud(points)  # Untimed: a C++ caller needs no such copy.
-        start = time.perf_counter()
+
+    def run(start: Start) -> Run:
+        # Untimed: a C++ caller needs no such copy.
+        source = small_gicp.PointCloud(start.scan[:, :3].astype(np.float64))
+        began = time.perf_counter()
+        if is_thinned:
+            source = small_gicp.voxelgrid_sampling(source, VGICP_LEAF_M, num_threads=1)
         small_gicp.estimate_covariances(source, num_neighbors=NEIGHBOURS, num_threads=1)
         result = small_gicp.align(
-            voxels, source, guess, max_correspondence_distance=case.resolution_m, num_threads=1
+            voxels,
+            source,
+            start.guess,
+            max_correspondence_distance=case.resolution_m,
+            num_threads=1,
         )
-        runs.append(Run(1e3 * (time.perf_counter() - start), result.T_target_source, True))
-    return runs
+        return time.perf_counter() - began, result.T_target_source, True
+
+    return run
 
 
-def output_lines(command: list[str | Path]) -> list[str]:
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode not in (0, 1):
-        sys.exit(done.stderr)
-    return done.stdout.splitlines()
+def ours(case: Case, is_thinned: bool) -> Callable[[Start], Run]:
+    matcher = ndt_match.Matcher(case.map_points, case.resolution_m, "cpu", threads=1)
+
+    def run(start: Start) -> Run:
+        began = time.perf_counter()
+        found = matcher.align(start.scan, start.guess, scan_leaf=None if is_thinned else 0)
+        return time.perf_counter() - began, found.pose, found.status == "localized"
+
+    return run
 
 
-def run_ours(binary: Path, folder: Path, case: Case) -> list[Run]:
-    settings = f"--resolution {case.resolution_m} --backend cpu --threads 1 --scan-leaf 0 --json"
-    files = [folder / case.map_name, folder / case.scan_name]
-    guesses = folder / "guesses-near.txt"
-    lines = output_lines([binary, *files, *settings.split(), "--guesses", guesses])
-    return [
-        Run(found["timing_ms"]["align"], np.array(found["pose"]), found["status"] == "localized")
-        for found in map(json.loads, lines)
-    ]
+def is_right(pose: Array, truth: Array) -> bool:
+    """Within 0.1 m and 1 degree."""
+    error = np.linalg.inv(truth) @ pose
+    cosine = (np.trace(error[:3, :3]) - 1) / 2
+    return bool(np.linalg.norm(error[:3, 3]) <= 0.1 and cosine >= math.cos(math.radians(1)))
 
 
-def success(runs: list[Run], truth: Array) -> float:
-    """The share that is trusted, and within 0.1 m and 1 degree."""
-
-    def is_right(pose: Array) -> bool:
-        error = np.linalg.inv(truth) @ pose
-        cosine = (np.trace(error[:3, :3]) - 1) / 2
-        return bool(np.linalg.norm(error[:3, 3]) <= 0.1 and cosine >= math.cos(math.radians(1)))
-
-    return sum(run.is_trusted and is_right(run.map_from_scan) for run in runs) / len(runs)
-
-
-def describe_machine(binary: Path) -> str:
-    """As ndt-match sees it, so that the vectors named are those that it uses."""
-    report = output_lines([binary, "bench", "--backend", "cpu", "--seconds", "0", "--json"])
-    host = json.loads(report[0])["host"]
-    peer = importlib.metadata.version("small_gicp")
-    return f"{host['cpu']}, one thread; ndt-match with {host['vectors']}; small_gicp {peer}"
+def compare(case: Case, as_a_robot: bool) -> float:
+    """Prints a row, and gives the lesser share of successes."""
+    sides = [side(case, as_a_robot) for side in (vgicp, ours)]
+    times_ms: list[list[float]] = [[], []]
+    shares = [0.0, 0.0]
+    for first in range(0, len(case.starts), 25):
+        for side, run in enumerate(sides):
+            for start in case.starts[first : first + 25]:
+                time.sleep(PERIOD_S * as_a_robot)
+                time_s, pose, is_trusted = run(start)
+                times_ms[side].append(1e3 * time_s)
+                shares[side] += (is_trusted and is_right(pose, start.truth)) / len(case.starts)
+    medians_ms = [statistics.median(times) for times in times_ms]
+    cells = [f"{ms:.3f} | {share:.0%}" for ms, share in zip(medians_ms, shares, strict=True)]
+    how = "thinned, at 10 Hz" if as_a_robot else "every point, back to back"
+    print(f"| {case.name}, {how} | {' | '.join(cells)} | {medians_ms[0] / medians_ms[1]:.1f} |")
+    return min(shares)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Times VGICP beside ndt-match.")
-    parser.add_argument("binary", type=Path, help="the ndt-match command")
+    parser.add_argument("sweeps", type=Path, help="the folder that the benchmark `robot` writes")
     parser.add_argument("data", type=Path, help="the folder that holds hdl and kitti07")
-    parser.add_argument("--rounds", type=int, default=3, help="turns for each side")
     arguments = parser.parse_args()
-    binary = arguments.binary.resolve()
 
-    print(describe_machine(binary), end="\n\n")
+    print(f"small_gicp {importlib.metadata.version('small_gicp')}\n")
     print("| Median | VGICP, ms | Success | ndt-match, ms | Success | Ratio |")
-    print("|---|---|---|---|---|---|")
-    least_success = 1.0
-    for case in CASES:
-        folder = arguments.data / case.folder
-        theirs: list[Run] = []
-        ours: list[Run] = []
-        for _ in range(arguments.rounds):
-            theirs += run_vgicp(folder, case)
-            ours += run_ours(binary, folder, case)
-        truth = np.loadtxt(folder / "truth.txt")
-        times_ms = [statistics.median(run.time_ms for run in runs) for runs in (theirs, ours)]
-        shares = [success(runs, truth) for runs in (theirs, ours)]
-        cells = [f"{ms:.3f} | {share:.0%}" for ms, share in zip(times_ms, shares, strict=True)]
-        print(f"| {case.name} | {' | '.join(cells)} | {times_ms[0] / times_ms[1]:.1f} |")
-        least_success = min(least_success, *shares)
-    if least_success < LEAST_SUCCESS:
+    print("|---|--:|--:|--:|--:|--:|")
+    real = real_cases(arguments.data)
+    shares = [compare(case, True) for case in [raw_sweeps(arguments.sweeps), *real]]
+    shares += [compare(case, False) for case in real]
+    if min(shares) < LEAST_SUCCESS:
         sys.exit("one side missed too many poses for its times to be compared")
 
 

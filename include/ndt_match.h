@@ -485,6 +485,17 @@ ndtm_error ndtm_matcher_align(const struct ndtm_matcher *matcher,
                               const struct ndtm_align_options *options,
                               struct ndtm_alignment *result);
 
+// As ndtm_matcher_align, for a scan whose `xyz` is an aligned pointer into the memory of the
+// matcher's GPU. It is read after the work that `stream` has been given so far: a cudaStream_t of
+// the device's primary context, or NULL for the default stream. A pointer into the host's memory or
+// another GPU's, or one whose allocation is too short, is NDTM_ERROR_INVALID.
+ndtm_error ndtm_matcher_align_device(const struct ndtm_matcher *matcher,
+                                     struct ndtm_points scan,
+                                     void *stream,
+                                     const double *guess,
+                                     const struct ndtm_align_options *options,
+                                     struct ndtm_alignment *result);
+
 // Finds a scan's pose with no good guess. If `around` is NULL, the whole map is searched. Else it
 // is a pose with the right tilt, a position within `radius_m`, and any heading.
 ndtm_error ndtm_matcher_search(const struct ndtm_matcher *matcher,

@@ -5,16 +5,11 @@
 // cell
 constexpr u32 LEVELS = 5u;
 constexpr u32 LOCAL_BITS = 12u;
-constexpr u32 LOW_BITS = 10u;
 constexpr u32 HASH_X = 2376512323u;
 constexpr u32 HASH_Y = 3625334849u;
 constexpr u32 HASH_Z = 3407524639u;
 constexpr u32 HASH_MIX = 739982445u;
 constexpr u32 HASH_SHIFT = 15u;
-
-// FixedPoint
-constexpr u32 DROPPED = 1073741824u;
-constexpr u32 SPILLED = 2147483648u;
 
 // voxel
 constexpr u32 MIN_POINTS = 6u;
@@ -71,6 +66,7 @@ constexpr float FACE_OVERHANG = 2.0f;
 
 // kernels
 constexpr u32 STRIP = 256u;
+constexpr u32 MAX_PIECES = 8u;
 constexpr u32 PART_PROBES = 8u;
 constexpr u32 MAX_SEED_PARTS = 128u;
 constexpr u32 SEED_STATE_BYTES = 140u;

@@ -2,18 +2,33 @@
 #include "block.cuh"
 #include "scan.cuh"
 
+struct ReadRows {
+    CallersPoints points;
+    // In host memory. Each holds a row's number as its x, and gets that row.
+    Point* rows;
+    u64 count;
+};
+
+// The rows from which the host chooses the pivot and the thinning of a scan that is on the device.
+KERNEL(STRIP) read_rows(ReadRows job) {
+    for (u32 at = blockIdx.x * STRIP + threadIdx.x; at < job.count; at += gridDim.x * STRIP)
+        job.rows[at] = point_at(job.points, u32(job.rows[at].at[0]));
+}
+
 struct Downsample {
     DeviceScan scan;
-    // In host memory: x, y and z of every row.
+    // No records, unless the scan is on the device.
+    CallersPoints points;
+    Point pivot_m;
+    // Otherwise, in host memory: x, y and z from the pivot, in pieces that need not be full.
     const float* staged;
     // A slot holds a leaf's packed key above its first row. There are more slots than rows.
     u64* leaves;
     // How many rows of each strip are the first of their leaves.
     u32* kept_counts;
     u32 leaf_slots;
-    // The strips that this launch of `downsample_insert` is for.
-    u32 first_strip;
-    u32 end_strip;
+    u32 piece_strips;
+    u32 staged_rows[MAX_PIECES];
     float leaves_per_m;
     RayThinning thinning;
 };
@@ -41,11 +56,14 @@ DEVICE bool insert_leaf(const Downsample& job, Vec3 point_m, u32 row, u32& slot)
 // Inserts each row in a hash table of leaves, where the lowest row wins.
 KERNEL(STRIP) downsample_insert(Downsample job) {
     SHARED float staged[3 * STRIP];
-    for (u32 strip = job.first_strip + blockIdx.x; strip < job.end_strip; strip += gridDim.x) {
-        // Each byte crosses the bus once. The host's buffer ends on a whole strip.
-        EACH (third, 3)
-            staged[third * STRIP + threadIdx.x] =
-                job.staged[(3 * strip + third) * STRIP + threadIdx.x];
+    for (u32 strip = blockIdx.x; strip < strips_of(job.scan.row_count); strip += gridDim.x) {
+        u32 piece = strip / job.piece_strips, before = strip % job.piece_strips * STRIP;
+        // Each byte crosses the bus once. The rest of a piece is 0,0,0, which is no point.
+        EACH (third, 3) {
+            u32 word = third * STRIP + threadIdx.x;
+            bool is_staged = 3 * before + word < 3 * job.staged_rows[piece];
+            staged[word] = is_staged ? job.staged[3 * strip * STRIP + word] : 0.0f;
+        }
         __syncthreads();
         u32 index = strip * STRIP + threadIdx.x;
         Row row = {
@@ -53,6 +71,7 @@ KERNEL(STRIP) downsample_insert(Downsample job) {
             UNUSABLE};
         bool is_first = false;
         if (index < job.scan.row_count) {
+            if (job.points.records) row.point_m = measured(point_at(job.points, index), job.pivot_m);
             if (is_usable(row.point_m)) row.leaf_slot = SKIPPED;
             if (row.leaf_slot == SKIPPED && keeps(job.thinning, index, row.point_m))
                 is_first = insert_leaf(job, row.point_m, index, row.leaf_slot);

@@ -7,4 +7,4 @@
 #include "downsample.cu"
 #include "pyramid.cu"
 #include "register.cu"
-#include "voxelize.cu"
+#include "surface_table.cu"

@@ -60,6 +60,7 @@ DEVICE float column_total(const float (&rows)[ROWS][COLUMNS], u32 row_count = RO
     return total;
 }
 
+// A block has a thread for each point of the largest sample, and at least two warps.
 KERNEL(MAX_STAGE_POINTS) register_sampled(Batch batch) {
     SHARED float warp_sums[MAX_STAGE_POINTS / 32][DERIVATIVES];
     SHARED Derivatives derivatives;

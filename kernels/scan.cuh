@@ -28,7 +28,35 @@ struct RayThinning {
 
 DEVICE bool keeps(RayThinning thinning, u32 row, Vec3 point_m) {
     float lot = float(hash({i32(row), 0, 0}) / LOTS);
-    return lot < thinning.near || lot < thinning.per_m2 * dot(point_m, point_m);
+    // Rounded as on the host, which thins a large scan before it copies it.
+    float x = point_m.at[0], y = point_m.at[1], z = point_m.at[2];
+    return lot < thinning.near || lot < thinning.per_m2 * (x * x + y * y + z * z);
+}
+
+// Records in the device's memory that start with x, y and z, as floats or doubles.
+struct CallersPoints {
+    const char* records;
+    u64 stride;
+    u64 scalar_bytes;
+};
+typedef Array<double, 3> Point;
+
+DEVICE Point point_at(const CallersPoints& points, u32 row) {
+    const char* record = points.records + row * points.stride;
+    Point point_m;
+    EACH (axis, 3) {
+        point_m.at[axis] = points.scalar_bytes == 8 ? ((const double*)record)[axis]
+                                                    : double(((const float*)record)[axis]);
+    }
+    return point_m;
+}
+
+// From the pivot. A driver's 0,0,0 stays that.
+DEVICE Vec3 measured(Point point_m, Point pivot_m) {
+    Vec3 local_m = {};
+    if (point_m.at[0] == 0.0 && point_m.at[1] == 0.0 && point_m.at[2] == 0.0) return local_m;
+    EACH (axis, 3) local_m.at[axis] = float(point_m.at[axis] - pivot_m.at[axis]);
+    return local_m;
 }
 
 struct DeviceScan {

@@ -45,6 +45,7 @@ pub use base::alignment::{Alignment, Direction, Measures, ReasonCode, Scores, St
 pub use base::cloud::{Cloud, Unit};
 pub use base::config::{AlignOptions, Backend, Config, SearchOptions};
 pub use base::device::{Confinement, Device};
+pub use base::device_points::DevicePoints;
 pub use base::error::{Error, Result};
 pub use base::points::{Points, Scalar};
 pub use base::progress::OnProgress;

@@ -75,12 +75,13 @@ fn the_default_workload_needs_no_files_and_never_changes() {
     let report = cpu_report(folder.path(), &["--plot", "sweep.png"], 0);
     // Reports that users have kept hold these. Another workload needs another version.
     let workload = &report["workload"];
-    assert_eq!((&workload["version"], &workload["checksum"]), (&json!(1), &json!("fda8ca59")));
+    assert_eq!((&workload["version"], &workload["checksum"]), (&json!(2), &json!("fda8ca59")));
     assert_eq!(report["version"], env!("CARGO_PKG_VERSION"));
     let figures = &report["results"][0];
-    for trials in ["good_guesses", "bad_guesses"] {
+    for trials in ["good_guesses", "bad_guesses", "paced"] {
         assert_eq!(figures[trials]["successes"], 1, "{figures}");
     }
+    assert!(figures["first_build_ms"].is_f64() && figures["paced_while_busy"].is_null());
     let (maps, scans) = (sizes(&figures["map_sweep"]), sizes(&figures["scan_sweep"]));
     assert_eq!(
         maps,
@@ -122,6 +123,7 @@ fn each_card_is_measured_under_its_own_name_and_swept() {
     );
     assert_eq!(first["gpu"]["driver"], "CUDA 12.9");
     assert!(cpu["gpu"].is_null() && first["peak_gpu_memory_bytes"].as_u64() > Some(0));
+    assert_eq!(first["paced_while_busy"]["successes"], 1);
     // This driver's green contexts come in pairs of SMs.
     assert_eq!(sizes(&first["sm_sweep"]), [2, 4, 6]);
     assert_eq!(first["sm_sweep"][0]["sm_confinement"], "green context");
@@ -159,12 +161,15 @@ fn a_comparison_gives_ratios_and_keeps_text_as_text() {
     let mut theirs = ours.clone();
     theirs["results"][0]["build_ms"] = json!(1.25);
     theirs["results"][0]["search"] = Value::Null;
+    theirs["results"][0].as_object_mut().unwrap().remove("paced");
+    theirs["workload"]["version"] = json!(1);
     theirs["a_later_key"] = json!(true);
     theirs["host"]["cpu"] = json!("a|b\n# <b>[c](d) *e* \u{1b}[2J");
     let (table, _) = compare(folder.path(), [&ours, &theirs], 0);
     assert_eq!(cells(&table, "Map build"), ["0.500 ms", "1.25 ms (2.50x)"]);
     assert_eq!(cells(&table, "Report"), ["a.json", "b.json"]);
     assert_eq!(cells(&table, "Search with no guess, median")[1], "-");
+    assert_eq!(cells(&table, "Raw sweep at 10 Hz, median")[1], "-");
     assert_eq!(cells(&table, "")[1], r"a\|b \# \<b\>\[c\](d) \*e\*  \[2J");
     assert!(is_png(&folder.path().join("both.png")));
 
@@ -189,6 +194,9 @@ fn reports_of_other_workloads_or_formats_are_refused() {
     io::write_cloud(folder.join("scan.pcd"), &rows.into()).unwrap();
     assert!(refusal(&cpu_report(folder, &OWN_FILES, 0)).contains("(checksum is"));
 
+    let mut later = ours.clone();
+    later["workload"]["version"] = json!(3);
+    assert!(refusal(&later).contains("version is 3, not 2"));
     assert!(refusal(&json!({"bench_format": 2})).contains("update ndt-match"));
     assert!(refusal(&json!({"status": "localized"})).contains("not a benchmark's report"));
     let cloud = bench(folder, &["--compare", "a.json", "map.pcd"]).output().unwrap();

@@ -1,6 +1,6 @@
 //! The conformance suite: holds every back end of the list to the contract in `ndt/engine.rs`.
 //!
-//! The references are the host's voxelizer, downsample and patches, and [`register`] on the `f64` maths.
+//! The references are the host's downsample and patches, and [`register`] on the `f64` maths.
 
 use nalgebra::{Isometry3, Translation3, Vector6};
 
@@ -11,18 +11,17 @@ use crate::base::threads::Threads;
 use crate::common::emulator::Emulator;
 use crate::ndt::cell::{FixedPoint, LEVELS};
 use crate::ndt::correspondence::{Correspondences, LANES};
-use crate::ndt::downsample::downsample;
+use crate::ndt::downsample::{all_points, downsample};
 use crate::ndt::engine::{Engine, Provider, Pyramid, Registrations};
 use crate::ndt::patch::Patches;
 use crate::ndt::plan::{ALL_POINTS, Estimate, MAX_STAGE_POINTS, Plan, Stage};
 use crate::ndt::pose::LocalPose;
-use crate::ndt::reference::{Example, distance};
+use crate::ndt::reference::{Example, distance, parents};
 use crate::ndt::register::register;
 use crate::ndt::scan::{LocalScan, sample_index};
 use crate::ndt::surface_table::SurfaceTable;
 use crate::ndt::symmetric::pack;
 use crate::ndt::voxel::Voxel;
-use crate::ndt::voxelize::{Dropped, parents};
 
 const RESOLUTION_M: f64 = Example::RESOLUTION_M;
 
@@ -53,7 +52,6 @@ macro_rules! suite {
 }
 
 suite!(
-    cells_are_the_hosts_in_any_chunks,
     voxels_are_those_of_the_cells_parents,
     one_step_is_the_references_on_each_level,
     whole_plans_follow_the_reference,
@@ -148,20 +146,6 @@ fn converging(level: usize, points: u32) -> Stage {
     Stage { max_iterations: 30, tolerance_m: 0.005, ..Example::stage(level, points, 0.2) }
 }
 
-fn cells_are_the_hosts_in_any_chunks(subject: &Subject<'_>) {
-    let dropped_m = [[f64::NAN; 3], [0.0; 3], [0.0; 3], [1e15, 0.0, 0.0], [f64::INFINITY; 3]];
-    let map_m = [&dropped_m[..], &subject.example.map_m].concat();
-    for (chunk_rows, expected_rows) in [(map_m.len(), map_m.len() as u64), (7001, 10)] {
-        let mut voxelizer = subject.engine.voxelizer(RESOLUTION_M, expected_rows).unwrap();
-        let mut dropped = Dropped::default();
-        map_m.chunks(chunk_rows).for_each(|chunk| dropped += voxelizer.add(chunk.into()).unwrap());
-        assert_eq!(dropped, Dropped { strays: 1, no_returns: 2 });
-        let mut cells = voxelizer.finish().unwrap().concat();
-        cells.sort();
-        assert!(cells == subject.example.cells());
-    }
-}
-
 fn voxels_are_those_of_the_cells_parents(subject: &Subject<'_>) {
     let (mut cells, quantum_m) = (subject.example.cells(), FixedPoint::quantum_m(RESOLUTION_M));
     for level in 0..LEVELS {
@@ -170,7 +154,7 @@ fn voxels_are_those_of_the_cells_parents(subject: &Subject<'_>) {
         let mut both = [subject.pyramid.voxels(level).unwrap(), expected.collect()];
         both.iter_mut().for_each(|voxels| voxels.sort_by_key(|voxel| voxel.key));
         assert!(!both[0].is_empty() && both[0] == both[1], "level {level}");
-        cells = parents(&[&cells], level, &threads()).concat();
+        cells = parents(&cells, level);
     }
 }
 
@@ -210,15 +194,15 @@ fn a_stage_uses_the_points_that_it_asks_for(subject: &Subject<'_>) {
     for leaf_m in [None, Some(0.0)] {
         let scan = LocalScan::new((&rows).into(), &with_leaf(leaf_m), RESOLUTION_M).unwrap();
         let (downsampled, mut session) =
-            (downsample(&scan), subject.pyramid.session(&scan).unwrap());
-        let available = downsampled.points_m.len() as u32;
+            (downsample(&scan, &threads()), subject.pyramid.session(&scan).unwrap());
+        let available = downsampled.len() as u32;
         assert!((MAX_STAGE_POINTS + 200..rows.len() as u32 - 200).contains(&available));
         for asked in [100, MAX_STAGE_POINTS + 200, ALL_POINTS] {
             let wanted = asked.min(MAX_STAGE_POINTS);
             let sample = (0..wanted).map(|index| sample_index(index, wanted, available) as usize);
             let points_m = match asked {
-                ALL_POINTS => downsampled.all_points_m().to_vec(),
-                _ => sample.map(|row| downsampled.points_m[row]).collect(),
+                ALL_POINTS => all_points(&scan, &downsampled).to_vec(),
+                _ => sample.map(|row| downsampled[row]).collect(),
             };
             let plan = Plan::new([Example::stage(0, asked, 0.2)], 1);
             let found = session.register(&plan, &[subject.seed()]).unwrap().estimates[0];
@@ -282,7 +266,8 @@ fn the_prior_keeps_its_direction(subject: &Subject<'_>) {
 
 /// Rounding can tip a probe to another nearest point or ball, so a few may differ.
 fn each_probe_gets_the_hosts_patch(subject: &Subject<'_>) {
-    let (example, table) = (subject.example, &SurfaceTable::new(&[&subject.example.surfaces()]));
+    let (example, table) =
+        (subject.example, &SurfaceTable::new(&[&subject.example.surfaces()], &threads()));
     let beside = boxplus(&example.map_from_scan, &Vector6::new(2.5, 1.5, 0.0, 0.0, 0.0, 0.2));
     let seeds = [subject.seed(), LocalPose::new(&beside, RESOLUTION_M)];
     let lanes = |vectors: &[Correspondences]| {

@@ -9,7 +9,12 @@ mod cpu;
 mod cuda;
 pub(crate) mod selection;
 
+use std::time::Duration;
+
+use crate::base::cloud::Cloud;
+use crate::base::config::Config;
 use crate::base::device::Device;
+use crate::base::device_points::DevicePoints;
 use crate::base::error::Result;
 use crate::ndt::engine::{MapSize, Provider};
 
@@ -25,6 +30,20 @@ pub fn devices() -> Result<Vec<Device>> {
 /// their driver, and fails as that does.
 pub fn device_count() -> Result<usize> {
     from_all(|provider| Ok(vec![(); provider.device_count()?])).map(|units| units.len())
+}
+
+impl DevicePoints<'_> {
+    /// Copies the points to the host, for the calls that take only [`Points`](crate::Points).
+    pub fn to_cloud(&self) -> Result<Cloud> {
+        download(self, Config::default().gpu_timeout)
+    }
+}
+
+pub(crate) fn download(points: &DevicePoints<'_>, timeout: Duration) -> Result<Cloud> {
+    match points.is_empty() {
+        true => Ok(Vec::<[f32; 3]>::new().into()),
+        false => cuda::download(points, timeout),
+    }
 }
 
 /// A memory budget that holds an ordinary map of this size, and one scan, on any GPU.

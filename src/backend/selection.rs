@@ -56,7 +56,7 @@ impl Engines {
 /// A GPU's engine, or why there is none, and how long that took.
 type Started = (Result<Box<dyn Engine>>, Duration);
 
-/// Engines whose GPU starts on another thread, while the map is read.
+/// Engines whose GPU starts on another thread, while the map is read and voxelized.
 pub(crate) struct PendingEngines {
     engines: Engines,
     thread: Option<Worker<Started>>,
@@ -97,7 +97,7 @@ impl PendingEngines {
         })
     }
 
-    pub(crate) fn wait(&mut self) -> Result<&Engines> {
+    fn wait(&mut self) -> Result<()> {
         let began = Instant::now();
         if let Some(ended) = self.thread.take().and_then(|thread| thread.wait(None)) {
             let gpu;
@@ -111,7 +111,7 @@ impl PendingEngines {
                 Err(error) => self.fall_back(error)?,
             }
         }
-        Ok(&self.engines)
+        Ok(())
     }
 
     fn fall_back(&mut self, error: Error) -> Result<()> {

@@ -3,10 +3,13 @@
 pub(crate) mod alignment;
 pub(crate) mod cloud;
 pub(crate) mod config;
+mod crew;
 pub(crate) mod device;
+pub(crate) mod device_points;
 pub(crate) mod error;
 pub(crate) mod fork;
 pub(crate) mod points;
+pub(crate) mod prefetch;
 pub(crate) mod progress;
 pub(crate) mod quantile;
 pub(crate) mod se3;

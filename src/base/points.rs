@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::base::error::{Error, Result};
+use crate::base::prefetch::prefetch;
 
 /// The type of a coordinate in a [`Points`] buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -113,7 +114,15 @@ impl<'a> Points<'a> {
         }
     }
 
+    /// Asks the cache for `rows`, which need not exist.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, rows: Range<usize>) {
+        let bytes = rows.start.wrapping_mul(self.stride)..rows.end.wrapping_mul(self.stride);
+        bytes.step_by(self.stride.max(64)).for_each(|byte| prefetch(self.bytes, byte));
+    }
+
     /// The rows in `range`, which is clipped to those that exist.
+    #[inline(always)]
     pub(crate) fn rows(&self, range: Range<usize>) -> Self {
         let count = range.end.min(self.count).saturating_sub(range.start);
         let bytes = if count == 0 { &[] } else { &self.bytes[range.start * self.stride..] };
@@ -142,15 +151,17 @@ impl<'a> Points<'a> {
         let done = match (self.scalar, self.stride) {
             (Scalar::F32, 12) => packed!(f32, 12),
             (Scalar::F32, 16) => packed!(f32, 16),
+            (Scalar::F32, 32) => packed!(f32, 32),
             (Scalar::F64, 24) => packed!(f64, 24),
             _ => 0,
         };
-        for (slot, row) in out.iter_mut().zip(0..self.count).skip(done) {
+        for (slot, row) in out.iter_mut().skip(done).zip(done..self.count) {
             *slot = convert(self.at(row));
         }
     }
 
     /// Copies the rows into `out` as floats.
+    #[inline(always)]
     pub(crate) fn copy_to(&self, out: &mut [[f32; 3]]) {
         match (self.scalar, self.stride) {
             (Scalar::F32, 12) => {
@@ -184,5 +195,6 @@ points_from_rows!(f64, Scalar::F64);
 /// Whether a row is a measurement: finite, and not a driver's 0,0,0 for "no return".
 #[inline(always)]
 pub(crate) fn is_return(point: [f64; 3]) -> bool {
-    point.iter().all(|value| value.is_finite()) && point != [0.0; 3]
+    let [x, y, z] = point;
+    x.is_finite() & y.is_finite() & z.is_finite() & ((x != 0.0) | (y != 0.0) | (z != 0.0))
 }

@@ -1,17 +1,11 @@
 //! The host threads that a matcher may use.
 
-use std::cell::Cell;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
 
+use crate::base::crew::Crew;
+pub(crate) use crate::base::crew::{lock, seat};
 use crate::base::error::{Error, Result};
 use crate::base::fork::Process;
-
-/// How long a caller spins for the last pieces before it sleeps.
-const SPIN: Duration = Duration::from_micros(200);
-/// How long a thread of the pool stays awake with nothing to do.
-const LINGER: Duration = Duration::from_micros(400);
 
 /// A pool of our own, or the calling thread alone.
 ///
@@ -22,6 +16,7 @@ pub(crate) struct Threads(Option<Arc<Pool>>);
 struct Pool {
     /// Present until it is dropped.
     rayon: Option<rayon::ThreadPool>,
+    crew: Arc<Crew>,
     process: Process,
 }
 
@@ -43,7 +38,8 @@ impl Threads {
         }
         let builder = rayon::ThreadPoolBuilder::new().num_threads(count);
         let pool = builder.thread_name(|index| format!("ndt-match-{index}")).build();
-        let owned = |pool| Arc::new(Pool { rayon: Some(pool), process: Process::current() });
+        let crew = Arc::new(Crew::new(count));
+        let owned = |pool| Arc::new(Pool { rayon: Some(pool), crew, process: Process::current() });
         pool.map(|pool| Self(Some(owned(pool)))).map_err(|error| {
             Error::Invalid(format!("could not start {count} threads ({error}); ask for fewer"))
         })
@@ -59,7 +55,7 @@ impl Threads {
     /// The pool, if the caller may wait for it. A forked child has none of its threads. A worker of
     /// another pool would run its own queued jobs while it waits, under whatever lock it holds.
     pub(crate) fn pool(&self) -> Option<&rayon::ThreadPool> {
-        let Pool { rayon: pool, process } = self.0.as_deref()?;
+        let Pool { rayon: pool, process, .. } = self.0.as_deref()?;
         pool.as_ref().filter(|pool| {
             pool.current_thread_index() == rayon::current_thread_index() && !process.is_forked()
         })
@@ -71,6 +67,17 @@ impl Threads {
         if enough { self } else { &ALONE }
     }
 
+    /// Starts to wake up to `count` threads, for work that is about to come.
+    pub(crate) fn wake(&self, count: usize) {
+        if let Some((crew, pool)) = self.only_if(count > 1).crew() {
+            crew.wake(pool, count);
+        }
+    }
+
+    fn crew(&self) -> Option<(&Arc<Crew>, &rayon::ThreadPool)> {
+        Some((&self.0.as_ref()?.crew, self.pool()?))
+    }
+
     /// `work` on each item, with the results in the items' order.
     pub(crate) fn map<T: Send, R: Send>(
         &self,
@@ -78,87 +85,16 @@ impl Threads {
         work: impl Fn(T) -> R + Send + Sync,
     ) -> Vec<R> {
         let items: Vec<T> = items.into_iter().collect();
-        let Some(pool) = self.only_if(items.len() > 1).pool() else {
+        let Some((crew, pool)) = self.only_if(items.len() > 1).crew() else {
             return items.into_iter().map(work).collect();
         };
         let slots: Vec<_> = items.into_iter().map(|item| Mutex::new((Some(item), None))).collect();
-        for_each_index(pool, slots.len(), &|index| {
+        crew.run(pool, slots.len(), &|index| {
             let slot = &mut *lock(&slots[index]);
             slot.1 = slot.0.take().map(&work);
         });
         slots.iter().filter_map(|slot| lock(slot).1.take()).collect()
     }
-}
-
-/// Not generic, so that rayon's machinery is compiled once.
-fn for_each_index(pool: &rayon::ThreadPool, count: usize, work: &(dyn Fn(usize) + Sync)) {
-    let spare_threads = (count.min(pool.current_num_threads()) - 1).into();
-    let queue = WorkQueue { work, count, next: 0.into(), spare_threads, helping: 0.into() };
-    pool.in_place_scope(|scope| {
-        queue.take(scope);
-        // The scope would put an outside thread to sleep, and waking takes longer than a piece.
-        let (began, is_outside) = (Instant::now(), pool.current_thread_index().is_none());
-        while is_outside && queue.helping.load(Relaxed) > 0 && began.elapsed() < SPIN {
-            std::hint::spin_loop();
-        }
-    });
-}
-
-/// A fork-join queue. The caller works on it too, so that no item waits for a thread to wake.
-struct WorkQueue<'a> {
-    work: &'a (dyn Fn(usize) + Sync),
-    count: usize,
-    next: AtomicUsize,
-    spare_threads: AtomicUsize,
-    helping: AtomicUsize,
-}
-
-impl WorkQueue<'_> {
-    /// Takes items until none is left. Each worker first wakes two more, since a wake-up is slow
-    /// for the thread that makes it.
-    fn take<'s>(&'s self, scope: &rayon::Scope<'s>) {
-        let enlist = || {
-            self.spare_threads.fetch_update(Relaxed, Relaxed, |spare| spare.checked_sub(1)).is_ok()
-        };
-        for _ in 0..2 {
-            if self.next.load(Relaxed) + 1 < self.count && enlist() {
-                self.helping.fetch_add(1, Relaxed);
-                scope.spawn(|scope| self.help(scope));
-            }
-        }
-        let indices = std::iter::repeat_with(|| self.next.fetch_add(1, Relaxed));
-        indices.take_while(|&index| index < self.count).for_each(self.work);
-    }
-
-    fn help<'s>(&'s self, scope: &rayon::Scope<'s>) {
-        let was_busy = IS_BUSY.replace(true);
-        self.take(scope);
-        IS_BUSY.set(was_busy);
-        self.helping.fetch_sub(1, Relaxed);
-        if !was_busy {
-            rayon::spawn(linger);
-        }
-    }
-}
-
-thread_local! {
-    /// Whether this thread of a pool is inside a job, which lingering would hold up.
-    static IS_BUSY: Cell<bool> = const { Cell::new(false) };
-}
-
-/// Busy-waits for the next pass, which usually follows at once.
-fn linger() {
-    if IS_BUSY.replace(true) {
-        return;
-    }
-    let mut idle_since = Instant::now();
-    while idle_since.elapsed() < LINGER {
-        match rayon::yield_now() {
-            Some(rayon::Yield::Executed) => idle_since = Instant::now(),
-            _ => std::thread::yield_now(),
-        }
-    }
-    IS_BUSY.set(false);
 }
 
 /// How many CPU threads a matcher takes by default: one a core, or fewer under `ulimit -v`.
@@ -176,7 +112,35 @@ fn affordable_threads() -> Option<usize> {
     Some((bytes / (512 << 20)).max(1))
 }
 
-/// Locks a mutex whose data stays sound even if another thread panicked while holding it.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nested_passes_of_several_callers_do_each_item_once() {
+        let threads = Threads::new(Some(5)).unwrap();
+        let sums = |count: usize| {
+            threads.map(0..count, |n| threads.map(0..n, |it| it).iter().sum::<usize>())
+        };
+        std::thread::scope(|scope| {
+            for _ in 0..3 {
+                scope.spawn(|| {
+                    for count in (0..300).map(|round| round % 23) {
+                        let expected =
+                            Vec::from_iter((0..count).map(|n: usize| n * n.saturating_sub(1) / 2));
+                        assert_eq!(sums(count), expected);
+                    }
+                });
+            }
+        });
+    }
+
+    #[test]
+    fn every_seat_is_filled_and_a_helpers_panic_reaches_the_caller() {
+        let (threads, all_in) = (Threads::new(Some(6)).unwrap(), std::sync::Barrier::new(6));
+        let meet = |_| (all_in.wait(), seat()).1;
+        let failing = || threads.map(0..6, |item| assert_eq!(meet(item), 0));
+        assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(failing)).is_err());
+        assert_eq!(threads.map(0..6, meet), [0, 1, 2, 3, 4, 5]);
+    }
 }

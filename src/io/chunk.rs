@@ -26,6 +26,11 @@ pub(super) trait Decoder: Send {
     fn unpacks_ahead(&self) -> bool {
         false
     }
+
+    /// Whether reading it again is sooner than keeping a copy.
+    fn is_raw(&self) -> bool {
+        false
+    }
 }
 
 /// Where the coordinates lie in undecoded records.

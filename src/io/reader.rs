@@ -168,6 +168,11 @@ impl CloudReader {
         self.opened.unit
     }
 
+    /// Whether its records need no decoding.
+    pub(crate) fn is_raw(&self) -> bool {
+        self.opened.decoder.is_raw()
+    }
+
     /// Of the rows so far.
     pub(crate) fn left_out(&self) -> LeftOut {
         self.chunk.left_out

@@ -93,4 +93,8 @@ impl Decoder for Records {
         self.layout.unpack(bytes / stride, chunk);
         Ok(())
     }
+
+    fn is_raw(&self) -> bool {
+        true
+    }
 }

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use nalgebra::{Isometry3, Vector3};
 
-use super::beam_search::{BeamSearch, TOP_LEVEL};
+use super::beam_search::{BeamSearch, TOP_LEVEL, Width};
 use super::degeneracy::Freedom;
 use super::finalists::{self, FINALISTS, SLIDE_M, SLIDE_RAD};
 use super::fit::PROBES;
@@ -14,6 +14,7 @@ use super::multi_start::{MultiStart, PROMOTED, is_within};
 use super::pacer::Pacer;
 use super::parameters::Parameters;
 use super::prior::Prior;
+use super::rehearsal::rehearse;
 use super::schedule::Schedule;
 use super::seeds;
 use super::verdict::Trial;
@@ -110,6 +111,7 @@ impl<'a> Aligner<'a> {
 
     fn register(&mut self, guess: &Pose) -> Result<First> {
         let plan = self.starts.schedule.coarse_to_fine().with_probes(PROBES);
+        self.starts.registrar.session.while_waiting(rehearse);
         self.starts.registrar.hypotheses(plan, &[*guess], |_| true).map(First)
     }
 
@@ -195,9 +197,9 @@ impl<'a> Aligner<'a> {
         let seeds = seeds::grid(&trial.prior.centre, self.starts.schedule.resolution_m);
         let seeds = self.starts.affordable(seeds, f64::INFINITY, trial);
         let is_allowed = |pose: &Pose| is_within(trial, pose, f64::INFINITY);
-        let mut beam = BeamSearch::new(self.starts.schedule, TOP_LEVEL, &is_allowed);
+        let mut beam = BeamSearch::new(self.starts.schedule, TOP_LEVEL, Width::Wide, &is_allowed);
         beam.run(&mut self.starts.registrar, &seeds)?;
-        let poses = beam.best_poses(2 * PROMOTED);
+        let poses = beam.best_poses(2 * PROMOTED, 0.0);
         self.starts.promote(0, &poses, trial)
     }
 

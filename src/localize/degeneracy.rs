@@ -51,8 +51,8 @@ impl Freedom {
 
     /// `pose`, put exactly back at `seed` on those axes.
     pub(super) fn kept(self, pose: &Isometry3<f64>, seed: &Isometry3<f64>) -> Isometry3<f64> {
-        let moved = boxminus(pose, seed).component_mul(&self.held().map(|held| 1.0 - held));
-        if self.is_planar { boxplus(seed, &moved) } else { *pose }
+        let moved = || boxminus(pose, seed).component_mul(&self.held().map(|held| 1.0 - held));
+        if self.is_planar { boxplus(seed, &moved()) } else { *pose }
     }
 }
 

@@ -55,45 +55,53 @@ pub(super) struct Optimum {
 }
 
 impl Registrar<'_> {
+    /// Gives `take` each seed's optimum, with its correspondences if the plan has probes.
+    fn register_into(
+        &mut self,
+        plan: Plan,
+        seeds: &[Isometry3<f64>],
+        mut take: impl FnMut(Optimum, Vec<Correspondences>),
+    ) -> Result<()> {
+        let Self { resolution_m, freedom, .. } = *self;
+        let mut at_once = |seeds: &[Isometry3<f64>]| {
+            let local = Vec::from_iter(seeds.iter().map(|seed| LocalPose::new(seed, resolution_m)));
+            let ended =
+                self.session.register(&plan.with_prior(freedom.prior_information()), &local)?;
+            let mut correspondences = ended.correspondences.into_iter();
+            for (estimate, seed) in ended.estimates.iter().zip(seeds) {
+                // A pose that has not moved keeps its `f64` digits.
+                let pose = match estimate.score > 0.0 {
+                    true => freedom.kept(&estimate.pose.map_from_scan(resolution_m), seed),
+                    false => *seed,
+                };
+                let optimum =
+                    Optimum { pose, ndt_score: estimate.score, iterations: estimate.iterations };
+                take(optimum, correspondences.next().unwrap_or_default());
+            }
+            Ok(())
+        };
+        match self.pacer {
+            Some(pacer) => pacer.slices(&plan, seeds, at_once),
+            None if seeds.is_empty() => Ok(()),
+            None => at_once(seeds),
+        }
+    }
+
     fn register(
         &mut self,
         plan: Plan,
         seeds: &[Isometry3<f64>],
     ) -> Result<Vec<(Optimum, Vec<Correspondences>)>> {
-        let Some(pacer) = self.pacer else { return self.register_at_once(plan, seeds) };
         let mut ended = Vec::with_capacity(seeds.len());
-        pacer.slices(&plan, seeds, |seeds| {
-            self.register_at_once(plan, seeds).map(|more| ended.extend(more))
-        })?;
+        self.register_into(plan, seeds, |optimum, vectors| ended.push((optimum, vectors)))?;
         Ok(ended)
-    }
-
-    fn register_at_once(
-        &mut self,
-        plan: Plan,
-        seeds: &[Isometry3<f64>],
-    ) -> Result<Vec<(Optimum, Vec<Correspondences>)>> {
-        let local: Vec<_> =
-            seeds.iter().map(|seed| LocalPose::new(seed, self.resolution_m)).collect();
-        let ended =
-            self.session.register(&plan.with_prior(self.freedom.prior_information()), &local)?;
-        let optima = ended.estimates.iter().zip(seeds).map(|(estimate, seed)| Optimum {
-            // A pose that has not moved keeps its `f64` digits.
-            pose: match estimate.score > 0.0 {
-                true => self.freedom.kept(&estimate.pose.map_from_scan(self.resolution_m), seed),
-                false => *seed,
-            },
-            ndt_score: estimate.score,
-            iterations: estimate.iterations,
-        });
-        Ok(optima
-            .zip(ended.correspondences.into_iter().chain(std::iter::repeat(Vec::new())))
-            .collect())
     }
 
     /// NDT alone, from each seed.
     pub(super) fn optima(&mut self, plan: Plan, seeds: &[Isometry3<f64>]) -> Result<Vec<Optimum>> {
-        Ok(self.register(plan, seeds)?.into_iter().map(|(optimum, _)| optimum).collect())
+        let mut optima = Vec::with_capacity(seeds.len());
+        self.register_into(plan, seeds, |optimum, _| optima.push(optimum))?;
+        Ok(optima)
     }
 
     /// NDT from each seed, and then point-to-plane steps on the plan's probes. A fit that is not
@@ -121,6 +129,9 @@ impl Registrar<'_> {
             let moving =
                 all.iter_mut().filter(|(it, _)| !it.is_settled(self.resolution_m) && is_worth(it));
             let moving: Vec<_> = moving.collect();
+            if moving.is_empty() {
+                break;
+            }
             let poses: Vec<_> = moving.iter().map(|(it, _)| it.map_from_pivot).collect();
             for ((old, steps), (optimum, vectors)) in
                 moving.into_iter().zip(self.register(probing(plan.probes()), &poses)?)

@@ -15,6 +15,8 @@ use crate::ndt::plan::Plan;
 const SLICE_S: [f64; 2] = [0.000_25, 0.05];
 /// A slice is aimed at this share of the time left, since seeds differ in cost several times over.
 const SLICE_SHARE: f64 = 0.125;
+/// The most seeds of a slice, whose poses then stay in the cache.
+const SLICE_SEEDS: usize = 4096;
 /// Steps of under a microsecond between two looks at the clock.
 const TICKS: u32 = 1024;
 /// What a slow core takes for a seed's registration, and for its probes. Only a first slice goes by it.
@@ -92,7 +94,8 @@ impl<'a> Pacer<'a> {
         while !seeds.is_empty() {
             self.check()?;
             let (began, slice) = (Instant::now(), self.slice_s() / known[index].1);
-            let (slice, rest) = seeds.split_at((slice as usize).clamp(1, seeds.len()));
+            let (slice, rest) =
+                seeds.split_at((slice as usize).clamp(1, seeds.len().min(SLICE_SEEDS)));
             work(slice)?;
             (known[index].1, seeds) = (began.elapsed().as_secs_f64() / slice.len() as f64, rest);
         }

@@ -121,6 +121,9 @@ impl Prior {
     /// Whether registration from `seed` could end where the prior allows, if it moves by `slack_m`
     /// and by the step between two headings.
     pub(super) fn may_reach(&self, seed: &Isometry3<f64>, slack_m: f64) -> bool {
+        if self.surprise(seed, &Parameters::FITTED) < f64::INFINITY {
+            return true;
+        }
         let mut xi = boxminus(seed, &self.centre);
         for (first, slack) in [(0, slack_m), (3, PI / 8.0)] {
             let mut part = xi.fixed_rows_mut::<3>(first);

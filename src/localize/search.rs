@@ -1,14 +1,13 @@
 //! Global localization with no initial guess: a beam search from seeds all over the map.
 
-use std::collections::BTreeMap;
-
 use nalgebra::{Isometry3, Translation3, UnitQuaternion, Vector2, Vector3};
 
 use super::align::Aligner;
-use super::beam_search::{BeamSearch, HEADINGS, TOP_LEVEL};
+use super::beam_search::{BeamSearch, HEADINGS, TOP_LEVEL, Width};
 use super::degeneracy::Freedom;
 use super::finalists;
 use super::fit::PROBES;
+use super::floors::{floors, height_m, space};
 use super::hypothesis::{Hypothesis, Optimum};
 use super::pacer::Pacer;
 use super::parameters::Parameters;
@@ -17,10 +16,8 @@ use super::seeds::headings;
 use super::verdict::Trial;
 use crate::base::error::Result;
 use crate::base::quantile::quantile;
-use crate::ndt::cell::{Cell, FixedPoint};
-use crate::ndt::key_table::KeyTable;
+use crate::ndt::cell::Cell;
 use crate::ndt::scan::LocalScan;
-use crate::ndt::voxel::MIN_POINTS;
 
 /// Positions whose seeds compete in one beam.
 const BATCH_POSITIONS: usize = 2048;
@@ -31,11 +28,29 @@ const NEAR_CELLS: f64 = 15.0;
 /// The hypotheses that one view of the map puts forward.
 const FINALISTS: usize = 48;
 
+/// No more positions than this get a wide beam at once.
+const FEW_POSITIONS: usize = 64;
+/// A place looks like the best if it has this share of its NDT score.
+const LOOK_ALIKE_SHARE: f32 = 0.7;
+/// It is its twin if its log likelihood is within this.
+const TWIN_NATS: f64 = 2.0;
+
+/// A search goes over its area up to three times.
+#[derive(Clone, Copy, PartialEq)]
+enum Pass {
+    Quick,
+    Thorough,
+    UpsideDown,
+}
+
 /// One search: where it looks, and the best hypotheses so far.
 pub(crate) struct Search {
     pub prior: Prior,
     resolution_m: f64,
     top_level: u32,
+    pass: Pass,
+    /// Whether the quick pass has used a narrow beam.
+    has_pruned: bool,
     /// The sensor's attitude, but for its heading.
     tilt: UnitQuaternion<f64>,
     /// The pivot above the floor.
@@ -53,6 +68,7 @@ impl Search {
         scan: &LocalScan<'_>,
         prior: Prior,
         keeps_height: bool,
+        may_prune: bool,
         resolution_m: f64,
     ) -> Self {
         let tilt = prior.centre.rotation;
@@ -67,6 +83,8 @@ impl Search {
             } else {
                 1
             },
+            pass: if may_prune { Pass::Quick } else { Pass::Thorough },
+            has_pruned: false,
             prior,
             resolution_m,
             tilt,
@@ -78,22 +96,49 @@ impl Search {
         }
     }
 
-    /// Makes the next seeds those of a sensor that hangs upside down. False if the prior rules that
-    /// out, it has been tried, or there is a clear fit, whose own flips will be tried anyway.
-    pub(crate) fn turn_over(&mut self, scan: &LocalScan<'_>) -> bool {
-        let parameters = &Parameters::FITTED;
-        let is_clear = |best: &Hypothesis| {
-            best.is_clear()
-                && best.fit.score(parameters)
-                    >= parameters.chance_score + 1.5 * parameters.widest_margin()
-        };
-        let is_next = self.prior.allows_upside_down()
-            && !scan.is_flat
-            && self.tilt == self.prior.centre.rotation
-            && !self.hypotheses.first().is_some_and(is_clear);
+    /// The most times that it has yet to go over its area.
+    pub(crate) fn passes(&self) -> usize {
+        1 + usize::from(self.pass == Pass::Quick) + usize::from(self.prior.allows_upside_down())
+    }
+
+    /// Starts the next pass, if there is a need. The flips of a clear fit will be tried anyway.
+    pub(crate) fn go_on(&mut self, scan: &LocalScan<'_>) -> bool {
+        if self.pass == Pass::Quick && self.has_pruned && !self.is_settled() {
+            (self.pass, self.seed_count) = (Pass::Thorough, 0);
+            return true;
+        }
+        let may_hang =
+            self.pass != Pass::UpsideDown && self.prior.allows_upside_down() && !scan.is_flat;
+        let is_next = may_hang && !self.is_clear(1.5);
+        self.pass = Pass::UpsideDown;
         self.tilt = UnitQuaternion::from_euler_angles(std::f64::consts::PI, 0.0, 0.0);
         self.height_m = height_m(scan, &self.tilt);
         is_next
+    }
+
+    /// Whether the best fit is clear, and beats chance by this many margins.
+    fn is_clear(&self, margins: f64) -> bool {
+        let parameters = &Parameters::FITTED;
+        let least = parameters.chance_score + margins * parameters.widest_margin();
+        self.hypotheses
+            .first()
+            .is_some_and(|best| best.is_clear() && best.fit.score(parameters) >= least)
+    }
+
+    /// Whether a wide beam would change nothing: the best has no look-alike, or has a twin and is
+    /// refused anyway. Where a narrow beam finds poorer look-alikes, it may have missed a rival.
+    fn is_settled(&self) -> bool {
+        let (Some(best), parameters) = (self.hypotheses.first(), &Parameters::FITTED) else {
+            return false;
+        };
+        let others = || {
+            self.hypotheses.iter().filter(|it| best.excludes(&it.map_from_pivot, self.prior.unit_m))
+        };
+        let is_alike = |it: &Hypothesis| it.ndt_score >= LOOK_ALIKE_SHARE * best.ndt_score;
+        let is_twin = |it: &Hypothesis| {
+            best.fit.log_likelihood(parameters) - it.fit.log_likelihood(parameters) < TWIN_NATS
+        };
+        self.is_clear(1.0) && !others().any(is_alike) || self.is_clear(1.5) && others().any(is_twin)
     }
 
     fn spacing_m(&self) -> f64 {
@@ -122,48 +167,14 @@ impl Search {
         let centre_m = |column: [i32; 2]| {
             Vector2::from(column).map(|index| (f64::from(index) + 0.5) * spacing_m)
         };
-        // Each column's cells: their heights, and whether they are horizontal planes.
-        let mut columns = KeyTable::<([i32; 2], Vec<(f64, bool)>)>::default();
-        for cell in cells.iter().copied().flatten().filter(|cell| cell.count >= MIN_POINTS) {
-            pacer.tick()?;
-            let column = [cell.key[0] >> self.top_level, cell.key[1] >> self.top_level];
-            if self.is_in_area(&centre_m(column).push(0.0), 3.0 * spacing_m) {
-                let (mean_m, [xx, _, _, yy, _, zz]) =
-                    cell.statistics(FixedPoint::quantum_m(resolution_m));
-                let height_m = f64::from(cell.key[2]) * resolution_m + mean_m[2];
-                columns
-                    .entry([column[0], column[1], 0], || (column, Vec::new()))
-                    .1
-                    .push((height_m, zz < 0.05 * xx.min(yy)));
-            }
-        }
-        let mut around = BTreeMap::<[i32; 2], Vec<f64>>::new();
-        for (column, cells) in &mut columns.values {
-            pacer.tick()?;
-            cells.sort_by(|a, b| a.0.total_cmp(&b.0));
-            let floors_m = cells
-                .iter()
-                .enumerate()
-                .filter(|(index, cell)| *index == 0 || cell.1)
-                .map(|(_, cell)| cell.0);
-            let floors_m = spaced(floors_m, resolution_m);
-            for offset in [[0, 0], [-1, 0], [1, 0], [0, -1], [0, 1]] {
-                around
-                    .entry([column[0] + offset[0], column[1] + offset[1]])
-                    .or_default()
-                    .extend(&floors_m);
-            }
-        }
+        let is_near = |column| self.is_in_area(&centre_m(column).push(0.0), 3.0 * spacing_m);
         let mut positions = Vec::from_iter(self.area().map(|(centre_m, _)| centre_m));
-        for (column, mut floors_m) in around {
+        for (column, mut floors_m) in floors(cells, resolution_m, self.top_level, is_near, pacer)? {
             pacer.tick()?;
-            floors_m.sort_by(f64::total_cmp);
-            let heights_m = match self.keeps_height {
-                true => vec![self.prior.centre.translation.z],
-                false => {
-                    spaced(floors_m.iter().map(|floor_m| floor_m + self.height_m), 0.75 * spacing_m)
-                }
-            };
+            space(&mut floors_m, 0.75 * spacing_m);
+            floors_m.iter_mut().for_each(|floor_m| *floor_m += self.height_m);
+            let heights_m =
+                if self.keeps_height { vec![self.prior.centre.translation.z] } else { floors_m };
             let above = heights_m.iter().map(|&height_m| centre_m(column).push(height_m));
             positions.extend(above.filter(|position_m| self.is_in_area(position_m, spacing_m)));
         }
@@ -178,13 +189,19 @@ impl Search {
         pacer: &Pacer<'_>,
     ) -> Result<()> {
         let is_allowed = |pose: &Isometry3<f64>| self.prior.may_reach(pose, self.resolution_m);
-        let mut beam = BeamSearch::new(aligner.starts.schedule, self.top_level, &is_allowed);
+        let is_narrow = self.pass == Pass::Quick && positions.len() > FEW_POSITIONS;
+        let width = if is_narrow { Width::Narrow } else { Width::Wide };
+        self.has_pruned |= is_narrow;
+        let mut beam = BeamSearch::new(aligner.starts.schedule, self.top_level, width, &is_allowed);
+        let at_origin = Isometry3::from_parts(Translation3::identity(), self.tilt);
+        let turned = Vec::from_iter(headings(at_origin));
         for (batch, positions_m) in positions.chunks(BATCH_POSITIONS).enumerate() {
             pacer.set_done((batch * BATCH_POSITIONS) as f64 / positions.len() as f64);
             let mut seeds = Vec::with_capacity(positions_m.len() * HEADINGS);
             for &position_m in positions_m {
-                let pose = Isometry3::from_parts(Translation3::from(position_m), self.tilt);
-                for seed in headings(pose) {
+                for seed in
+                    turned.iter().map(|it| Isometry3::from_parts(position_m.into(), it.rotation))
+                {
                     pacer.tick()?;
                     seeds.extend(self.prior.may_reach(&seed, self.spacing_m()).then_some(seed));
                 }
@@ -193,7 +210,7 @@ impl Search {
             self.seed_count = self.seed_count.saturating_add(seeds.len() as u32);
             self.leader = beam.leader().or(self.leader);
         }
-        let finalists = beam.best_poses(FINALISTS);
+        let finalists = beam.best_poses(FINALISTS, if is_narrow { LOOK_ALIKE_SHARE } else { 0.0 });
         let plan = aligner.starts.schedule.coarse(0).with_probes(PROBES);
         self.hypotheses.extend(aligner.starts.registrar.hypotheses(
             plan,
@@ -263,20 +280,4 @@ impl Search {
         trial.restarts = trial.restarts.saturating_add(self.seed_count);
         finalists::finish(&mut aligner.starts.registrar, trial)
     }
-}
-
-/// The pivot above the floor, which is the 5th percentile of height among the nearer half of the
-/// points. An error of tilt would lower the far ones.
-fn height_m(scan: &LocalScan<'_>, tilt: &UnitQuaternion<f64>) -> f64 {
-    let points_m: Vec<_> = scan.sample(2048).map(|point_m| tilt * point_m).collect();
-    let near_m = quantile(points_m.iter().map(|point_m| point_m.xy().norm()), 0.5).unwrap_or(0.0);
-    let near = points_m.iter().filter(|point_m| point_m.xy().norm() <= near_m);
-    -quantile(near.map(|point_m| point_m.z), 0.05).unwrap_or(0.0)
-}
-
-/// Those of the rising `heights_m` that are at least `gap_m` above the last one kept.
-fn spaced(heights_m: impl Iterator<Item = f64>, gap_m: f64) -> Vec<f64> {
-    let mut heights_m: Vec<_> = heights_m.collect();
-    heights_m.dedup_by(|height_m, kept_m| *height_m - *kept_m < gap_m);
-    heights_m
 }

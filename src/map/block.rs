@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::ndt::cell::{Cell, Key};
-use crate::ndt::engine::MapSize;
-use crate::ndt::surface_points::CellPoints;
+use crate::ndt::cell::Key;
+use crate::ndt::voxelize::Group;
 
 /// Wider than a cell of the top level, so that no window cuts one.
 const BLOCK_BITS: u32 = 5;
@@ -13,29 +12,6 @@ const BLOCK_BITS: u32 = 5;
 /// A block's index along x and y.
 pub(crate) type Block = [i32; 2];
 pub(crate) type Blocks = BTreeMap<Block, Arc<Group>>;
-
-/// A part of a map that versions and views share. In a block, both lists have the same keys.
-#[derive(Default)]
-pub(crate) struct Group {
-    pub cells: Vec<Cell>,
-    pub surfaces: Vec<CellPoints>,
-}
-
-impl Group {
-    /// Groups of any keys, as a voxelizer and a thinner leave them.
-    pub(crate) fn unsorted(
-        cells: Vec<Vec<Cell>>,
-        surfaces: Vec<Vec<CellPoints>>,
-    ) -> Vec<Arc<Self>> {
-        let cells = cells.into_iter().map(|cells| Self { cells, ..Self::default() });
-        let surfaces = surfaces.into_iter().map(|surfaces| Self { surfaces, ..Self::default() });
-        cells.chain(surfaces).map(Arc::new).collect()
-    }
-
-    pub(crate) fn size(&self) -> MapSize {
-        MapSize::of(&[&self.cells], &[&self.surfaces])
-    }
-}
 
 pub(crate) fn block_of(key: Key) -> Block {
     [key[0] >> BLOCK_BITS, key[1] >> BLOCK_BITS]
@@ -52,11 +28,10 @@ pub(crate) fn block_at(xy_m: [f64; 2], resolution_m: f64) -> Block {
 pub(crate) fn into_blocks(groups: &[Arc<Group>]) -> Blocks {
     let mut blocks = BTreeMap::<Block, Group>::new();
     for group in groups {
-        for cell in &group.cells {
-            blocks.entry(block_of(cell.key)).or_default().cells.push(*cell);
-        }
-        for surface in &group.surfaces {
-            blocks.entry(block_of(surface.key)).or_default().surfaces.push(surface.clone());
+        for (cell, surface) in group.cells.iter().zip(&group.surfaces) {
+            let block = blocks.entry(block_of(cell.key)).or_default();
+            block.cells.push(*cell);
+            block.surfaces.push(surface.clone());
         }
     }
     let share = |(block, mut group): (Block, Group)| {

@@ -6,14 +6,14 @@ use super::tiled_map::TiledMap;
 use crate::base::config::RESOLUTIONS_M;
 use crate::base::points::Points;
 use crate::base::threads::Threads;
-use crate::ndt::cell::{Cell, FixedPoint, Key, hash};
+use crate::ndt::cell::{Cell, Key, hash};
 use crate::ndt::key_table::KeyTable;
+use crate::ndt::partition::{BATCH_ROWS, Partition, SHARDS};
 use crate::ndt::voxel::MIN_POINTS;
 
 /// A histogram counts in cells of one size, at first 1 m, and chooses among that and its doublings.
 const DOUBLINGS: u32 = 3;
 const MAX_CELLS: usize = 65_536;
-const PIECE_POINTS: usize = 16_384;
 /// The finest resolution is chosen whose voxels hold this share of the points that the coarsest's do.
 const COVERAGE: f64 = 0.9;
 /// Each doubling needs this much less: a sparse fringe is not worth coarse voxels everywhere.
@@ -28,12 +28,14 @@ const FEW_VOXELS: u64 = 100;
 struct Counts(KeyTable<(Key, u64)>);
 
 impl Counts {
+    #[inline(always)]
     fn add(&mut self, key: Key, count: u64) {
         self.0.entry(key, || (key, 0)).1 += count;
     }
 
     fn from_pairs(pairs: impl Iterator<Item = (Key, u64)>) -> Self {
-        let mut counts = Self::default();
+        let mut counts =
+            Self(KeyTable::with_capacity(pairs.size_hint().1.unwrap_or(0).min(MAX_CELLS)));
         pairs.for_each(|(key, count)| counts.add(key, count));
         counts
     }
@@ -57,55 +59,84 @@ impl Counts {
 /// of points alone, not on their order or on how they are chunked.
 pub(crate) struct OccupancyHistogram {
     size_m: f64,
-    counts: Counts,
+    /// A coarsest column lies in one shard.
+    shards: Vec<Counts>,
     /// One column in two to this power is counted.
     halvings: u32,
+    partition: Partition,
 }
 
 impl OccupancyHistogram {
     pub(crate) fn new(size_m: f64) -> Self {
-        Self { size_m, counts: Counts::default(), halvings: 0 }
+        let shards = (0..SHARDS).map(|_| Counts::default()).collect();
+        Self { size_m, shards, halvings: 0, partition: Partition::default() }
     }
 
-    fn is_counted(key: Key, halvings: u32) -> bool {
-        hash([key[0] >> DOUBLINGS, key[1] >> DOUBLINGS, 1]).leading_zeros() >= halvings
+    /// A cell's shard, or none of them if its column is not counted.
+    #[inline(always)]
+    fn shard_of(key: Key, halvings: u32) -> u32 {
+        let column = hash([key[0] >> DOUBLINGS, key[1] >> DOUBLINGS, 1]);
+        if column <= u32::MAX >> halvings { column % SHARDS as u32 } else { u32::MAX }
+    }
+
+    /// The rows in columns that are counted, which costs less than sorting all into shards.
+    fn counted_rows(points: Points<'_>, size_m: f64, halvings: u32) -> Vec<[f64; 3]> {
+        let (mut is_counted, per_m) = (vec![false; points.len()], 1.0 / size_m);
+        // Added to 1.5 x 2⁵², a whole number is the sum's low bits: quicker than a checked cast.
+        let index =
+            |value_m: f64| ((value_m * per_m).floor() + 6_755_399_441_055_744.0).to_bits() as i32;
+        fearless_simd::dispatch!(fearless_simd::Level::new(), _ => {
+            points.map_into(&mut is_counted, #[inline(always)] |[x, y, _]| {
+                Self::shard_of([index(x), index(y), 0], halvings) != u32::MAX
+            })
+        });
+        memchr::memchr_iter(1, bytemuck::cast_slice(&is_counted))
+            .map(|row| points.at(row))
+            .collect()
     }
 
     pub(crate) fn add(&mut self, points: Points<'_>, threads: &Threads) {
-        for batch in points.chunks(4 * threads.count() * PIECE_POINTS) {
-            let (halvings, quanta_per_m) = (self.halvings, FixedPoint::quanta_per_m(self.size_m));
-            let pieces = threads.map(batch.chunks(PIECE_POINTS), |piece| {
-                let cells = piece
-                    .iter()
-                    .filter_map(|point_m| FixedPoint::new(point_m, quanta_per_m).split());
-                Counts::from_pairs(
-                    cells
-                        .filter(|(key, _)| Self::is_counted(*key, halvings))
-                        .map(|(key, _)| (key, 1)),
-                )
+        // Smaller batches are sooner told which columns to pass over.
+        for batch in points.chunks(BATCH_ROWS / 2) {
+            let Self { halvings, size_m, .. } = *self;
+            let select = |piece: Points<'_>| {
+                (halvings > 0).then(|| Self::counted_rows(piece, size_m, halvings))
+            };
+            self.partition
+                .fill(batch, size_m, threads, select, |key| Self::shard_of(key, halvings));
+            let threads = threads.only_if(self.partition.is_large());
+            threads.map(self.shards.iter_mut().enumerate(), |(shard, counts)| {
+                for points in self.partition.shard(shard) {
+                    points.iter().for_each(|point| counts.add(point.key(), 1));
+                }
             });
-            for (key, count) in pieces.into_iter().flat_map(|piece| piece.0.values) {
-                self.counts.add(key, count);
-            }
-            while self.counts.0.values.len() > MAX_CELLS && self.halvings < 24 {
+            while self.cells() > MAX_CELLS && self.halvings < 24 {
                 self.halvings += 1;
-                let kept = self
-                    .counts
-                    .0
-                    .values
-                    .iter()
-                    .filter(|(key, _)| Self::is_counted(*key, self.halvings));
-                self.counts = Counts::from_pairs(kept.copied());
+                let is_kept =
+                    |(key, _): &(Key, u64)| Self::shard_of(*key, self.halvings) != u32::MAX;
+                threads.map(&mut self.shards, |counts| {
+                    *counts = Counts::from_pairs(counts.0.values.iter().copied().filter(is_kept));
+                });
             }
         }
     }
 
+    fn cells(&self) -> usize {
+        self.shards.iter().map(|counts| counts.0.values.len()).sum()
+    }
+
     /// A power of two, so that moving the map by whole cells changes no rounding. Or else, if the
     /// scene is so small that finer cells must be counted, the histogram for that.
-    pub(crate) fn resolution_m(self) -> ControlFlow<f64, Self> {
-        let coarsenings = std::iter::successors(Some(self.counts), |counts| Some(counts.coarser()));
-        let filled: Vec<_> =
-            coarsenings.take(DOUBLINGS as usize + 1).map(|counts| counts.filled()).collect();
+    pub(crate) fn resolution_m(self, threads: &Threads) -> ControlFlow<f64, Self> {
+        let by_shard = threads.only_if(self.cells() > MAX_CELLS / 8).map(self.shards, |counts| {
+            let coarsenings = std::iter::successors(Some(counts), |counts| Some(counts.coarser()));
+            Vec::from_iter(coarsenings.take(DOUBLINGS as usize + 1).map(|counts| counts.filled()))
+        });
+        let total = |index: usize| {
+            let terms = by_shard.iter().map(|filled| filled[index]);
+            terms.fold((0, 0, 0), |sum, term| (sum.0 + term.0, sum.1 + term.1, sum.2 + term.2))
+        };
+        let filled = Vec::from_iter((0..=DOUBLINGS as usize).map(total));
         let coverage = |index: usize| filled[index].1 as f64 / filled[DOUBLINGS as usize].1 as f64;
         let index = if self.size_m == 1.0 {
             let is_covered = |&index: &usize| {

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use bytemuck::{Pod, Zeroable, bytes_of, bytes_of_mut, cast_slice, cast_slice_mut};
 
-use super::block::{Block, Blocks, Group, Window, block_of};
+use super::block::{Block, Blocks, Window, block_of};
 use crate::base::config::RESOLUTIONS_M;
 use crate::base::error::{Error, Result};
 use crate::base::threads::{Threads, lock};
@@ -16,6 +16,7 @@ use crate::io::{AtomicFile, SAVED_MAP_MAGIC};
 use crate::ndt::cell::Cell;
 use crate::ndt::engine::MapSize;
 use crate::ndt::surface_points::{CellPoints, MAX_STAND_INS, SurfacePoint};
+use crate::ndt::voxelize::Group;
 
 const VERSION: u32 = 2;
 /// Up to this length all blocks are checked at once. Beyond it, each is checked when it is read.
@@ -67,8 +68,8 @@ fn block_bytes(group: &Group) -> Vec<u8> {
     cells.sort_unstable_by_key(|cell| cell.key);
     surfaces.sort_unstable_by_key(|surface| surface.key);
     let mut bytes = cast_slice(&cells).to_vec();
-    bytes.extend(surfaces.iter().flat_map(|surface| (surface.points.len() as u32).to_le_bytes()));
-    surfaces.iter().for_each(|surface| bytes.extend_from_slice(cast_slice(&surface.points)));
+    bytes.extend(surfaces.iter().flat_map(|surface| (surface.count() as u32).to_le_bytes()));
+    surfaces.iter().for_each(|surface| bytes.extend_from_slice(cast_slice(surface.points())));
     bytes
 }
 
@@ -213,10 +214,12 @@ impl SavedMap {
 
     fn group(&self, place: &(Entry, u64)) -> Result<Group> {
         let (cells, words) = self.stored(place)?;
-        let (counts, mut rest) = words.split_at(words.len().min(cells.len()));
+        let (counts, points) = words.split_at(words.len().min(cells.len()));
+        let (store, mut end) = (Arc::new(cast_slice(points).to_vec()), 0u32);
         let next = |(cell, &count): (&Cell, &u32)| {
-            let points = rest.split_off(..count as usize).unwrap_or_default();
-            CellPoints { key: cell.key, points: cast_slice(points).into() }
+            let start = end;
+            end = end.saturating_add(count).min(store.len() as u32);
+            CellPoints::within(cell.key, &store, start..end)
         };
         let surfaces = match self.has_points() {
             true => cells.iter().zip(counts).map(next).collect(),

@@ -4,15 +4,14 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
-use super::block::{Block, Blocks, Group, Window, into_blocks};
+use super::block::{Block, Blocks, Window, into_blocks};
 use super::fitness::KeptPoints;
 use super::saved::SavedMap;
 use crate::base::error::{Error, Result};
 use crate::base::threads::{Threads, lock};
 use crate::io::CloudReader;
 use crate::ndt::engine::MapSize;
-use crate::ndt::surface_points::Thinner;
-use crate::ndt::voxelize::HostVoxelizer;
+use crate::ndt::voxelize::{Group, Voxelizer};
 
 pub(crate) struct Tile {
     content: Content,
@@ -117,15 +116,12 @@ impl Tile {
                     return Ok(blocks);
                 }
                 let mut reader = CloudReader::open_with(path, None, Some(threads))?;
-                let mut voxelizer = HostVoxelizer::boxed(resolution_m, threads);
-                let (mut thinner, mut no_returns) = (Thinner::new(resolution_m, threads), 0);
+                let mut voxelizer = Voxelizer::new(resolution_m, threads);
                 while let Some(points) = reader.next_chunk()? {
-                    no_returns += voxelizer.add(points)?.no_returns;
-                    thinner.add(points);
+                    voxelizer.add(points)?;
                 }
-                self.score_inputs.no_returns.store(no_returns, Relaxed);
-                let groups = Group::unsorted(voxelizer.finish()?, thinner.finish());
-                let blocks = Arc::new(into_blocks(&groups));
+                self.score_inputs.no_returns.store(voxelizer.dropped.no_returns, Relaxed);
+                let blocks = Arc::new(into_blocks(&voxelizer.finish()));
                 if !blocks.is_empty() && bounds.select(&blocks).next().is_none() {
                     let problem = "the tile is not where the folder's index says; correct the \
                                    index, or remove it";

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::block::{Block, Blocks, Group, Window};
+use super::block::{Block, Blocks, Window};
 use super::saved;
 use super::tile::Tile;
 use crate::base::error::Result;
@@ -15,6 +15,7 @@ use crate::ndt::cell::Cell;
 use crate::ndt::engine::MapSize;
 use crate::ndt::key_table::KeyTable;
 use crate::ndt::surface_points::CellPoints;
+use crate::ndt::voxelize::Group;
 
 #[derive(Clone)]
 pub(crate) struct TiledMap {

@@ -151,7 +151,7 @@ impl View {
         let surfaces = self.submap.surfaces().into_iter().flatten();
         let surfaces: Vec<_> =
             surfaces.filter(|cell| near.contains(block_of(cell.key))).cloned().collect();
-        let table = &SurfaceTable::new(&[&surfaces]);
+        let table = &SurfaceTable::new(&[&surfaces], &Threads::ALONE);
         Patches { table, resolution_m: resolution_m as f32, is_flat: scan.is_flat }
             .correspond(&probes, &LocalPose::new(map_from_pivot, resolution_m))
     }

@@ -45,8 +45,12 @@ impl Matcher {
         guess: &Isometry3<f64>,
         options: &AlignOptions,
     ) -> Result<Alignment> {
-        let task = self.task(scan.into(), [guess], options)?;
-        Ok(task.judge(&self.trial(&task, &task.prior(guess), &mut ignore_progress)?))
+        self.align_task(&self.task(scan.into(), [guess], options)?, guess)
+    }
+
+    pub(super) fn align_task(&self, task: &Task<'_>, guess: &Isometry3<f64>) -> Result<Alignment> {
+        let tried = self.trial(task, &task.prior(guess), &mut ignore_progress)?;
+        Ok(task.judge(&tried))
     }
 
     /// Aligns one scan from each of many guesses, sooner than a loop would. The results are in

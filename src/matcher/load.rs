@@ -6,7 +6,6 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::backend::selection::PendingEngines;
 use crate::base::cloud::{Cloud, LeftOut};
 use crate::base::config::Config;
 use crate::base::error::{Error, Result};
@@ -15,21 +14,20 @@ use crate::base::progress::{self, OnProgress};
 use crate::base::threads::Threads;
 use crate::io::diagnostics::{Summary, Warning};
 use crate::io::{CloudReader, FileKind, TileFile, kind_of, list_tiles};
-use crate::map::block::{Group, Window, block_at};
+use crate::map::block::{Window, block_at};
 use crate::map::fitness::KeptPoints;
 use crate::map::resolution::{OccupancyHistogram, working_resolution_m};
 use crate::map::saved::SavedMap;
 use crate::map::tile::{ScoreInputs, Tile};
 use crate::map::tiled_map::TiledMap;
 use crate::ndt::cell::{Cell, FixedPoint, KEY_LIMIT};
-use crate::ndt::surface_points::Thinner;
 use crate::ndt::voxel::{MIN_POINTS, Voxel};
-use crate::ndt::voxelize::{Dropped, HostVoxelizer, Voxelizer};
+use crate::ndt::voxelize::{Group, Voxelizer};
 
 /// The tile id of a map that is one cloud or one saved map.
 const WHOLE_MAP_ID: &str = "map";
-/// A cloud within both limits is read once and held; a larger one is streamed at each pass. A
-/// folder above the first is read only where it is needed, if it has an index.
+/// A cloud within both limits that needs decoding is read once and held; any other is streamed at
+/// each pass. A folder above the first is read only where it is needed, if it has an index.
 const HELD_BYTES: u64 = 256 << 20;
 const HELD_ROWS: u64 = 16 << 20;
 /// The tiles of a large folder that choose its resolution.
@@ -80,15 +78,11 @@ impl<'a> Loader<'a> {
         Self { config, threads, on_progress, span: [0.0, 1.0], report: LoadReport::default() }
     }
 
-    pub(super) fn points(
-        &mut self,
-        points: Points<'_>,
-        engines: &mut PendingEngines,
-    ) -> Result<TiledMap> {
-        self.cloud(&PointSource::InMemory(vec![points]), points.len() as u64, engines)
+    pub(super) fn points(&mut self, points: Points<'_>) -> Result<TiledMap> {
+        self.cloud(&PointSource::InMemory(vec![points]))
     }
 
-    pub(super) fn path(&mut self, path: &Path, engines: &mut PendingEngines) -> Result<TiledMap> {
+    pub(super) fn path(&mut self, path: &Path) -> Result<TiledMap> {
         match kind_of(path)? {
             FileKind::SavedMap => self.saved(path),
             FileKind::Folder => self.folder(&list_tiles(path)?),
@@ -96,15 +90,13 @@ impl<'a> Loader<'a> {
                 path,
                 "it is a ROS bag, not a map; give the map first, and the bag to `Recording`",
             )),
-            FileKind::Cloud => self.file(path, engines),
+            FileKind::Cloud => self.file(path),
         }
     }
 
-    /// One tile, on the CPU, so that building it takes nothing from aligns on a GPU.
     pub(super) fn tile(&mut self, points: Points<'_>, resolution_m: f64) -> Result<Tile> {
         let source = PointSource::InMemory(vec![points]);
-        let (groups, score_inputs) =
-            self.voxelize(&source, resolution_m, HostVoxelizer::boxed(resolution_m, self.threads))?;
+        let (groups, score_inputs) = self.voxelize(&source, resolution_m)?;
         Ok(Tile::sorted(&groups).with(score_inputs))
     }
 
@@ -125,35 +117,26 @@ impl<'a> Loader<'a> {
         Ok(whole(resolution_m, Tile::saved(map)))
     }
 
-    fn file(&mut self, path: &Path, engines: &mut PendingEngines) -> Result<TiledMap> {
+    fn file(&mut self, path: &Path) -> Result<TiledMap> {
         let reader = self.open(path)?;
         let rows = reader.declared_rows().unwrap_or(0);
         // A pipe can be read only once.
         let bytes = path.metadata().ok().filter(|about| about.is_file()).map(|about| about.len());
-        if bytes.is_some_and(|bytes| bytes > HELD_BYTES || rows > HELD_ROWS) {
-            return self.cloud(&PointSource::File(path), rows, engines);
+        if bytes.is_some_and(|bytes| reader.is_raw() || bytes > HELD_BYTES || rows > HELD_ROWS) {
+            return self.cloud(&PointSource::File(path));
         }
         let mut chunks = Vec::new();
         self.report.summary.left_out = self.read(reader, &mut |points| {
             chunks.push(points.to_cloud());
             Ok(())
         })?;
-        let held: Vec<_> = chunks.iter().map(Cloud::points).collect();
-        let rows = held.iter().map(|points| points.len() as u64).sum();
-        self.cloud(&PointSource::InMemory(held), rows, engines)
+        self.cloud(&PointSource::InMemory(chunks.iter().map(Cloud::points).collect()))
     }
 
-    fn cloud(
-        &mut self,
-        source: &PointSource<'_>,
-        rows: u64,
-        engines: &mut PendingEngines,
-    ) -> Result<TiledMap> {
+    fn cloud(&mut self, source: &PointSource<'_>) -> Result<TiledMap> {
         let resolution_m = self.resolution_m(std::slice::from_ref(source))?;
         self.span[1] = 1.0;
-        let (groups, score_inputs) = engines.wait()?.with_fallback(|engine| {
-            self.voxelize(source, resolution_m, engine.voxelizer(resolution_m, rows)?)
-        })?;
+        let (groups, score_inputs) = self.voxelize(source, resolution_m)?;
         self.require_voxel(groups.iter().flat_map(|group| &group.cells), resolution_m)?;
         Ok(whole(resolution_m, Tile::unsorted(groups).with(score_inputs)))
     }
@@ -186,11 +169,8 @@ impl<'a> Loader<'a> {
             let loaded = match bounds.filter(|bounds| is_lazy && bounds.area() <= MAX_TILE_BLOCKS) {
                 Some(bounds) => Tile::lazy(tile.path.clone(), bounds),
                 None => {
-                    let (groups, score_inputs) = self.voxelize(
-                        &PointSource::File(&tile.path),
-                        resolution_m,
-                        HostVoxelizer::boxed(resolution_m, self.threads),
-                    )?;
+                    let (groups, score_inputs) =
+                        self.voxelize(&PointSource::File(&tile.path), resolution_m)?;
                     Tile::sorted(&groups).with(score_inputs)
                 }
             };
@@ -226,7 +206,7 @@ impl<'a> Loader<'a> {
                 })?;
             }
             (self.report.sampled, self.span[0], done) = (seen, 0.5, 0.5);
-            match histogram.resolution_m() {
+            match histogram.resolution_m(threads) {
                 ControlFlow::Break(resolution_m) => return Ok(resolution_m),
                 ControlFlow::Continue(finer) => histogram = finer,
             }
@@ -237,28 +217,19 @@ impl<'a> Loader<'a> {
         &mut self,
         source: &PointSource<'_>,
         resolution_m: f64,
-        mut voxelizer: Box<dyn Voxelizer + '_>,
     ) -> Result<(Vec<Arc<Group>>, ScoreInputs)> {
-        let (mut summary, mut dropped, mut rows) = (Summary::default(), Dropped::default(), 0);
-        let mut kept = self.config.keep_points.then(KeptPoints::default);
-        let mut thinner = Thinner::new(resolution_m, self.threads);
+        let (mut summary, mut kept) =
+            (Summary::default(), self.config.keep_points.then(KeptPoints::default));
+        let mut voxelizer = Voxelizer::new(resolution_m, self.threads);
         let left_out = self.pass(source, &mut |points| {
-            rows += points.len() as u64;
-            if rows > u64::from(u32::MAX) {
-                return Err(Error::Invalid(format!(
-                    "one cloud may have at most {} points; downsample it, or cut it into tiles",
-                    u32::MAX
-                )));
-            }
+            voxelizer.add(points)?;
             summary.add_sampled(points);
             if let Some(kept) = &mut kept {
                 kept.add(points);
             }
-            dropped += voxelizer.add(points)?;
-            thinner.add(points);
             Ok(())
         })?;
-        let groups = Group::unsorted(voxelizer.finish()?, thinner.finish());
+        let (dropped, groups) = (voxelizer.dropped, voxelizer.finish());
         self.report.summary.merge(&summary);
         self.report.summary.left_out += left_out;
         self.report.strays += dropped.strays;

@@ -3,6 +3,7 @@
 mod align;
 #[cfg(feature = "sim")]
 pub mod calibration;
+mod device;
 mod info;
 mod load;
 pub(crate) mod modes;
@@ -63,7 +64,7 @@ impl Matcher {
     /// Builds a map from points in memory, which it does not keep.
     pub fn new<'a>(points: impl Into<Points<'a>>, config: &Config) -> Result<Self> {
         let points = points.into();
-        Self::load(config, &mut ignore_progress, |loader, engines| loader.points(points, engines))
+        Self::load(config, &mut ignore_progress, |loader| loader.points(points))
     }
 
     /// Builds a map from a cloud or a folder of tiles, or opens a saved one.
@@ -77,7 +78,7 @@ impl Matcher {
         config: &Config,
         on_progress: OnProgress<'_>,
     ) -> Result<Self> {
-        Self::load(config, on_progress, |loader, engines| loader.path(path.as_ref(), engines))
+        Self::load(config, on_progress, |loader| loader.path(path.as_ref()))
     }
 
     /// A map with no tile yet, in which every scan is lost. `config` must give the resolution.
@@ -89,7 +90,7 @@ impl Matcher {
             )
         };
         let resolution_m = config.resolution_m.ok_or_else(missing)?;
-        Self::load(config, &mut ignore_progress, |_, _| {
+        Self::load(config, &mut ignore_progress, |_| {
             Ok(TiledMap { resolution_m, tiles: Default::default() })
         })
     }
@@ -97,14 +98,14 @@ impl Matcher {
     fn load(
         config: &Config,
         on_progress: OnProgress<'_>,
-        load: impl FnOnce(&mut Loader<'_>, &mut PendingEngines) -> Result<TiledMap>,
+        load: impl FnOnce(&mut Loader<'_>) -> Result<TiledMap>,
     ) -> Result<Self> {
         config.check()?;
         let threads = Threads::new(config.threads)?;
-        let mut pending = PendingEngines::new(config, &threads)?;
+        let pending = PendingEngines::new(config, &threads)?;
         let began = Instant::now();
         let mut loader = Loader::new(config, &threads, on_progress);
-        let map = load(&mut loader, &mut pending);
+        let map = load(&mut loader);
         let started =
             pending.finish(map.as_ref().ok().and_then(TiledMap::size).unwrap_or_default());
         let (map, (engines, waited)) = (MapCache::new(map?, threads.clone()), started?);

@@ -48,7 +48,8 @@ impl Matcher {
         options: &AlignOptions,
         on_search: Option<OnProgress<'_>>,
     ) -> Result<Option<Modes>> {
-        let task = self.task(scan, [guess], options)?;
+        let mut task = self.task(scan, [guess], options)?;
+        task.wants_modes = true;
         let prior = match scope {
             Scope::Disc(radius_m) => self.search_prior(&task, Some((*guess, radius_m))),
             _ => task.prior(guess),

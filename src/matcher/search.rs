@@ -36,7 +36,9 @@ impl Matcher {
         let pacer = Pacer::new(task.deadline(), &show);
         let keeps_height =
             (task.options.planar || task.scan.is_flat) && !prior.allows_upside_down();
-        let mut search = Search::new(&task.scan, prior.clone(), keeps_height, self.resolution_m());
+        let may_prune = !prior.has_guess() && !task.wants_modes;
+        let mut search =
+            Search::new(&task.scan, prior.clone(), keeps_height, may_prune, self.resolution_m());
         let finished = self.sweep(task, &mut search, engine, &pacer).and_then(|()| {
             let best = self.map.block_at(&search.best().translation.vector);
             let view = self.view_in_time(best, Role::InUse, engine, &pacer)?;
@@ -65,9 +67,9 @@ impl Matcher {
     ) -> Result<()> {
         let whole = self.map.whole(engine)?;
         let centres = if whole.is_some() { vec![[0; 2]] } else { self.window_centres(search) };
-        let passes = if search.prior.allows_upside_down() { 2 } else { 1 };
+        let passes = search.passes();
         for pass in 0..passes {
-            if pass > 0 && !search.turn_over(&task.scan) {
+            if pass > 0 && !search.go_on(&task.scan) {
                 break;
             }
             for (index, &centre) in (pass * centres.len()..).zip(&centres) {

@@ -11,6 +11,7 @@ use crate::base::alignment::Alignment;
 use crate::base::config::{AlignOptions, Backend, check_guess};
 use crate::base::error::{Error, Result};
 use crate::base::points::Points;
+use crate::base::threads::Threads;
 use crate::localize::align::Aligner;
 use crate::localize::pacer::Pacer;
 use crate::localize::parameters::Parameters;
@@ -18,7 +19,7 @@ use crate::localize::prior::Prior;
 use crate::localize::report::Context;
 use crate::localize::verdict::Trial;
 use crate::map::view::View;
-use crate::ndt::downsample::downsample;
+use crate::ndt::downsample::{all_points, downsample};
 use crate::ndt::engine::{Engine, Session};
 use crate::ndt::scan::LocalScan;
 
@@ -29,6 +30,8 @@ const LOCAL_REACH_CELLS: f64 = 4.0;
 pub(super) struct Task<'a> {
     pub scan: LocalScan<'a>,
     pub options: &'a AlignOptions,
+    /// Whether every pose that the scan allows is wanted, and not only the verdict.
+    pub wants_modes: bool,
     resolution_m: f64,
     began: Instant,
     /// Whether the latest session lacked the memory for the scan.
@@ -51,12 +54,22 @@ impl Tried {
     }
 }
 
-impl Task<'_> {
+impl<'a> Task<'a> {
+    pub(super) fn new(
+        scan: LocalScan<'a>,
+        options: &'a AlignOptions,
+        resolution_m: f64,
+        began: Instant,
+    ) -> Self {
+        let (is_oversized, fallback) = Default::default();
+        Self { scan, options, wants_modes: false, resolution_m, began, is_oversized, fallback }
+    }
+
     pub(super) fn deadline(&self) -> Option<Instant> {
         self.began.checked_add(self.options.time_limit?)
     }
 
-    pub(super) fn session<'v>(&self, view: &'v View) -> Result<Box<dyn Session + 'v>> {
+    pub(super) fn session<'v>(&'v self, view: &'v View) -> Result<Box<dyn Session + 'v>> {
         let session = view.pyramid.session(&self.scan);
         session.inspect_err(|error| self.is_oversized.set(error.is_out_of_memory()))
     }
@@ -91,8 +104,9 @@ impl Task<'_> {
         let mut alignment = tried.trial.alignment(self.context(tried), &Parameters::FITTED);
         if let Some(view) = tried.view.as_ref().filter(|_| self.options.scores) {
             let map_from_pivot = self.scan.map_from_pivot(&alignment.map_from_scan);
+            let downsampled_m = downsample(&self.scan, &Threads::ALONE);
             alignment.scores =
-                Some(view.scores(downsample(&self.scan).all_points_m(), &map_from_pivot));
+                Some(view.scores(&all_points(&self.scan, &downsampled_m), &map_from_pivot));
         }
         let fallback = self.fallback.get().filter(|_| tried.backend == Backend::Cpu).cloned();
         Alignment { elapsed: self.began.elapsed(), fallback, ..alignment }
@@ -107,16 +121,12 @@ impl Matcher {
         options: &'a AlignOptions,
     ) -> Result<Task<'a>> {
         let began = Instant::now();
+        // The threads wake while the scan is surveyed.
+        self.threads().wake(self.engines.current().threads_for(scan.len()));
         options.check()?;
         guesses.into_iter().try_for_each(check_guess)?;
-        Ok(Task {
-            scan: LocalScan::new(scan, options, self.resolution_m())?,
-            options,
-            resolution_m: self.resolution_m(),
-            began,
-            is_oversized: Cell::new(false),
-            fallback: OnceCell::new(),
-        })
+        let scan = LocalScan::new(scan, options, self.resolution_m())?;
+        Ok(Task::new(scan, options, self.resolution_m(), began))
     }
 
     /// As [`on_engine`](Self::on_engine). A scan that the GPU has no room for says nothing against

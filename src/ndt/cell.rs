@@ -32,7 +32,7 @@ pub(crate) const HASH_SHIFT: u32 = 15;
 /// Mixes a key so that its high bits choose a table slot.
 #[inline(always)]
 pub(crate) fn hash(key: Key) -> u32 {
-    let [x, y, z] = key.map(i32::cast_unsigned);
+    let [x, y, z] = [key[0] as u32, key[1] as u32, key[2] as u32];
     let sum = (x.wrapping_mul(HASH_X))
         .wrapping_add(y.wrapping_mul(HASH_Y))
         .wrapping_add(z.wrapping_mul(HASH_Z));
@@ -46,7 +46,7 @@ pub(crate) fn slot_of(hash: u32, slots: usize) -> usize {
 }
 
 /// The bits an axis that a [`FixedPoint`] keeps in its `low` word.
-pub(crate) const LOW_BITS: u32 = 10;
+const LOW_BITS: u32 = 10;
 
 /// A map point in quanta of `r / 2^12`: 42 bits an axis, split so that a point takes 16 bytes.
 #[repr(C)]
@@ -58,13 +58,11 @@ pub(crate) struct FixedPoint {
 }
 
 impl FixedPoint {
-    pub(crate) const DROPPED: u32 = 1 << 30;
+    const DROPPED: u32 = 1 << 30;
     /// Beside `DROPPED`: a measurement, but beyond the grid.
     const STRAY: u32 = 1;
     /// Beside `DROPPED`: 0,0,0.
     const NO_RETURN: u32 = 2;
-    /// Set by the device on a point for which its table had no room.
-    pub(crate) const SPILLED: u32 = 1 << 31;
 
     #[inline(always)]
     pub(crate) fn new(point_m: [f64; 3], quanta_per_m: f64) -> Self {
@@ -99,31 +97,36 @@ impl FixedPoint {
         1.0 / Self::quanta_per_m(resolution_m)
     }
 
+    #[inline(always)]
+    pub(crate) fn is_dropped(self) -> bool {
+        self.low & Self::DROPPED != 0
+    }
+
+    #[inline(always)]
     pub(crate) fn is_stray(self) -> bool {
         self.low == Self::DROPPED | Self::STRAY
     }
 
+    #[inline(always)]
     pub(crate) fn is_no_return(self) -> bool {
         self.low == Self::DROPPED | Self::NO_RETURN
     }
 
-    pub(crate) fn is_spilled(self) -> bool {
-        self.low & Self::SPILLED != 0
+    /// The cell of a point that was not dropped.
+    #[inline(always)]
+    pub(crate) fn key(self) -> Key {
+        let ([x, y, z], bits) = (self.high, LOCAL_BITS - LOW_BITS);
+        [x >> bits, y >> bits, z >> bits]
     }
 
-    /// The point's cell and its place inside, unless it was dropped.
+    /// Its place inside that cell, padded to one word.
     #[inline(always)]
-    pub(crate) fn split(self) -> Option<(Key, [u32; 3])> {
+    pub(crate) fn local(self) -> [u16; 4] {
         let local = |axis: usize| {
             let low = self.low >> (LOW_BITS * axis as u32) & ((1 << LOW_BITS) - 1);
-            ((self.high[axis] as u32) << LOW_BITS | low) & ((1 << LOCAL_BITS) - 1)
+            (((self.high[axis] as u32) << LOW_BITS | low) & ((1 << LOCAL_BITS) - 1)) as u16
         };
-        (self.low & Self::DROPPED == 0).then(|| {
-            (
-                self.high.map(|value| value >> (LOCAL_BITS - LOW_BITS)),
-                [local(0), local(1), local(2)],
-            )
-        })
+        [local(0), local(1), local(2), 0]
     }
 }
 
@@ -149,9 +152,9 @@ impl Cell {
 
     #[inline(always)]
     pub(crate) fn add_point(&mut self, local: [u32; 3]) {
-        let local = local.map(u64::from);
-        let products = PAIRS.map(|(a, b)| local[a] * local[b]);
-        self.add(&Self { key: self.key, count: 1, sum: local, products });
+        let [x, y, z]: [u64; 3] = [local[0].into(), local[1].into(), local[2].into()];
+        let products = [x * x, x * y, x * z, y * y, y * z, z * z];
+        self.add(&Self { key: self.key, count: 1, sum: [x, y, z], products });
     }
 
     #[inline(always)]

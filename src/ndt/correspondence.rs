@@ -67,28 +67,28 @@ pub(crate) struct Patch {
 }
 
 impl Patch {
-    /// `offset` is from the points' mean to the probe. None for a level line; an upright one is a pole.
+    /// `offset` is from the points' mean to the probe. It also says whether they are a surface,
+    /// which a level line is not. An upright one is a pole.
     #[inline(always)]
-    pub(crate) fn new(offset: [f32; 3], covariance: Sym3, is_flat: bool) -> Option<Self> {
+    pub(crate) fn new(offset: [f32; 3], covariance: Sym3, is_flat: bool) -> (Self, bool) {
         // A flat scan meets walls, which are taken to be upright.
         let [xx, xy, _, yy, _, _] = covariance;
         let covariance = if is_flat { [xx, xy, 0.0, yy, 0.0, xx + yy] } else { covariance };
         // λ₁λ₂ + λ₁λ₃ + λ₂λ₃ at unit trace: near 0 for a line, and 0.25 for a disc.
         let unit = scaled(covariance, 1.0 / trace(&covariance));
-        if !(trace(&adjugate(&unit)) >= MIN_PLANARITY || unit[5] >= 0.5) {
-            return None;
-        }
+        let is_surface = (trace(&adjugate(&unit)) >= MIN_PLANARITY) | (unit[5] >= 0.5);
         let information = information(covariance);
         let normal = normal_of(information);
         let distance = dot(normal, offset);
         let along = scaled(normal, distance);
         let foot = [offset[0] - along[0], offset[1] - along[1], offset[2] - along[2]];
-        Some(Self {
+        let patch = Self {
             normal,
             distance,
             thickness: dot(normal, times(&covariance, normal)).max(0.0),
             overhang: dot(foot, times(&information, foot)),
-        })
+        };
+        (patch, is_surface)
     }
 
     #[inline(always)]

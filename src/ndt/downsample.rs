@@ -4,90 +4,100 @@
 //! PCL's `VoxelGrid` keeps each leaf's centroid. A real point stays on its surface, and needs no
 //! sum.
 
+use std::borrow::Cow;
+
 use fearless_simd::dispatch;
 
 use super::cell::{hash, slot_of};
 use super::scan::{LocalScan, is_usable};
+use crate::base::threads::Threads;
 
 /// The bits an axis of a leaf's index. Indices wrap, which at worst drops a point.
 pub(crate) const LEAF_BITS: u32 = 13;
 /// Rows that are hashed before any is looked up, so that hashing them is vector code.
 const BATCH_ROWS: usize = 256;
-/// The table starts no larger, since a dense scan has far fewer leaves than points.
-const INITIAL_SLOTS: usize = 65_536;
+/// Rows that one task thins.
+const PIECE_ROWS: usize = 8192;
 
-/// A scan's points for registration, measured from the pivot and in the rows' order.
-pub(crate) struct Downsampled {
-    /// One point a leaf.
-    pub points_m: Vec<[f32; 3]>,
-    /// Every usable row, if the scan asks to keep all.
-    every_m: Option<Vec<[f32; 3]>>,
+/// One point a leaf, measured from the pivot and in the rows' order.
+pub(crate) fn downsample(scan: &LocalScan<'_>, threads: &Threads) -> Vec<[f32; 3]> {
+    let thin = |first: usize| {
+        let (mut kept_m, mut batch_m) = (Vec::with_capacity(PIECE_ROWS / 4), [[0.0; 3]; 1024]);
+        for first in (first..scan.rows().min(first + PIECE_ROWS)).step_by(batch_m.len()) {
+            let count =
+                scan.copy_kept_rows(first..scan.rows().min(first + batch_m.len()), &mut batch_m);
+            kept_m.extend_from_slice(&batch_m[..count]);
+        }
+        // Where threads share the work, they leave less of it to the pass that one must do.
+        match threads.count() > 1 && scan.rows() > PIECE_ROWS {
+            true => first_of_each_leaf(&[kept_m], scan.leaf_m),
+            false => kept_m,
+        }
+    };
+    let pieces = threads.map((0..scan.rows()).step_by(PIECE_ROWS), thin);
+    first_of_each_leaf(&pieces, scan.leaf_m)
 }
 
-impl Downsampled {
-    /// The points of a stage on all points.
-    pub(crate) fn all_points_m(&self) -> &[[f32; 3]] {
-        self.every_m.as_ref().unwrap_or(&self.points_m)
+/// The points of a stage on all points: every usable row if the scan asks for that.
+pub(crate) fn all_points<'a>(
+    scan: &LocalScan<'_>,
+    downsampled_m: &'a [[f32; 3]],
+) -> Cow<'a, [[f32; 3]]> {
+    if !scan.keep_all {
+        return downsampled_m.into();
     }
+    let mut every_m = vec![[0.0; 3]; scan.rows()];
+    scan.copy_rows(0, &mut every_m);
+    every_m.retain(|&point_m| is_usable(point_m));
+    every_m.into()
 }
 
-pub(crate) fn downsample(scan: &LocalScan<'_>) -> Downsampled {
+fn first_of_each_leaf(pieces_m: &[Vec<[f32; 3]>], leaf_m: f32) -> Vec<[f32; 3]> {
     let simd = fearless_simd::Level::new();
-    dispatch!(simd, _ => downsample_inline(scan))
+    dispatch!(simd, _ => first_of_each_leaf_with(pieces_m, 1.0 / leaf_m))
 }
 
 #[inline(always)]
-fn downsample_inline(scan: &LocalScan<'_>) -> Downsampled {
-    let leaves_per_m = 1.0 / scan.leaf_m;
-    let mut seen = vec![0; (4 * (scan.rows() + BATCH_ROWS)).min(INITIAL_SLOTS)];
-    let mut kept = Vec::with_capacity(scan.rows().min(INITIAL_SLOTS));
-    let mut every_m = scan.keep_all.then(|| Vec::with_capacity(scan.rows()));
-    let (mut batch, mut leaves) = ([[0.0; 3]; BATCH_ROWS], [(0, 0); BATCH_ROWS]);
-    for first in (0..scan.rows()).step_by(BATCH_ROWS) {
-        if 3 * (kept.len() + BATCH_ROWS) > seen.len() {
-            seen = vec![0; 3 * seen.len()];
-            kept.iter().for_each(|&point_m| _ = insert(&mut seen, leaf_of(point_m, leaves_per_m)));
+fn first_of_each_leaf_with(pieces_m: &[Vec<[f32; 3]>], leaves_per_m: f32) -> Vec<[f32; 3]> {
+    let rows: usize = pieces_m.iter().map(Vec::len).sum();
+    let (mut seen, mut kept_m) = (vec![0; 5 * rows / 2 + 1], Vec::with_capacity(rows));
+    let (mut keys, mut slots, mut new_m) =
+        ([0; BATCH_ROWS], [0; BATCH_ROWS], [[0.0; 3]; BATCH_ROWS]);
+    for batch_m in pieces_m.iter().flat_map(|piece_m| piece_m.chunks(BATCH_ROWS)) {
+        for ((key, slot), &point_m) in keys.iter_mut().zip(&mut slots).zip(batch_m) {
+            let hash;
+            (*key, hash) = leaf_of(point_m, leaves_per_m);
+            *slot = slot_of(hash, seen.len()) as u32;
         }
-        let batch = &mut batch[..BATCH_ROWS.min(scan.rows() - first)];
-        scan.copy_rows(first, batch);
-        for (leaf, &point_m) in leaves.iter_mut().zip(&*batch) {
-            *leaf = leaf_of(point_m, leaves_per_m);
+        // No branch on whether a leaf is new, which is random.
+        let mut count = 0;
+        for ((&key, &slot), &point_m) in keys.iter().zip(&slots).zip(batch_m) {
+            new_m[count] = point_m;
+            count += usize::from(insert(&mut seen, key, slot as usize));
         }
-        // No branch, since which rows are skipped is random.
-        let (mut are_all_usable, mut wanted, mut count) = (true, [0; BATCH_ROWS], 0);
-        for (index, &point_m) in batch.iter().enumerate() {
-            are_all_usable &= is_usable(point_m);
-            wanted[count] = index as u8;
-            count += usize::from(is_usable(point_m) & scan.thinning.keeps(first + index, point_m));
-        }
-        for index in wanted[..count].iter().map(|&index| usize::from(index)) {
-            if insert(&mut seen, leaves[index]) {
-                kept.push(batch[index]);
-            }
-        }
-        match &mut every_m {
-            Some(every_m) if are_all_usable => every_m.extend_from_slice(batch),
-            Some(every_m) => every_m.extend(batch.iter().filter(|&&point_m| is_usable(point_m))),
-            None => {}
-        }
+        kept_m.extend_from_slice(&new_m[..count]);
     }
-    Downsampled { points_m: kept, every_m }
+    kept_m
 }
 
 /// A leaf's packed key, which is never zero, and its hash.
 #[inline(always)]
 fn leaf_of(point_m: [f32; 3], leaves_per_m: f32) -> (u64, u32) {
-    let key = point_m.map(|value| (value * leaves_per_m).floor() as i32 & ((1 << LEAF_BITS) - 1));
-    let [x, y, z] = key.map(|index| index as u64);
+    // Added to 1.5 x 2⁵², a whole number is the sum's low bits: quicker than a checked cast.
+    let index = |value_m: f32| {
+        (f64::from((value_m * leaves_per_m).floor()) + 6_755_399_441_055_744.0).to_bits()
+            & ((1 << LEAF_BITS) - 1)
+    };
+    let [x, y, z] = [index(point_m[0]), index(point_m[1]), index(point_m[2])];
+    let key = [x as i32, y as i32, z as i32];
     (1 << (3 * LEAF_BITS) | x << (2 * LEAF_BITS) | y << LEAF_BITS | z, hash(key))
 }
 
-/// Inserts a leaf in a hash set that is never full, and says whether it is new.
+/// Inserts a leaf in a hash set that is never full, from the slot `at` on, and says whether it is new.
 #[inline(always)]
-fn insert(seen: &mut [u64], (packed, hash): (u64, u32)) -> bool {
-    let mut at = slot_of(hash, seen.len());
-    while (seen[at] != packed) & (seen[at] != 0) {
+fn insert(seen: &mut [u64], key: u64, mut at: usize) -> bool {
+    while (seen[at] ^ key).min(seen[at]) != 0 {
         at = if at + 1 == seen.len() { 0 } else { at + 1 };
     }
-    std::mem::replace(&mut seen[at], packed) == 0
+    std::mem::replace(&mut seen[at], key) == 0
 }

@@ -12,9 +12,9 @@ use super::pose::LocalPose;
 use super::scan::LocalScan;
 use super::surface_points::CellPoints;
 use super::voxel::Voxel;
-use super::voxelize::Voxelizer;
 use crate::base::config::{Backend, Config};
 use crate::base::device::{Confinement, Device};
+use crate::base::device_points::DevicePoints;
 use crate::base::error::Result;
 use crate::base::threads::Threads;
 
@@ -45,7 +45,7 @@ pub(crate) struct MapSize {
 
 impl MapSize {
     pub(crate) fn of(cells: &[&[Cell]], surfaces: &[&[CellPoints]]) -> Self {
-        let points = surfaces.iter().copied().flatten().map(|cell| cell.points.len() as u64);
+        let points = surfaces.iter().copied().flatten().map(|cell| cell.count() as u64);
         Self {
             cells: cells.iter().map(|cells| cells.len() as u64).sum(),
             surface_points: points.sum(),
@@ -78,10 +78,14 @@ pub(crate) trait Engine: Send + Sync {
 
     fn capacity(&self) -> Capacity;
 
-    /// Starts a map of about `expected_rows` points, or of unknown size if that is zero. Its cells
-    /// equal [`HostVoxelizer`](super::voxelize::HostVoxelizer)'s bit for bit, and it may be that
-    /// one.
-    fn voxelizer(&self, resolution_m: f64, expected_rows: u64) -> Result<Box<dyn Voxelizer + '_>>;
+    /// How many host threads the start of a session keeps busy, for a scan of this many rows.
+    fn threads_for(&self, rows: usize) -> usize;
+
+    /// Some rows of points that are on its device, once their stream has written them. None if it
+    /// reads no device's memory. Points that are elsewhere are an `Error::Invalid`.
+    fn read_rows(&self, _: &DevicePoints<'_>, _rows: &[u32]) -> Result<Option<Vec<[f64; 3]>>> {
+        Ok(None)
+    }
 
     /// The voxels of every level, from the finest cells, and the surface points. Each key occurs
     /// once in each list; there may be none.
@@ -115,7 +119,7 @@ pub(crate) struct Capacity {
 /// An immutable map, ready for any number of scans at once.
 pub(crate) trait Pyramid: Send + Sync {
     /// Downsamples a scan, keeping the points that [`downsample`](super::downsample) keeps.
-    fn session(&self, scan: &LocalScan<'_>) -> Result<Box<dyn Session + '_>>;
+    fn session<'a>(&'a self, scan: &'a LocalScan<'_>) -> Result<Box<dyn Session + 'a>>;
 
     /// The voxels of one level, in no particular order. Each is [`Voxel::new`]'s, bit for bit.
     fn voxels(&self, level: usize) -> Result<Vec<Voxel>>;
@@ -128,6 +132,9 @@ pub(crate) trait Session {
     /// It takes any plan and any number of seeds. A seed's estimate is the same on every run,
     /// whatever the other seeds, the earlier calls, or the plan's wish for correspondences.
     fn register(&mut self, plan: &Plan, seeds: &[LocalPose]) -> Result<Registrations>;
+
+    /// Leaves the host something to do during its next wait for a device, if it has one.
+    fn while_waiting(&mut self, _work: fn()) {}
 }
 
 /// A result for each seed, in order.

@@ -66,6 +66,7 @@
     "Newton"
 ))]
 
+mod candidates;
 pub(crate) mod cell;
 pub(crate) mod correspondence;
 pub(crate) mod density;
@@ -74,6 +75,7 @@ pub(crate) mod engine;
 pub(crate) mod key_table;
 pub(crate) mod neighbourhood;
 pub(crate) mod newton;
+pub(crate) mod partition;
 pub(crate) mod patch;
 pub(crate) mod plan;
 pub(crate) mod pose;

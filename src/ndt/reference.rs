@@ -8,10 +8,10 @@ use super::cell::{Cell, Key};
 use super::neighbourhood::NEIGHBOUR_OFFSETS;
 use super::newton::Derivatives;
 use super::plan::Stage;
-use super::surface_points::{CellPoints, Thinner};
+use super::surface_points::CellPoints;
 use super::symmetric::pack;
 use super::voxel::{COVARIANCE_REGULARIZATION, MIN_POINTS, MIN_SPREAD};
-use super::voxelize::HostVoxelizer;
+use super::voxelize::{Group, Voxelizer};
 use crate::base::se3::boxplus;
 use crate::base::threads::Threads;
 use crate::sim::{Lidar, Scene};
@@ -149,21 +149,20 @@ impl Example {
         }
     }
 
-    /// The finest cells, sorted.
-    pub(crate) fn cells(&self) -> Vec<Cell> {
-        let threads = Threads::new(Some(1)).unwrap();
-        let mut voxelizer = HostVoxelizer::boxed(Self::RESOLUTION_M, &threads);
+    fn groups(&self) -> Vec<std::sync::Arc<Group>> {
+        let threads = Threads::ALONE;
+        let mut voxelizer = Voxelizer::new(Self::RESOLUTION_M, &threads);
         voxelizer.add((&self.map_m).into()).unwrap();
-        let mut cells = voxelizer.finish().unwrap().concat();
-        cells.sort();
-        cells
+        voxelizer.finish()
+    }
+
+    /// The finest cells.
+    pub(crate) fn cells(&self) -> Vec<Cell> {
+        self.groups().iter().flat_map(|group| group.cells.clone()).collect()
     }
 
     pub(crate) fn surfaces(&self) -> Vec<CellPoints> {
-        let threads = Threads::new(Some(1)).unwrap();
-        let mut thinner = Thinner::new(Self::RESOLUTION_M, &threads);
-        thinner.add((&self.map_m).into());
-        thinner.finish().concat()
+        self.groups().iter().flat_map(|group| group.surfaces.clone()).collect()
     }
 
     /// One unbounded step on `points`.
@@ -180,4 +179,13 @@ impl Example {
 /// The distance between two poses, in metres and radians.
 pub(crate) fn distance(a: &Isometry3<f64>, b: &Isometry3<f64>) -> (f64, f64) {
     ((a.translation.vector - b.translation.vector).norm(), a.rotation.angle_to(&b.rotation))
+}
+
+/// The cells one level above `cells`, which are of `level`.
+pub(crate) fn parents(cells: &[Cell], level: usize) -> Vec<Cell> {
+    let mut parents = std::collections::BTreeMap::new();
+    for term in cells.iter().map(|cell| cell.in_parent(level)) {
+        parents.entry(term.key).or_insert(Cell::empty(term.key)).add(&term);
+    }
+    parents.into_values().collect()
 }

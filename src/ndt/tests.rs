@@ -8,12 +8,10 @@ use super::cell::{FixedPoint, KEY_LIMIT, LEVELS};
 use super::newton::Derivatives;
 use super::plan::{ALL_POINTS, Plan, Stage};
 use super::pose::LocalPose;
-use super::reference::{Example, distance};
+use super::reference::{Example, distance, parents};
 use super::register::register;
 use super::symmetric::pack;
-use super::voxelize::parents;
 use crate::base::se3::boxplus;
-use crate::base::threads::Threads;
 
 /// Registers along x alone, where the optimum is at 1 m. Gives each x that was evaluated.
 fn register_on_a_line(plan: &Plan, score: impl Fn(f32) -> f32) -> (Vec<f32>, u32) {
@@ -54,7 +52,7 @@ fn the_iteration_limits_its_steps_backtracks_and_stops() {
 
 #[test]
 fn each_parent_is_the_cell_built_directly_at_its_size() {
-    let (example, threads) = (Example::new(), Threads::new(Some(2)).unwrap());
+    let example = Example::new();
     let quantum_m = FixedPoint::quantum_m(Example::RESOLUTION_M);
     let mut cells = example.cells();
     for level in 0..LEVELS {
@@ -71,7 +69,7 @@ fn each_parent_is_the_cell_built_directly_at_its_size() {
             let rounding = quantum_m * (direct.covariance.amax().sqrt() + quantum_m);
             assert!((covariance - direct.covariance).amax() <= rounding, "{cell:?}");
         }
-        cells = parents(&[&cells], level, &threads).concat();
+        cells = parents(&cells, level);
     }
 }
 

@@ -50,9 +50,8 @@ pub(crate) fn is_spread(covariance: &Sym3, size_m: f32) -> bool {
 #[inline(always)]
 pub(crate) fn information(mut covariance: Sym3) -> Sym3 {
     let added = COVARIANCE_REGULARIZATION * inner(&covariance, &covariance).sqrt();
-    for diagonal in [0, 3, 5] {
-        covariance[diagonal] += added;
-    }
+    (covariance[0], covariance[3], covariance[5]) =
+        (covariance[0] + added, covariance[3] + added, covariance[5] + added);
     let cofactors = adjugate(&covariance);
     let determinant =
         covariance[0] * cofactors[0] + covariance[1] * cofactors[1] + covariance[2] * cofactors[2];

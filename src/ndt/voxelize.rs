@@ -1,172 +1,242 @@
-//! Voxelization: sums points into cells, and cells into their parents, on the host.
+//! Voxelization: sums a map's points into cells, and thins them to surface points, in one pass.
 
-use std::sync::Mutex;
+use std::ops::Range;
+use std::sync::Arc;
 
-use super::cell::{Cell, FixedPoint, hash};
+use fearless_simd::{Level, dispatch};
+
+use super::cell::{Cell, Key, hash};
+use super::engine::MapSize;
 use super::key_table::KeyTable;
-use crate::base::error::Result;
+use super::partition::{BATCH_ROWS, Dropped, Partition, SHARDS};
+use super::surface_points::{CellPoints, SurfacePoint, Thinner};
+use crate::base::error::{Error, Result};
 use crate::base::points::Points;
-use crate::base::threads::{Threads, lock};
+use crate::base::prefetch::prefetch;
+use crate::base::threads::Threads;
 
-/// Points that one task sums by itself, in a table that stays in its cache.
-const PIECE_POINTS: usize = 16_384;
-const PIECE_CELLS: usize = 4096;
-/// Pieces between merges, which bounds the memory of a map in random order.
-const BATCH_PIECES: usize = 64;
-const SHARDS: usize = 32;
+/// A part of a map that versions and views share. Both lists have the same keys, in the same order.
+#[derive(Default)]
+pub(crate) struct Group {
+    pub cells: Vec<Cell>,
+    pub surfaces: Vec<CellPoints>,
+}
 
-/// Sums a map's points, chunk by chunk.
-pub(crate) trait Voxelizer {
-    fn add(&mut self, points: Points<'_>) -> Result<Dropped>;
+impl Group {
+    pub(crate) fn size(&self) -> MapSize {
+        MapSize::of(&[&self.cells], &[&self.surfaces])
+    }
+}
+
+/// Takes a map's points chunk by chunk. Its result does not depend on their order or their chunks.
+pub(crate) struct Voxelizer<'a> {
+    resolution_m: f64,
+    threads: &'a Threads,
+    partition: Partition,
+    shards: Vec<Shard>,
+    rows: u32,
+    pub dropped: Dropped,
+}
+
+#[derive(Default)]
+struct Shard {
+    cells: KeyTable<Cell>,
+    /// How many the latest batch had.
+    batch_cells: usize,
+    /// Thinned, one run for each cell of each batch.
+    points: Vec<SurfacePoint>,
+    /// The index of a cell, and a run of its points.
+    runs: Vec<(u32, Range<u32>)>,
+    /// The points that the latest merge of the runs left.
+    merged: usize,
+}
+
+impl<'a> Voxelizer<'a> {
+    pub(crate) fn new(resolution_m: f64, threads: &'a Threads) -> Self {
+        let shards = (0..SHARDS).map(|_| Shard::default()).collect();
+        let (partition, dropped) = Default::default();
+        Self { resolution_m, threads, partition, shards, rows: 0, dropped }
+    }
+
+    pub(crate) fn add(&mut self, points: Points<'_>) -> Result<()> {
+        let rows = u32::try_from(points.len()).ok().and_then(|more| self.rows.checked_add(more));
+        self.rows = rows.ok_or_else(|| {
+            Error::Invalid(format!(
+                "one cloud may have at most {} points; downsample it, or cut it into tiles",
+                u32::MAX
+            ))
+        })?;
+        for batch in points.chunks(BATCH_ROWS) {
+            // Neighbours share a shard, which keeps them near each other in memory.
+            self.dropped += self.partition.fill(
+                batch,
+                self.resolution_m,
+                self.threads,
+                |_| None,
+                |key| (hash([key[0] >> 2, key[1] >> 2, key[2] >> 2]) >> 8) % SHARDS as u32,
+            );
+            let add = |(index, shard): (_, &mut Shard)| dispatch!(Level::new(), _ => shard.add(&self.partition, index));
+            self.threads
+                .only_if(self.partition.is_large())
+                .map(self.shards.iter_mut().enumerate(), add);
+        }
+        Ok(())
+    }
 
     /// Each occupied cell once, in no particular order or grouping.
-    fn finish(self: Box<Self>) -> Result<Vec<Vec<Cell>>>;
-}
-
-/// The finite rows of a map that go into no cell.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Dropped {
-    /// Beyond the grid.
-    pub strays: u64,
-    /// At 0,0,0.
-    pub no_returns: u64,
-}
-
-impl std::ops::AddAssign for Dropped {
-    fn add_assign(&mut self, other: Self) {
-        self.strays += other.strays;
-        self.no_returns += other.no_returns;
+    pub(crate) fn finish(self) -> Vec<Arc<Group>> {
+        let points: usize = self.shards.iter().map(|shard| shard.points.len()).sum();
+        let shards = self.shards.into_iter().filter(|shard| !shard.runs.is_empty());
+        self.threads.only_if(points > 32_768).map(shards, |shard| Arc::new(shard.finish()))
     }
 }
 
-/// Cells being summed, dealt into shards by key so that the shards merge in parallel.
-pub(crate) struct Accumulator<'a> {
-    shards: Vec<KeyTable<Cell>>,
-    threads: &'a Threads,
-}
-
-impl<'a> Accumulator<'a> {
-    pub(crate) fn new(threads: &'a Threads) -> Self {
-        Self { shards: (0..SHARDS).map(|_| KeyTable::default()).collect(), threads }
-    }
-
-    /// Adds the cells that `sum` makes of each piece.
-    fn add_pieces<P: Sync>(&mut self, pieces: &[P], sum: impl Fn(&P) -> Vec<Cell> + Sync) {
-        for batch in pieces.chunks(BATCH_PIECES) {
-            let dealt = self.threads.map(batch, |piece| {
-                let cells = sum(piece);
-                let mut members = vec![Vec::new(); SHARDS];
-                for (index, cell) in cells.iter().enumerate() {
-                    // Neighbours share a shard, which keeps them together for the parent pass.
-                    let region = cell.key.map(|index| index >> 3);
-                    members[(hash(region) >> 8) as usize % SHARDS].push(index as u32);
-                }
-                (cells, members)
-            });
-            let sums: Vec<_> = dealt.iter().map(|(cells, _)| cells.as_slice()).collect();
-            self.threads.only_if(are_many(&sums)).map(
-                self.shards.iter_mut().enumerate(),
-                |(shard, table)| {
-                    for (cells, members) in &dealt {
-                        for cell in members[shard].iter().map(|&index| &cells[index as usize]) {
-                            table.entry(cell.key, || Cell::empty(cell.key)).add(cell);
-                        }
-                    }
-                },
-            );
+impl Shard {
+    /// Sorts a batch's points by cell, by counting, so that each cell is visited once.
+    #[inline(always)]
+    fn add(&mut self, partition: &Partition, shard: usize) {
+        let count: usize = partition.shard(shard).map(<[_]>::len).sum();
+        // The batch's own cells are few, so their table can be sparse and yet stay in the cache.
+        let mut cells =
+            KeyTable::<(Key, u32)>::with_sparsity((count / 16).max(self.batch_cells), 6);
+        let (mut indices, mut at) = (vec![0u32; count], 0);
+        let mut ahead = partition.shard(shard).skip(1);
+        for points in partition.shard(shard) {
+            // Another core has written it.
+            let next = ahead.next().unwrap_or_default();
+            (0..next.len()).step_by(4).for_each(|at| prefetch(next, at));
+            for (index, point) in indices[at..].iter_mut().zip(points) {
+                *index = cells.index(point.key(), || (point.key(), 0)) as u32;
+                cells.values[*index as usize].1 += 1;
+            }
+            at += points.len();
+        }
+        let mut cells = cells.values;
+        self.batch_cells = cells.len();
+        let mut end = 0;
+        for (_, cursor) in &mut cells {
+            end += std::mem::replace(cursor, end);
+        }
+        let (mut sorted, mut indices) = (vec![[0; 4]; count], indices.iter());
+        for points in partition.shard(shard) {
+            for (point, &index) in points.iter().zip(&mut indices) {
+                let cursor = &mut cells[index as usize].1;
+                sorted[*cursor as usize] = point.local();
+                *cursor += 1;
+            }
+        }
+        let (mut thinner, mut start) = (Thinner::default(), 0);
+        for (key, end) in cells {
+            let (index, end) = (self.cells.index(key, || Cell::empty(key)), end as usize);
+            let mut sum = Cell::empty([0; 3]);
+            for &[x, y, z, _] in &sorted[start..end] {
+                let local = [x.into(), y.into(), z.into()];
+                sum.add_point(local);
+                thinner.add(SurfacePoint::new(local));
+            }
+            self.cells.values[index].add(&sum);
+            self.runs.push((index as u32, thinner.drain_into(&mut self.points)));
+            start = end;
+        }
+        // Bounds the memory of a dense map, at a cost that stays in proportion to the points.
+        if self.runs.len() > 2 * self.cells.values.len() && self.points.len() > 2 * self.merged {
+            self.merge_runs();
         }
     }
 
-    pub(crate) fn add_cells(&mut self, cells: &[&[Cell]]) {
-        self.add_pieces(&pieces(cells), |piece| piece.to_vec());
-    }
-
-    pub(crate) fn add_fixed(&mut self, points: &[FixedPoint]) {
-        let pieces: Vec<_> = points.chunks(PIECE_POINTS).collect();
-        self.add_pieces(&pieces, |piece| sum_points(piece));
-    }
-
-    pub(crate) fn into_shards(self) -> Vec<Vec<Cell>> {
-        self.shards.into_iter().map(|table| table.values).collect()
-    }
-}
-
-pub(crate) fn pieces<'a>(cells: &[&'a [Cell]]) -> Vec<&'a [Cell]> {
-    cells.iter().flat_map(|cells| cells.chunks(PIECE_CELLS)).collect()
-}
-
-/// Whether a pass over these is worth sharing out.
-pub(crate) fn are_many(cells: &[&[Cell]]) -> bool {
-    cells.iter().map(|cells| cells.len()).sum::<usize>() > 2 * PIECE_CELLS
-}
-
-pub(crate) fn slices(cells: &[Vec<Cell>]) -> Vec<&[Cell]> {
-    cells.iter().map(Vec::as_slice).collect()
-}
-
-/// Converts `points` to fixed point, into `fixed`.
-pub(crate) fn quantize(points: Points<'_>, quanta_per_m: f64, fixed: &mut [FixedPoint]) -> Dropped {
-    let simd = fearless_simd::Level::new();
-    fearless_simd::dispatch!(simd, _ => {
-        points.map_into(fixed, #[inline(always)] |point_m| FixedPoint::new(point_m, quanta_per_m));
-        let mut dropped = Dropped::default();
-        for point in fixed.iter() {
-            dropped.strays += u64::from(point.is_stray());
-            dropped.no_returns += u64::from(point.is_no_return());
+    /// Leaves one run for each cell, in the cells' order.
+    fn merge_runs(&mut self) {
+        if self.runs.len() == self.cells.values.len() {
+            return;
         }
-        dropped
-    })
-}
-
-fn sum_points(points: &[FixedPoint]) -> Vec<Cell> {
-    let mut table = KeyTable::with_capacity(PIECE_POINTS / 8);
-    for (key, local) in points.iter().filter_map(|point| point.split()) {
-        table.entry(key, || Cell::empty(key)).add_point(local);
+        self.runs.sort_by_key(|(index, _)| *index);
+        let (mut thinner, mut points) = (Thinner::default(), Vec::with_capacity(self.points.len()));
+        let of = |run: &Range<u32>| &self.points[run.start as usize..run.end as usize];
+        let merge = |runs: &[(u32, Range<u32>)]| {
+            let start = points.len() as u32;
+            if let [(_, only)] = runs {
+                points.extend_from_slice(of(only));
+            } else {
+                runs.iter().flat_map(|(_, run)| of(run)).for_each(|&point| thinner.add(point));
+                thinner.drain_into(&mut points);
+            }
+            (runs[0].0, start..points.len() as u32)
+        };
+        self.runs = self.runs.chunk_by(|a, b| a.0 == b.0).map(merge).collect();
+        (self.merged, self.points) = (points.len(), points);
     }
-    table.values
+
+    fn finish(mut self) -> Group {
+        self.merge_runs();
+        self.points.shrink_to_fit();
+        let (mut cells, store) = (self.cells.values, Arc::new(self.points));
+        cells.shrink_to_fit();
+        let surface = |(cell, (_, run)): (&Cell, _)| CellPoints::within(cell.key, &store, run);
+        Group { surfaces: cells.iter().zip(self.runs).map(surface).collect(), cells }
+    }
 }
 
-/// The cells one level above `cells`, which are of `level`.
-pub(crate) fn parents(cells: &[&[Cell]], level: usize, threads: &Threads) -> Vec<Vec<Cell>> {
-    let mut accumulator = Accumulator::new(threads.only_if(are_many(cells)));
-    accumulator.add_pieces(&pieces(cells), |piece| {
-        let mut table = KeyTable::with_capacity(piece.len() / 2);
-        for term in piece.iter().map(|cell| cell.in_parent(level)) {
-            table.entry(term.key, || Cell::empty(term.key)).add(&term);
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+    use crate::ndt::cell::FixedPoint;
+    use crate::sim::Rng;
+
+    fn sorted(groups: &[Arc<Group>]) -> Vec<(Cell, Vec<SurfacePoint>)> {
+        let both = groups.iter().flat_map(|group| group.cells.iter().zip(&group.surfaces));
+        let mut all = Vec::from_iter(both.map(|(cell, surface)| {
+            assert_eq!(cell.key, surface.key);
+            (*cell, surface.points().to_vec())
+        }));
+        all.sort_by_key(|(cell, _)| cell.key);
+        all
+    }
+
+    #[test]
+    fn any_chunks_give_what_one_point_at_a_time_does() {
+        let rng = &mut Rng::new(1);
+        let point = |_| [rng.uniform(-9.0, 9.0), rng.uniform(-9.0, 9.0), 0.2 * rng.normal()];
+        let mut map_m =
+            vec![[f64::NAN; 3], [0.0; 3], [0.0; 3], [1e15, 0.0, 0.0], [f64::INFINITY; 3]];
+        map_m.extend((0..60_000).map(point));
+        let mut expected = BTreeMap::new();
+        for &point_m in &map_m[5..] {
+            let point = FixedPoint::new(point_m, FixedPoint::quanta_per_m(1.0));
+            let (key, [x, y, z, _]) = (point.key(), point.local().map(u32::from));
+            let (cell, thinner) =
+                expected.entry(key).or_insert((Cell::empty(key), Thinner::default()));
+            cell.add_point([x, y, z]);
+            thinner.add(SurfacePoint::new([x, y, z]));
         }
-        table.values
-    });
-    accumulator.into_shards()
-}
-
-pub(crate) struct HostVoxelizer<'a> {
-    accumulator: Accumulator<'a>,
-    quanta_per_m: f64,
-}
-
-impl<'a> HostVoxelizer<'a> {
-    pub(crate) fn boxed(resolution_m: f64, threads: &'a Threads) -> Box<dyn Voxelizer + 'a> {
-        Box::new(Self {
-            accumulator: Accumulator::new(threads),
-            quanta_per_m: FixedPoint::quanta_per_m(resolution_m),
-        })
-    }
-}
-
-impl Voxelizer for HostVoxelizer<'_> {
-    fn add(&mut self, points: Points<'_>) -> Result<Dropped> {
-        let (quanta_per_m, all_dropped) = (self.quanta_per_m, Mutex::new(Dropped::default()));
-        let pieces: Vec<_> = points.chunks(PIECE_POINTS).collect();
-        self.accumulator.add_pieces(&pieces, |piece| {
-            let mut fixed = bytemuck::zeroed_vec(piece.len());
-            let dropped = quantize(*piece, quanta_per_m, &mut fixed);
-            *lock(&all_dropped) += dropped;
-            sum_points(&fixed)
-        });
-        Ok(*lock(&all_dropped))
+        let expected = Vec::from_iter(expected.into_values().map(|(cell, mut thinner)| {
+            let mut points = Vec::new();
+            thinner.drain_into(&mut points);
+            (cell, points)
+        }));
+        for (chunk_rows, threads) in [(map_m.len(), 2), (20_001, 2), (701, 1)] {
+            let threads = Threads::new(Some(threads)).unwrap();
+            let mut voxelizer = Voxelizer::new(1.0, &threads);
+            map_m.chunks(chunk_rows).for_each(|chunk| voxelizer.add(chunk.into()).unwrap());
+            assert_eq!(voxelizer.dropped, Dropped { strays: 1, no_returns: 2 });
+            assert!(sorted(&voxelizer.finish()) == expected, "{chunk_rows}");
+        }
     }
 
-    fn finish(self: Box<Self>) -> Result<Vec<Vec<Cell>>> {
-        Ok(self.accumulator.into_shards())
+    #[test]
+    fn a_dense_noisy_plane_keeps_its_height_in_few_points() {
+        // A fortieth of the points reach the leaves above, which start at 0.5 m.
+        let rng = &mut Rng::new(1);
+        let point = |_| [rng.uniform(0.0, 1.0), rng.uniform(0.0, 1.0), 0.46 + 0.02 * rng.normal()];
+        let threads = Threads::ALONE;
+        let mut voxelizer = Voxelizer::new(1.0, &threads);
+        voxelizer.add((&Vec::from_iter((0..3000).map(point))).into()).unwrap();
+        let (_, points) = sorted(&voxelizer.finish()).remove(0);
+        assert!((90..=128).contains(&points.len()), "{}", points.len());
+        let weight: u32 = points.iter().map(|point| point.count()).sum();
+        let sum: u32 = points.iter().map(|point| point.count() * point.place()[2]).sum();
+        let height_m = f64::from(sum) / f64::from(weight << crate::ndt::surface_points::PLACE_BITS);
+        assert!((height_m - 0.46).abs() < 0.006, "{height_m}");
     }
 }

@@ -369,6 +369,17 @@ static void four_threads_localize(ndtm_matcher *matcher) {
     for (int at = 0; at < 4; at++) CHECK(!pthread_join(threads[at], NULL));
 }
 
+static void a_host_pointer_is_no_device_scan(void) {
+    ndtm_alignment found = {.size = sizeof found};
+    ndtm_error code = ndtm_matcher_align_device(shared, scan, NULL, guess, NULL, &found);
+    ndtm_info info = {.size = sizeof info};
+    CHECK(code && found.status == NDTM_LOST && !ndtm_matcher_info(shared, &info));
+    if (info.backend == NDTM_BACKEND_GPU) INVALID(code, "not in a GPU's memory");
+    ndtm_points odd = scan;
+    odd.stride = 13;
+    INVALID(ndtm_matcher_align_device(shared, odd, NULL, guess, NULL, &found), "aligned");
+}
+
 int main(int argc, char **argv) {
     CHECK(argc == 2);
     ndtm_cloud *map_file, *scan_file;
@@ -387,6 +398,7 @@ int main(int argc, char **argv) {
     a_search_needs_no_heading();
     doubles_need_no_alignment();
     bad_points_are_refused();
+    a_host_pointer_is_no_device_scan();
     a_bad_guess_leaves_no_older_pose();
     nulls_are_refused();
     bad_settings_and_files_are_refused();

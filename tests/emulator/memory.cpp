@@ -151,6 +151,28 @@ API cuMemHostGetDevicePointer_v2(Handle* on_device, Handle on_host, unsigned fla
     });
 }
 
+// An address that is none of CUDA's is no error, and leaves zeros.
+API cuPointerGetAttributes(unsigned count, const unsigned* names, void** values, Handle address) {
+    enum { kMemoryType = 2, kDeviceOrdinal = 9, kRangeStart = 11, kRangeSize = 12 };
+    return call(__func__, [&] {
+        auto above = driver().objects.upper_bound(address);
+        const auto& [start, object] = *std::prev(above, above != driver().objects.begin());
+        bool is_known = address - start < object.bytes;
+        for (unsigned i = 0; i < count; ++i) {
+            auto give = [&](auto value) { *static_cast<decltype(value)*>(values[i]) = value * is_known; };
+            int ordinal = 0;
+            while (is_known && &driver().device(ordinal) != object.device) ++ordinal;
+            switch (names[i]) {
+                case kMemoryType: give(object.kind == Kind::pinned ? 1u : 2u); break;
+                case kDeviceOrdinal: give(ordinal); break;
+                case kRangeStart: give(start); break;
+                case kRangeSize: give(object.bytes); break;
+                default: throw Failure{INVALID_VALUE, "an attribute that is not emulated"};
+            }
+        }
+    });
+}
+
 API cuMemcpyHtoDAsync_v2(Handle to, Handle from, size_t bytes, Handle stream) {
     return call(__func__, [&] {
         usable_device();

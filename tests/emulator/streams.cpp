@@ -51,6 +51,16 @@ API cuStreamQuery(Handle stream) {
     return call(__func__, [&] { query(find_stream(stream)); });
 }
 
+API cuStreamWaitEvent(Handle stream_handle, Handle event_handle, unsigned flags) {
+    return call(__func__, [&] {
+        usable_device();
+        require(flags == 0, INVALID_VALUE, "flags must be 0");
+        Object& stream = find_stream(stream_handle);
+        const Object& event = driver().find(event_handle, Kind::event);
+        if (event.device == stream.device) stream.place = std::max(stream.place, event.place);
+    });
+}
+
 API cuEventCreate(Handle* event, unsigned /* flags */) {
     return call(__func__, [&] { *event = create(Kind::event); });
 }
@@ -60,8 +70,8 @@ API cuEventRecord(Handle event_handle, Handle stream_handle) {
         Object& event = driver().find(event_handle, Kind::event);
         const Object& stream = find_stream(stream_handle);
         event.device->require_usable();
-        require(event.owner == (stream_handle ? stream.owner : current_context()), INVALID_HANDLE,
-                "the event and the stream are of different contexts");
+        // Not a fault, since no other call tells which context a caller's stream is of.
+        require(event.owner == (stream_handle ? stream.owner : current_context()), INVALID_HANDLE);
         event.place = stream.place;
     });
 }

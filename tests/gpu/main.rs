@@ -5,6 +5,7 @@
 mod common;
 
 mod budget;
+mod device_scans;
 mod driver;
 mod emulator_selftest;
 mod endurance;

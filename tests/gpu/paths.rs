@@ -6,9 +6,8 @@ use ndt_match::{AlignOptions, Backend, Error, Matcher, Points, SearchOptions, St
 
 use crate::common::cases::displaced;
 use crate::common::emulator::Emulator;
-use crate::scenes::{
-    Room, assert_agree, assert_same_map, budgeted, dust, pair, settings, sorted_cells, untimed,
-};
+use crate::device_scans::{a_device_scan_equals_the_hosts, bad_device_pointers_are_refused};
+use crate::scenes::{Room, assert_agree, assert_same_map, dust, pair, settings, untimed};
 
 macro_rules! paths {
     ($($path:ident),* $(,)?) => {
@@ -33,12 +32,14 @@ macro_rules! paths {
 
 paths!(
     dust_overflows_the_tables,
-    a_long_map_spills_while_it_streams,
+    a_large_map_streams_in_chunks,
     scans_outgrow_the_workspace,
     a_batch_equals_separate_aligns,
     restarts_and_a_search_agree_with_the_cpu,
     hostile_scans_get_the_cpus_verdict,
     tiles_come_and_go,
+    a_device_scan_equals_the_hosts,
+    bad_device_pointers_are_refused,
 );
 
 /// With as many cells as points, and as many parents as cells.
@@ -49,14 +50,10 @@ fn dust_overflows_the_tables() {
     }
 }
 
-fn a_long_map_spills_while_it_streams() {
-    let clumps = dust(30_000, 2);
-    let mut map = vec![[f32::NAN; 3]; 1_200_000];
-    map.iter_mut().step_by(20).zip(clumps).for_each(|(row, point)| *row = point);
-    map.extend(dust(10, 8));
-    let [cpu, gpu] = [settings(Backend::Cpu), budgeted(Backend::Gpu, 7 << 19)]
-        .map(|config| sorted_cells(&Matcher::new(&map, &config).unwrap()));
-    assert!(cpu.len() == 30_000 && cpu == gpu);
+/// With more cells than one pinned buffer holds.
+fn a_large_map_streams_in_chunks() {
+    let [cpu, gpu] = pair(&[dust(60_000, 1), dust(55_000, 7)].concat());
+    assert_same_map(&cpu, &gpu);
 }
 
 fn scans_outgrow_the_workspace() {

@@ -92,6 +92,25 @@ fn two_equal_places_are_both_given_until_a_radius_tells_them_apart() {
     }
 }
 
+/// A map large enough for the narrow beam, with a copy whose cells cut the street differently.
+#[test]
+fn a_pruned_search_still_finds_the_twin_of_a_street() {
+    let street = Case::simulated("street", &Scene::street(2), &Lidar::RINGS_32, 0.4, 4);
+    let copy = Pose::new(Vector3::new(31.3, 403.7, 2.9), Vector3::z() * 0.6);
+    let map: Vec<_> =
+        street.map.points().iter().chain(street.map.transformed(&copy).points().iter()).collect();
+    for backend in backends() {
+        let matcher = Matcher::new(&map, &config(backend)).unwrap();
+        for (scan, truth) in &street.scans {
+            let found = matcher.search(scan, &SearchOptions::default()).unwrap();
+            assert_eq!(found.status, Status::Degenerate, "{found:?}");
+            let given = [found.map_from_scan, found.rival.unwrap()];
+            let is_given = |place: Pose| given.iter().any(|given| is_right(given, &place));
+            assert!(is_given(*truth) && is_given(copy * truth), "{found:?}");
+        }
+    }
+}
+
 #[test]
 fn a_search_reports_progress_and_can_be_cancelled_or_bounded() {
     let case = Case::simulated("room", &Scene::room(1), &Lidar::RINGS_16, 0.15, 1);

@@ -3,12 +3,12 @@
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+use super::parents::{are_many, parents, pieces};
 use crate::base::threads::Threads;
 use crate::ndt::cell::{Cell, FixedPoint, Key, LEVELS, hash, slot_of};
 use crate::ndt::key_table::KeyTable;
 use crate::ndt::neighbourhood::Neighbourhood;
 use crate::ndt::voxel::Voxel;
-use crate::ndt::voxelize::{are_many, parents, pieces, slices};
 
 /// A cache is emptied when it holds more cells than this.
 const MAX_CACHED_CELLS: usize = 16_384;
@@ -72,6 +72,10 @@ pub(super) fn build_levels(cells: &[&[Cell]], resolution_m: f64, threads: &Threa
         }
     }
     levels
+}
+
+fn slices(cells: &[Vec<Cell>]) -> Vec<&[Cell]> {
+    cells.iter().map(Vec::as_slice).collect()
 }
 
 /// The neighbourhoods that one thread has used, so that a point costs one look-up and not seven.

@@ -2,6 +2,7 @@
 
 mod evaluate;
 mod level;
+mod parents;
 mod session;
 #[cfg(test)]
 mod tests;
@@ -18,7 +19,6 @@ use crate::ndt::scan::LocalScan;
 use crate::ndt::surface_points::CellPoints;
 use crate::ndt::surface_table::SurfaceTable;
 use crate::ndt::voxel::Voxel;
-use crate::ndt::voxelize::{HostVoxelizer, Voxelizer};
 use level::Level;
 use session::{Caches, CpuSession};
 
@@ -67,8 +67,8 @@ impl Engine for CpuEngine {
         Capacity { max_cells: u64::MAX, typical_cells: u64::MAX, quick_cells: 100_000 }
     }
 
-    fn voxelizer(&self, resolution_m: f64, _rows: u64) -> Result<Box<dyn Voxelizer + '_>> {
-        Ok(HostVoxelizer::boxed(resolution_m, &self.threads))
+    fn threads_for(&self, _: usize) -> usize {
+        session::SAMPLE_PIECES
     }
 
     fn pyramid(
@@ -79,7 +79,7 @@ impl Engine for CpuEngine {
     ) -> Result<Arc<dyn Pyramid>> {
         Ok(Arc::new(CpuPyramid {
             levels: level::build_levels(cells, resolution_m, &self.threads),
-            surfaces: SurfaceTable::new(surfaces),
+            surfaces: SurfaceTable::new(surfaces, &self.threads),
             threads: self.threads.clone(),
             idle_caches: Mutex::default(),
         }))
@@ -95,7 +95,7 @@ struct CpuPyramid {
 }
 
 impl Pyramid for CpuPyramid {
-    fn session(&self, scan: &LocalScan<'_>) -> Result<Box<dyn Session + '_>> {
+    fn session<'a>(&'a self, scan: &'a LocalScan<'_>) -> Result<Box<dyn Session + 'a>> {
         Ok(Box::new(CpuSession::new(self, scan)))
     }
 

@@ -56,12 +56,6 @@ impl Arena {
         (ledger.held_bytes, ledger.peak_bytes)
     }
 
-    /// What can still be allocated.
-    pub(super) fn available_bytes(&self) -> u64 {
-        let ledger = lock(&self.ledger);
-        self.budget_bytes - (ledger.held_bytes - ledger.spare_bytes())
-    }
-
     /// Room for `len` values, not cleared. The context must be current.
     pub(super) fn allocate<T>(self: &Arc<Self>, len: usize) -> Result<Buffer<T>> {
         let allocation = self.take(allocation_bytes::<T>(len))?;

@@ -14,7 +14,8 @@ pub(super) const PTX: &str = concat!(include_str!("../../../kernels/ndt.ptx"), "
 pub(super) struct Context {
     pub driver: &'static Driver,
     device: CUdevice,
-    /// The primary context, or the green one's view of it.
+    primary: CUcontext,
+    /// That, or the green context's view of it.
     raw: CUcontext,
     green: *mut c_void,
     module: CUmodule,
@@ -47,6 +48,7 @@ impl Context {
         Ok(Self {
             driver,
             device,
+            primary: raw,
             raw,
             green: null_mut(),
             module: null_mut(),
@@ -56,9 +58,18 @@ impl Context {
     }
 
     pub(super) fn enter(&self) -> Result<Current> {
+        self.push(self.raw)
+    }
+
+    /// For the caller's streams, which are in no green context of ours.
+    pub(super) fn enter_primary(&self) -> Result<Current> {
+        self.push(self.primary)
+    }
+
+    fn push(&self, context: CUcontext) -> Result<Current> {
         self.driver.check_process()?;
         // SAFETY: the context lives as long as `self`.
-        unsafe { call!(self.driver, cuCtxPushCurrent_v2(self.raw)) }?;
+        unsafe { call!(self.driver, cuCtxPushCurrent_v2(context)) }?;
         Ok(Current(self.driver, PhantomData))
     }
 

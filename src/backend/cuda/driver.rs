@@ -16,6 +16,7 @@ use crate::base::error::{Error, Result};
 use crate::base::fork::Process;
 
 pub(super) const OUT_OF_MEMORY: Code = 2;
+pub(super) const INVALID_HANDLE: Code = 400;
 pub(super) const NOT_READY: Code = 600;
 const NOT_INITIALIZED: Code = 3;
 const NO_DEVICE: Code = 100;
@@ -77,12 +78,14 @@ entry_points!(Api {
     cuMemHostAlloc(*mut *mut c_void, usize, u32);
     cuMemFreeHost(*mut c_void);
     cuMemHostGetDevicePointer_v2(*mut CUdeviceptr, *mut c_void, u32);
+    cuPointerGetAttributes(u32, *mut u32, *mut *mut c_void, CUdeviceptr);
     cuMemcpyHtoDAsync_v2(CUdeviceptr, *const c_void, usize, CUstream);
     cuMemcpyDtoHAsync_v2(*mut c_void, CUdeviceptr, usize, CUstream);
     cuMemsetD32Async(CUdeviceptr, u32, usize, CUstream);
     cuStreamCreate(*mut CUstream, u32);
     cuStreamDestroy_v2(CUstream);
     cuStreamQuery(CUstream);
+    cuStreamWaitEvent(CUstream, CUevent, u32);
     cuEventCreate(*mut CUevent, u32);
     cuEventRecord(CUevent, CUstream);
     cuEventQuery(CUevent);

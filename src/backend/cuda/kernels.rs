@@ -6,13 +6,16 @@ use std::ffi::CStr;
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::base::device_points::DevicePoints;
 use crate::ndt::cell::LEVELS;
 use crate::ndt::density::RayThinning;
-use crate::ndt::plan::{Estimate, MAX_STAGE_POINTS, Plan};
+use crate::ndt::plan::{ALL_POINTS, Estimate, Plan};
 use crate::ndt::pose::LocalPose;
 
 /// The threads in a block of every kernel but `register_sampled`. A strip is that many items.
 pub(super) const STRIP: usize = 256;
+/// The most pieces that a scan is copied in.
+pub(super) const MAX_PIECES: usize = 8;
 /// The probes of one thread block: one for each warp.
 pub(super) const PART_PROBES: usize = STRIP / 32;
 /// The most parts that one seed's stage on all points is cut into. It does not depend on the
@@ -31,7 +34,9 @@ pub(super) const MAX_VOXELS: usize = (1 << NUMBER_BITS) - 1;
 pub(super) trait Launch {
     /// Its place in [`NAMES`].
     const KERNEL: usize;
-    const THREADS: u32;
+
+    /// Of a block.
+    fn threads(&self) -> u32;
 }
 
 macro_rules! kernels {
@@ -41,19 +46,29 @@ macro_rules! kernels {
         const ARGUMENT_BYTES: &[usize] = &[$(size_of::<$argument>()),*];
         $(impl Launch for $argument {
             const KERNEL: usize = $index;
-            const THREADS: u32 = $threads as u32;
+
+            fn threads(&self) -> u32 {
+                let threads: fn(&Self) -> usize = $threads;
+                threads(self) as u32
+            }
         })*
     };
 }
 
 kernels! {
-    0 c"sum_points" SumPoints, STRIP;
-    1 c"collect_cells" CollectCells, STRIP;
-    2 c"build_level" BuildLevel, STRIP;
-    3 c"downsample_insert" DownsampleInsert, STRIP;
-    4 c"downsample_compact" DownsampleCompact, STRIP;
-    5 c"register_sampled" RegisterSampled, MAX_STAGE_POINTS;
-    6 c"register_full" RegisterFull, STRIP;
+    0 c"build_level" BuildLevel, |_| STRIP;
+    1 c"insert_surfaces" InsertSurfaces, |_| STRIP;
+    2 c"downsample_insert" DownsampleInsert, |_| STRIP;
+    3 c"downsample_compact" DownsampleCompact, |_| STRIP;
+    4 c"register_sampled" RegisterSampled, |it| sampled_threads(&it.0.plan);
+    5 c"register_full" RegisterFull, |_| STRIP;
+    6 c"read_rows" ReadRows, |_| STRIP;
+}
+
+/// One for each point of the largest sample, and for each derivative. Small samples then share an SM.
+pub(super) fn sampled_threads(plan: &Plan) -> usize {
+    let samples = plan.stages().iter().map(|stage| stage.points).filter(|&it| it != ALL_POINTS);
+    samples.fold(64, u32::max).next_multiple_of(32) as usize
 }
 
 #[repr(C)]
@@ -64,19 +79,11 @@ pub(super) struct CellTable {
 }
 
 #[repr(C)]
-pub(super) struct SumPoints {
-    pub points: u64,
-    pub has_spilled: u64,
-    pub table: CellTable,
-    pub count: u64,
-}
-
-#[repr(C)]
-pub(super) struct CollectCells {
+pub(super) struct InsertSurfaces {
+    pub entries: u64,
     pub slots: u64,
-    pub cells: u64,
-    pub counts: u64,
-    pub strips: u64,
+    pub slot_count: u32,
+    pub count: u32,
 }
 
 #[repr(C)]
@@ -121,7 +128,7 @@ pub(super) struct BuildLevel {
 pub(super) type Row = [f32; 4];
 
 #[repr(C)]
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct DeviceScan {
     pub rows: u64,
     pub downsampled: u64,
@@ -131,15 +138,39 @@ pub(super) struct DeviceScan {
 }
 
 #[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub(super) struct CallersPoints {
+    records: u64,
+    stride: u64,
+    scalar_bytes: u64,
+}
+
+impl From<&DevicePoints<'_>> for CallersPoints {
+    fn from(points: &DevicePoints<'_>) -> Self {
+        let (stride, scalar_bytes) = (points.stride as u64, points.scalar.bytes() as u64);
+        Self { records: points.address, stride, scalar_bytes }
+    }
+}
+
+#[repr(C)]
+pub(super) struct ReadRows {
+    pub points: CallersPoints,
+    pub rows: u64,
+    pub count: u64,
+}
+
+#[repr(C)]
 #[derive(Clone, Copy)]
 pub(super) struct Downsample {
     pub scan: DeviceScan,
+    pub points: CallersPoints,
+    pub pivot_m: [f64; 3],
     pub staged: u64,
     pub leaves: u64,
     pub kept_counts: u64,
     pub leaf_slots: u32,
-    pub first_strip: u32,
-    pub end_strip: u32,
+    pub piece_strips: u32,
+    pub staged_rows: [u32; MAX_PIECES],
     pub leaves_per_m: f32,
     pub thinning: RayThinning,
 }

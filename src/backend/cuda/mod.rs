@@ -8,6 +8,7 @@ mod context;
 mod device;
 mod diagnosis;
 mod driver;
+mod foreign;
 mod handles;
 mod kernels;
 mod library;
@@ -16,13 +17,14 @@ mod pyramid;
 mod session;
 mod staging;
 mod stream;
-mod voxelize;
+mod upload;
 mod workspace;
 
 use std::sync::{Arc, Mutex};
 
 use crate::base::config::{Backend, Config};
 use crate::base::device::{Confinement, Device};
+use crate::base::device_points::DevicePoints;
 use crate::base::error::{Error, Result};
 use crate::base::threads::Threads;
 use crate::ndt::cell::Cell;
@@ -30,9 +32,9 @@ use crate::ndt::engine::{Capacity, DeviceUsage, Engine, MapSize, Provider, Pyram
 use crate::ndt::surface_points::CellPoints;
 use crate::ndt::surface_table::{SurfaceSlot, SurfaceTable};
 use crate::ndt::voxel::Voxel;
-use crate::ndt::voxelize::Voxelizer;
 use arena::Arena;
 use context::Context;
+pub(super) use foreign::download;
 use staging::Staging;
 use stream::Limits;
 use workspace::{INITIAL_ROWS, ScratchLayout, Workspaces};
@@ -170,8 +172,24 @@ impl Engine for CudaEngine {
         }
     }
 
-    fn voxelizer(&self, resolution_m: f64, expected_rows: u64) -> Result<Box<dyn Voxelizer + '_>> {
-        Ok(Box::new(voxelize::CudaVoxelizer::new(&self.shared, resolution_m, expected_rows)?))
+    fn threads_for(&self, rows: usize) -> usize {
+        upload::pieces(rows)
+    }
+
+    fn read_rows(&self, points: &DevicePoints<'_>, rows: &[u32]) -> Result<Option<Vec<[f64; 3]>>> {
+        let _current = self.shared.context.enter()?;
+        let (theirs, ours) =
+            (foreign::device_of(self.shared.context.driver, points)?, self.device.index);
+        if theirs != ours {
+            return Err(Error::Invalid(format!(
+                "the scan is on GPU {theirs}, and the matcher on GPU {ours}; make the matcher with \
+                 `device` {theirs}, or copy the scan over"
+            )));
+        }
+        let mut workspace = self.shared.workspaces.lend(1)?;
+        let read = workspace.read_rows(points, rows);
+        self.shared.workspaces.take_back(read.is_ok().then_some(workspace));
+        read.map(Some)
     }
 
     fn pyramid(
@@ -180,8 +198,7 @@ impl Engine for CudaEngine {
         surfaces: &[&[CellPoints]],
         resolution_m: f64,
     ) -> Result<Arc<dyn Pyramid>> {
-        let table = SurfaceTable::new(surfaces);
-        let build = || pyramid::CudaPyramid::new(&self.shared, cells, &table, resolution_m);
+        let build = || pyramid::CudaPyramid::new(&self.shared, cells, surfaces, resolution_m);
         let built = match build() {
             Err(Error::GpuMemory { .. }) if self.shared.workspaces.shed() => build(),
             built => built,

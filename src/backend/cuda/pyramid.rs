@@ -2,22 +2,21 @@
 
 use std::sync::Arc;
 
-use bytemuck::Pod;
-
 use super::Shared;
 use super::arena::Buffer;
 use super::kernels::{
-    BUCKET_SLOTS, BuildLevel, CellTable, DeviceLevel, DeviceSurfaces, LevelCounts, MAX_VOXELS,
-    STRIP,
+    BUCKET_SLOTS, BuildLevel, CellTable, DeviceLevel, DeviceSurfaces, InsertSurfaces, LevelCounts,
+    MAX_VOXELS, STRIP,
 };
 use super::session::CudaSession;
-use super::staging::{CHUNKS, Staging, StagingBuffer};
+use super::staging::Staging;
 use crate::base::error::{Error, Result};
 use crate::base::threads::lock;
 use crate::ndt::cell::{Cell, FixedPoint, LEVELS};
 use crate::ndt::engine::{Pyramid, Session};
 use crate::ndt::scan::LocalScan;
-use crate::ndt::surface_table::{SurfaceSlot, SurfaceTable};
+use crate::ndt::surface_points::CellPoints;
+use crate::ndt::surface_table::{Piece, SurfaceSlot};
 use crate::ndt::voxel::Voxel;
 
 /// Index slots for each voxel. Most look-ups are for empty cells, and end at the first free slot.
@@ -59,7 +58,7 @@ impl CudaPyramid {
     pub(super) fn new(
         gpu: &Arc<Shared>,
         cells: &[&[Cell]],
-        surfaces: &SurfaceTable,
+        surfaces: &[&[CellPoints]],
         resolution_m: f64,
     ) -> Result<Self> {
         let _current = gpu.context.enter()?;
@@ -92,8 +91,7 @@ impl CudaPyramid {
             (input, count) = (LevelCells::Table(parents), counts.parents as usize);
         }
         drop(input);
-        let (surface_slots, surface_words) =
-            (builder.upload(&surfaces.slots)?, builder.upload(&surfaces.words)?);
+        let (surface_slots, surface_words) = builder.surfaces(surfaces)?;
         Ok(Self { levels, surface_slots, surface_words, gpu: gpu.clone() })
     }
 }
@@ -138,7 +136,21 @@ impl LevelBuilder<'_> {
                 .and_then(|()| stream.clear(&parents))
                 .and_then(|()| stream.clear(&counts))?;
             match input {
-                LevelCells::Host(cells) => self.build_from_host(cells, job)?,
+                LevelCells::Host(cells) => {
+                    let pieces = cells.iter().flat_map(|cells| cells.chunks(PIECE_CELLS));
+                    self.staging.send(
+                        pieces.map(|piece| (piece, piece.len())),
+                        &self.gpu.threads,
+                        |piece, place| place.copy_from_slice(piece),
+                        |stream, chunk, range| {
+                            let (cells, count) = (chunk.address(), range.len() as u32);
+                            stream.launch(
+                                range.len().div_ceil(STRIP),
+                                &BuildLevel { cells, count, ..job },
+                            )
+                        },
+                    )?;
+                }
                 LevelCells::Table(table) => stream.launch(
                     table.len().div_ceil(STRIP),
                     &BuildLevel { cells: table.address(), count: table.len() as u32, ..job },
@@ -151,61 +163,45 @@ impl LevelBuilder<'_> {
         Ok((level, self.staging.counts.values(0..1)[0], parents))
     }
 
-    fn upload<T: Pod + Send + Sync>(&mut self, values: &[T]) -> Result<Buffer<T>> {
-        let buffer = self.gpu.arena.allocate(values.len())?;
-        let (Staging { stream, chunks, .. }, room) =
-            (&mut *self.staging, StagingBuffer::capacity::<T>());
-        let mut copy = || {
-            for (round, values) in values.chunks(room).enumerate() {
-                if round >= CHUNKS {
-                    stream.wait_for_event(round % CHUNKS)?;
-                }
-                let chunk = &mut chunks[round % CHUNKS];
-                let pieces = chunk.values::<T>(room)[..values.len()]
-                    .chunks_mut(room / 16)
-                    .zip(values.chunks(room / 16));
-                self.gpu.threads.map(pieces, |(place, piece)| place.copy_from_slice(piece));
-                stream.upload(&chunk.words, &buffer, round * room..round * room + values.len())?;
-                stream.record_event(round % CHUNKS)?;
-            }
-            stream.wait_until_idle()
-        };
-        copy().inspect_err(|_| stream.synchronize())?;
-        Ok(buffer)
-    }
-
-    fn build_from_host(&mut self, cells: &[&[Cell]], job: BuildLevel) -> Result<()> {
-        let Staging { stream, chunks, .. } = &mut *self.staging;
-        let mut waiting = cells.iter().flat_map(|cells| cells.chunks(PIECE_CELLS)).peekable();
-        let mut round = 0;
-        while waiting.peek().is_some() {
-            if round >= CHUNKS {
-                stream.wait_for_event(round % CHUNKS)?;
-            }
-            let chunk = &mut chunks[round % CHUNKS];
-            let (address, mut room) =
-                (chunk.address(), chunk.values::<Cell>(StagingBuffer::capacity::<Cell>()));
-            let mut copies = Vec::new();
-            while let Some(piece) = waiting.next_if(|piece| piece.len() <= room.len()) {
-                let place;
-                (place, room) = room.split_at_mut(piece.len());
-                copies.push((place, piece));
-            }
-            let count = StagingBuffer::capacity::<Cell>() - room.len();
-            self.gpu.threads.map(copies, |(place, piece)| place.copy_from_slice(piece));
-            stream.launch(
-                count.div_ceil(STRIP),
-                &BuildLevel { cells: address, count: count as u32, ..job },
+    /// The slots and the words of the surface table. The host never holds the whole of either.
+    fn surfaces(
+        &mut self,
+        surfaces: &[&[CellPoints]],
+    ) -> Result<(Buffer<SurfaceSlot>, Buffer<u32>)> {
+        let Shared { arena, threads, .. } = self.gpu;
+        let (pieces, [slots, words]) = Piece::all(surfaces, threads);
+        let (slots, words) = (arena.allocate(slots)?, arena.allocate(words)?);
+        let mut fill = || {
+            self.staging.stream.clear(&slots)?;
+            self.staging.send(
+                pieces.iter().map(|piece| (piece, piece.cells.len())),
+                threads,
+                |piece, place| place.iter_mut().zip(piece.entries()).for_each(|(to, it)| *to = it),
+                |stream, chunk, range| {
+                    let job = InsertSurfaces {
+                        entries: chunk.address(),
+                        slots: slots.address(),
+                        slot_count: slots.len() as u32,
+                        count: range.len() as u32,
+                    };
+                    stream.launch(range.len().div_ceil(STRIP), &job)
+                },
             )?;
-            stream.record_event(round % CHUNKS)?;
-            round += 1;
-        }
-        Ok(())
+            self.staging.send(
+                pieces.iter().map(|piece| (piece, piece.words)),
+                threads,
+                Piece::write_words,
+                |stream, chunk, range| stream.upload(chunk, &words, range),
+            )?;
+            self.staging.stream.wait_until_idle()
+        };
+        fill().inspect_err(|_| self.staging.stream.synchronize())?;
+        Ok((slots, words))
     }
 }
 
 impl Pyramid for CudaPyramid {
-    fn session(&self, scan: &LocalScan<'_>) -> Result<Box<dyn Session + '_>> {
+    fn session<'a>(&'a self, scan: &'a LocalScan<'_>) -> Result<Box<dyn Session + 'a>> {
         let levels = std::array::from_fn(|index| self.levels[index].0.on_device());
         let surfaces = DeviceSurfaces {
             slots: self.surface_slots.address(),

@@ -6,11 +6,11 @@ use std::mem::offset_of;
 use super::Shared;
 use super::context::Current;
 use super::kernels::{
-    Batch, DeviceLevel, DeviceScan, DeviceSurfaces, Downsample, DownsampleCompact,
-    DownsampleInsert, MAX_SEED_PARTS, PART_PROBES, RegisterFull, RegisterSampled, STRIP,
-    SeedResult,
+    Batch, DeviceLevel, DeviceScan, DeviceSurfaces, MAX_SEED_PARTS, PART_PROBES, RegisterFull,
+    RegisterSampled, STRIP, SeedResult, sampled_threads,
 };
-use super::workspace::{MAX_PARTS, MAX_PROBED_SEEDS, MAX_SEEDS, ScratchLayout, Workspace};
+use super::upload::queue_downsample;
+use super::workspace::{MAX_PARTS, MAX_PROBED_SEEDS, MAX_SEEDS, Workspace};
 use crate::base::error::{Error, Result};
 use crate::ndt::cell::LEVELS;
 use crate::ndt::correspondence::LANES;
@@ -19,25 +19,21 @@ use crate::ndt::plan::{ALL_POINTS, Plan};
 use crate::ndt::pose::LocalPose;
 use crate::ndt::scan::LocalScan;
 
-/// Rows that the host copies while the device downsamples those before.
-const STAGED_ROWS: usize = 128 * STRIP;
-/// Rows that one host task copies, if the scan is large.
-const COPIED_ROWS: usize = 16 * STRIP;
 /// Launches of `register_full` that are queued before looking: enough for most scans.
 const QUEUED_LAUNCHES: usize = 4;
-/// Seeds for each SM in one launch, which keeps a launch short on a small card.
-const SEEDS_PER_SM: usize = 32;
+/// The threads of all the seeds of one launch, for each SM. It keeps a launch short on a small card.
+const THREADS_PER_SM: usize = 16_384;
 
 pub(super) struct CudaSession<'a> {
     gpu: &'a Shared,
     levels: [DeviceLevel; LEVELS],
     surfaces: DeviceSurfaces,
-    layout: ScratchLayout,
     scan: DeviceScan,
     /// Present until the session is dropped.
     workspace: Option<Workspace>,
     /// Whether the device has been seen to finish with the host's buffers.
     is_idle: bool,
+    while_waiting: Option<fn()>,
     _current: Current,
 }
 
@@ -49,59 +45,21 @@ impl<'a> CudaSession<'a> {
         scan: &LocalScan<'_>,
     ) -> Result<Self> {
         let _current = gpu.context.enter()?;
-        let (workspace, layout) =
-            (gpu.workspaces.lend(scan.rows())?, ScratchLayout::new(scan.rows()));
-        let at = |offset: usize| workspace.scratch.address() + offset as u64;
-        let on_device = DeviceScan {
-            rows: at(layout.rows),
-            downsampled: at(layout.downsampled),
-            downsampled_count: at(layout.downsampled_count),
-            row_count: scan.rows() as u32,
-            keep_all: scan.keep_all.into(),
-        };
+        let mut workspace = gpu.workspaces.lend(scan.rows())?;
+        let queued = queue_downsample(&mut workspace, scan, &gpu.threads);
         let mut session = Self {
             gpu,
             levels,
             surfaces,
-            layout,
-            scan: on_device,
+            scan: DeviceScan::default(),
             workspace: Some(workspace),
             is_idle: false,
+            while_waiting: None,
             _current,
         };
-        session.downsample(scan)?;
+        // Only now, so that a failure ends the loan.
+        session.scan = queued?;
         Ok(session)
-    }
-
-    fn downsample(&mut self, scan: &LocalScan<'_>) -> Result<()> {
-        let Some(Workspace { stream, scratch, staged, .. }) = &mut self.workspace else {
-            return Ok(());
-        };
-        stream.clear_start(scratch, self.layout.rows)?;
-        let mut job = Downsample {
-            scan: self.scan,
-            staged: staged.address(),
-            leaves: scratch.address() + self.layout.leaves as u64,
-            kept_counts: scratch.address() + self.layout.kept_counts as u64,
-            leaf_slots: self.layout.leaf_slots as u32,
-            first_strip: 0,
-            end_strip: 0,
-            leaves_per_m: 1.0 / scan.leaf_m,
-            thinning: scan.thinning,
-        };
-        // A large scan goes in two pieces: each costs a launch.
-        let piece_rows = STAGED_ROWS.max((scan.rows() / 2 + 1).next_multiple_of(STRIP));
-        for first in (0..scan.rows()).step_by(piece_rows) {
-            let end = scan.rows().min(first + piece_rows);
-            let parts = (first..)
-                .step_by(COPIED_ROWS)
-                .zip(staged.values(first..end).chunks_mut(COPIED_ROWS));
-            let threads = self.gpu.threads.only_if(scan.rows() > 2 * STAGED_ROWS);
-            threads.map(parts, |(first, part)| scan.copy_rows(first, part));
-            (job.first_strip, job.end_strip) = (job.end_strip, end.div_ceil(STRIP) as u32);
-            stream.launch((job.end_strip - job.first_strip) as usize, &DownsampleInsert(job))?;
-        }
-        stream.launch(job.end_strip as usize, &DownsampleCompact(job))
     }
 
     fn run_batch(
@@ -123,8 +81,8 @@ impl<'a> CudaSession<'a> {
             estimates: workspace.estimates.address(),
             results: workspace.results.address(),
             correspondences: workspace.correspondences.address(),
-            states: workspace.scratch.address() + self.layout.states as u64,
-            partials: workspace.scratch.address() + self.layout.partials as u64,
+            states: workspace.address(workspace.layout.states),
+            partials: workspace.address(workspace.layout.partials),
             first_seed,
             plan: *plan,
             seed_count: seeds.len() as u32,
@@ -134,6 +92,7 @@ impl<'a> CudaSession<'a> {
         };
         workspace.stream.launch(seeds.len(), &RegisterSampled(batch))?;
         if !plan.wants_correspondences() {
+            workspace.clear_leaves()?;
             workspace.stream.wait_until_idle()?;
             registrations.estimates.extend_from_slice(workspace.estimates.values(0..seeds.len()));
             return Ok(());
@@ -148,6 +107,8 @@ impl<'a> CudaSession<'a> {
                 workspace.stream.launch(seeds.len() * parts, &RegisterFull(batch))?;
                 launches_left -= 1;
             }
+            workspace.clear_leaves()?;
+            self.while_waiting.take().inspect(|work| work());
             // An odd number marks a finished seed, and stays from the round that finished it.
             let sequences = || {
                 (0..seeds.len()).filter_map(|index| {
@@ -199,8 +160,9 @@ impl Session for CudaSession<'_> {
         } else {
             MAX_SEEDS
         };
+        let seeds_per_sm = THREADS_PER_SM / sampled_threads(plan);
         let mut registrations = Registrations::default();
-        for seeds in seeds.chunks(most.min(SEEDS_PER_SM * self.gpu.sm_count)) {
+        for seeds in seeds.chunks(most.min(seeds_per_sm * self.gpu.sm_count)) {
             self.is_idle = false;
             self.run_batch(&launched, seeds, parts, &mut registrations)?;
             self.is_idle = true;
@@ -209,6 +171,10 @@ impl Session for CudaSession<'_> {
             registrations.correspondences.clear();
         }
         Ok(registrations)
+    }
+
+    fn while_waiting(&mut self, work: fn()) {
+        self.while_waiting = Some(work);
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! The context must be current in every call here.
 
+use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -11,16 +12,19 @@ use bytemuck::Pod;
 
 use super::arena::Buffer;
 use super::context::Context;
-use super::driver::{NOT_READY, call};
+use super::driver::{INVALID_HANDLE, NOT_READY, call};
 use super::handles::{CUevent, CUstream, Code};
 use super::kernels::Launch;
 use super::pinned::Pinned;
+use crate::base::device_points::DevicePoints;
 use crate::base::error::{Error, Result};
 
 /// A wait spins for this long before it starts to sleep.
 const SPIN: Duration = Duration::from_millis(5);
 /// How often a wait for a sequence number asks the driver whether the work has failed.
 const QUERY_EVERY: Duration = Duration::from_micros(250);
+
+const NO_TIMING: u32 = 2;
 
 /// What every stream of a GPU has in common.
 #[derive(Clone, Copy)]
@@ -34,6 +38,8 @@ pub(super) struct Stream {
     context: Arc<Context>,
     raw: CUstream,
     events: Vec<CUevent>,
+    /// Recorded on a caller's stream. Null until one is followed.
+    foreign_event: CUevent,
     limits: Limits,
 }
 
@@ -43,11 +49,16 @@ unsafe impl Send for Stream {}
 impl Stream {
     pub(super) fn new(context: &Arc<Context>, limits: Limits, events: usize) -> Result<Self> {
         const NON_BLOCKING: u32 = 1;
-        const NO_TIMING: u32 = 2;
         let mut raw = null_mut();
         // SAFETY: the pointer is to a live handle; `drop` destroys the stream.
         unsafe { call!(context.driver, cuStreamCreate(&mut raw, NON_BLOCKING)) }?;
-        let mut stream = Self { context: Arc::clone(context), raw, events: Vec::new(), limits };
+        let mut stream = Self {
+            context: Arc::clone(context),
+            raw,
+            events: Vec::new(),
+            foreign_event: null_mut(),
+            limits,
+        };
         for _ in 0..events {
             let mut event = null_mut();
             // SAFETY: as above.
@@ -72,7 +83,7 @@ impl Stream {
                     blocks,
                     1,
                     1,
-                    L::THREADS,
+                    arguments.threads(),
                     1,
                     1,
                     0,
@@ -81,6 +92,43 @@ impl Stream {
                     null_mut()
                 )
             )
+        }
+    }
+
+    /// Makes all later work wait for what a caller's stream has been given so far.
+    pub(super) fn follow(&mut self, theirs: *mut c_void) -> Result<()> {
+        let driver = self.context.driver;
+        let primary = self.context.enter_primary()?;
+        if self.foreign_event.is_null() {
+            // SAFETY: the pointer is to a live handle; `drop` destroys the event.
+            unsafe { call!(driver, cuEventCreate(&mut self.foreign_event, NO_TIMING)) }?;
+        }
+        // SAFETY: the caller has vouched for the stream.
+        match unsafe { (driver.api.cuEventRecord)(self.foreign_event, theirs.cast()) } {
+            INVALID_HANDLE => {
+                return Err(Error::Invalid(
+                    "the scan's stream is not of its GPU's primary context; give the stream that \
+                     writes the scan, or null for the default one"
+                        .into(),
+                ));
+            }
+            code => driver.check("cuEventRecord", code)?,
+        }
+        drop(primary);
+        // SAFETY: both handles are live.
+        unsafe { call!(driver, cuStreamWaitEvent(self.raw, self.foreign_event, 0)) }
+    }
+
+    /// Copies the bytes of points that have been checked, as far as `to` holds them.
+    pub(super) fn download_points(
+        &self,
+        from: &DevicePoints<'_>,
+        to: &mut Pinned<u8>,
+    ) -> Result<()> {
+        let (host, bytes) = (to.host_pointer().cast(), from.bytes.min(to.len()));
+        // SAFETY: both sides hold `bytes`.
+        unsafe {
+            call!(self.context.driver, cuMemcpyDtoHAsync_v2(host, from.address, bytes, self.raw))
         }
     }
 
@@ -215,7 +263,8 @@ impl Drop for Stream {
         self.synchronize();
         // SAFETY: the handles are ours, and are destroyed once.
         self.context.release(|driver| unsafe {
-            self.events.iter().for_each(|&event| _ = (driver.api.cuEventDestroy_v2)(event));
+            let events = self.events.iter().chain([&self.foreign_event]).filter(|it| !it.is_null());
+            events.for_each(|&event| _ = (driver.api.cuEventDestroy_v2)(event));
             (driver.api.cuStreamDestroy_v2)(self.raw);
         });
     }

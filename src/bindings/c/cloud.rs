@@ -7,6 +7,7 @@ use bytemuck::Zeroable;
 use super::error::{guard, ndtm_error};
 use super::raw::{In, Out};
 use crate::base::cloud::{Cloud, Coordinates};
+use crate::base::device_points::DevicePoints;
 use crate::base::error::{Error, Result};
 use crate::base::points::{Points, Scalar};
 use crate::io;
@@ -43,16 +44,21 @@ pub struct ndtm_points {
 
 impl ndtm_points {
     pub(super) fn view(&self) -> Result<Points<'_>> {
-        let scalar = match self.scalar {
-            NDTM_FLOAT32 => Scalar::F32,
-            NDTM_FLOAT64 => Scalar::F64,
-            other => {
-                return Err(Error::Invalid(format!(
-                    "the points' scalar is {other}; use NDTM_FLOAT32 or NDTM_FLOAT64"
-                )));
-            }
-        };
-        self.xyz.points(self.count, self.stride, scalar)
+        self.xyz.points(self.count, self.stride, self.scalar()?)
+    }
+
+    pub(super) fn on_device(&self, stream: Out<c_void>) -> Result<DevicePoints<'_>> {
+        self.xyz.device_points(self.count, self.stride, self.scalar()?, stream)
+    }
+
+    fn scalar(&self) -> Result<Scalar> {
+        match self.scalar {
+            NDTM_FLOAT32 => Ok(Scalar::F32),
+            NDTM_FLOAT64 => Ok(Scalar::F64),
+            other => Err(Error::Invalid(format!(
+                "the points' scalar is {other}; use NDTM_FLOAT32 or NDTM_FLOAT64"
+            ))),
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The matcher's calls.
 
-use std::ffi::c_char;
+use std::ffi::{c_char, c_void};
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
@@ -105,6 +105,28 @@ pub extern "C" fn ndtm_matcher_align(
         answer(&result, || {
             let options = options.settings("options")?.to_rust()?;
             matcher.get("matcher")?.0.align_with(scan.view()?, &guess?, &options)
+        })
+    })
+}
+
+/// As ndtm_matcher_align, for a scan whose `xyz` is an aligned pointer into the memory of the
+/// matcher's GPU. It is read after the work that `stream` has been given so far: a cudaStream_t of
+/// the device's primary context, or NULL for the default stream. A pointer into the host's memory or
+/// another GPU's, or one whose allocation is too short, is NDTM_ERROR_INVALID.
+#[unsafe(no_mangle)]
+pub extern "C" fn ndtm_matcher_align_device(
+    matcher: In<ndtm_matcher>,
+    scan: ndtm_points,
+    stream: Out<c_void>,
+    guess: In<f64>,
+    options: In<ndtm_align_options>,
+    result: Out<ndtm_alignment>,
+) -> ndtm_error {
+    guard(|| {
+        let guess = guess.pose("guess");
+        answer(&result, || {
+            let options = options.settings("options")?.to_rust()?;
+            matcher.get("matcher")?.0.align_device(&scan.on_device(stream)?, &guess?, &options)
         })
     })
 }

@@ -8,6 +8,7 @@ use bytemuck::{Pod, Zeroable};
 use nalgebra::Isometry3;
 
 use super::error::guard;
+use crate::base::device_points::DevicePoints;
 use crate::base::error::{Error, Result};
 use crate::base::points::{Points, Scalar};
 use crate::io::pose_from_numbers;
@@ -150,6 +151,18 @@ impl In<c_void> {
     pub(super) fn points(&self, count: usize, stride: usize, scalar: Scalar) -> Result<Points<'_>> {
         let bytes = self.bytes(Points::span(count, stride, scalar)?, "xyz")?;
         Points::from_bytes(bytes, count, stride, scalar)
+    }
+
+    /// The same in a GPU's memory.
+    pub(super) fn device_points(
+        &self,
+        count: usize,
+        stride: usize,
+        scalar: Scalar,
+        stream: Out<c_void>,
+    ) -> Result<DevicePoints<'_>> {
+        // SAFETY: the memory and the stream are valid throughout the call.
+        unsafe { DevicePoints::from_raw(self.0 as u64, count, stride, scalar, stream.0) }
     }
 
     /// `length` is what the caller's count and stride come to, and at most `isize::MAX`.

@@ -7,6 +7,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::intern;
 use pyo3::prelude::*;
 
+use super::dlpack::DeviceArray;
 use crate::base::cloud::Coordinates;
 use crate::base::points::{Points, Scalar};
 use crate::io::pose_from_numbers;
@@ -34,10 +35,14 @@ impl<'py> PointArray<'py> {
         let direct = |value: &Bound<'py, PyAny>| {
             Self::of::<f32>(value, Scalar::F32).or_else(|| Self::of::<f64>(value, Scalar::F64))
         };
-        match direct(value) {
-            Some(array) => Ok(Some(array)),
-            None => Ok(direct(&convert("points", value)?)),
+        if let Some(array) = direct(value) {
+            return Ok(Some(array));
         }
+        let Some(on_device) = DeviceArray::new(value)? else {
+            return Ok(direct(&convert("points", value)?));
+        };
+        let (py, points) = (value.py(), on_device.view()?);
+        Ok(direct(&coordinates(py, py.detach(|| points.to_cloud())?.xyz)?))
     }
 
     fn of<T: Element>(value: &Bound<'py, PyAny>, scalar: Scalar) -> Option<Self> {

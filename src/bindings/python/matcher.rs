@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
 
 use super::arrays::{PointArray, pose};
+use super::dlpack::DeviceArray;
 use super::errors::{interruptible, warn};
 use super::results::Alignment;
 use super::settings::{align_options, config, start};
@@ -64,6 +65,7 @@ impl Matcher {
 
     /// Finds a scan's pose. A poor match raises nothing: see the result's `status`.
     ///
+    /// `points` may be on the matcher's GPU, as a PyTorch tensor or any other DLPack array.
     /// `guess` is a 4x4 matrix, x y z roll pitch yaw, or x y z qx qy qz qw. With none, the whole
     /// map is searched. With `search_radius`, it gives the position to within that many metres, and
     /// no heading. The options are scan_leaf (metres), max_iterations, max_restarts, time_limit
@@ -82,7 +84,14 @@ impl Matcher {
         options: Option<&Bound<'_, PyDict>>,
     ) -> PyResult<Alignment> {
         let (py, align) = (points.py(), align_options(options)?);
-        let (start, array) = (start(guess, search_radius)?, PointArray::new(points)?);
+        let start = start(guess, search_radius)?;
+        if let Start::Guess(guess) = &start
+            && let Some(array) = DeviceArray::new(points)?
+        {
+            let scan = array.view()?;
+            return Ok(Alignment(py.detach(|| self.0.align_device(&scan, guess, &align))?));
+        }
+        let array = PointArray::new(points)?;
         let scan = array.view()?;
         let around = match start {
             Start::Guess(guess) => {

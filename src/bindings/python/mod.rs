@@ -2,6 +2,7 @@
 //! and `python/ndt_match/_native.pyi` has the types.
 
 mod arrays;
+mod dlpack;
 mod errors;
 mod files;
 mod gpus;

@@ -28,6 +28,9 @@ impl Lidar {
     /// 32 x 1024 rays.
     pub const RINGS_32: Self =
         Self { rings: 32, columns: 1024, elevation_deg: [-25.0, 15.0], ..Self::RINGS_16 };
+    /// 64 x 1920 rays, of which about 120,000 return in a street.
+    pub const RINGS_64: Self =
+        Self { rings: 64, columns: 1920, elevation_deg: [-25.0, 2.0], ..Self::RINGS_16 };
     /// 128 x 1024 rays.
     pub const RINGS_128: Self = Self { rings: 128, elevation_deg: [-22.5, 22.5], ..Self::RINGS_32 };
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::markdown::TIMES;
+use super::markdown::{TIMES, Time};
 use super::report::{Column, Figures, Identity, Report, Step};
 use crate::cli::error::Result;
 use crate::cli::{picture, terminal};
@@ -38,7 +38,10 @@ pub(super) fn sweep(report: &Report, path: &Path) -> Result<()> {
 }
 
 pub(super) fn comparison(workload: &Identity, columns: &[Column<'_>], path: &Path) -> Result<()> {
-    let shown: Vec<_> = TIMES.iter().filter(|(label, _)| !label.ends_with("worst")).collect();
+    let is_shown = |(label, time_ms): &&Time| {
+        !label.ends_with("worst") && columns.iter().any(|column| time_ms(column.figures).is_some())
+    };
+    let shown = Vec::from_iter(TIMES.iter().filter(is_shown));
     let bars = |column: &Column<'_>| Series {
         name: column.full_name(),
         values: shown.iter().map(|(_, ms)| ms(column.figures).unwrap_or(f64::NAN)).collect(),

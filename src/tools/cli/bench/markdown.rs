@@ -10,8 +10,13 @@ type Row = Vec<String>;
 /// A named time in milliseconds.
 pub(super) type Time = (&'static str, fn(&Figures) -> Option<f64>);
 
-pub(super) const TIMES: [Time; 9] = [
+pub(super) const TIMES: [Time; 14] = [
+    ("Raw sweep at 10 Hz, median", |figures| Some(figures.paced.as_ref()?.median_ms)),
+    ("Raw sweep at 10 Hz, 99th percentile", |figures| Some(figures.paced.as_ref()?.p99_ms)),
+    ("On a busy card, median", |figures| Some(figures.paced_while_busy.as_ref()?.median_ms)),
+    ("On a busy card, 99th percentile", |figures| Some(figures.paced_while_busy.as_ref()?.p99_ms)),
     ("Start-up", |figures| Some(figures.start_ms)),
+    ("First build from a file", |figures| figures.first_build_ms),
     ("Map build", |figures| Some(figures.build_ms)),
     ("Good guess, median", |figures| Some(figures.good_guesses.median_ms)),
     ("Good guess, 99th percentile", |figures| Some(figures.good_guesses.p99_ms)),
@@ -81,9 +86,11 @@ fn overview(columns: &[Column<'_>]) -> Vec<Row> {
     ];
     let times = TIMES.map(|(label, time_ms)| {
         let times = columns.iter().map(|column| Some((time_ms(column.figures)?, String::new())));
-        Some(timed_row(label, times.collect()))
+        let times = Vec::from_iter(times);
+        times.iter().any(Option::is_some).then(|| timed_row(label, times))
     });
     let outcomes = [
+        about("Success, raw sweep", |column| column.figures.paced.as_ref().map(success)),
         about("Success, good guess", |column| Some(success(&column.figures.good_guesses))),
         about("Success, bad guess", |column| Some(success(&column.figures.bad_guesses))),
         about("Success, search", |column| column.figures.search.as_ref().map(success)),

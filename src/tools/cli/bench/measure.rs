@@ -1,5 +1,7 @@
 //! Times a workload on each back end, and checks every pose that it times.
 
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use super::host;
@@ -12,6 +14,7 @@ use crate::cli::terminal::{self, Progress};
 use ndt_match::Alignment;
 use ndt_match::Cloud;
 use ndt_match::Matcher;
+use ndt_match::io::write_cloud;
 use ndt_match::{Backend, Config, SearchOptions};
 use ndt_match::{Error, Result, device_count};
 
@@ -22,6 +25,9 @@ const MAX_SWEPT_POINTS: usize = 12 << 20;
 /// A search that takes longer is not reported.
 const SEARCH_LIMIT: Duration = Duration::from_secs(10);
 
+/// A sensor's, at 10 Hz.
+const PERIOD: Duration = Duration::from_millis(100);
+
 /// How often something is repeated, unless it has used up its share of a back end's time.
 #[derive(Clone, Copy)]
 struct Repeats {
@@ -30,19 +36,22 @@ struct Repeats {
 }
 
 const BUILDS: Repeats = Repeats { most: 7, time_share: 0.005 };
-const GOOD_ALIGNS: Repeats = Repeats { most: 1000, time_share: 0.15 };
-const BAD_ALIGNS: Repeats = Repeats { most: 200, time_share: 0.2 };
-const SEARCHES: Repeats = Repeats { most: 8, time_share: 0.15 };
-const SWEPT_ALIGNS: Repeats = Repeats { most: 200, time_share: 0.02 };
+const PACED_ALIGNS: Repeats = Repeats { most: 300, time_share: 0.5 };
+const BUSY_ALIGNS: Repeats = Repeats { most: 100, time_share: 0.2 };
+const GOOD_ALIGNS: Repeats = Repeats { most: 1000, time_share: 0.1 };
+const BAD_ALIGNS: Repeats = Repeats { most: 200, time_share: 0.1 };
+const SEARCHES: Repeats = Repeats { most: 8, time_share: 0.1 };
+const SWEPT_ALIGNS: Repeats = Repeats { most: 200, time_share: 0.01 };
 
 pub(super) fn report(workload: &Workload, config: &Config, seconds: f64) -> Result<Report> {
     let mut config = config.clone();
-    config.resolution_m = Some(workload.resolution_m);
+    let asked_resolution_m = config.resolution_m.replace(workload.resolution_m);
     let mut on_cpu = config.clone();
     on_cpu.backend = Backend::Cpu;
     let seconds = if config.backend == Backend::Auto { seconds / 2.0 } else { seconds };
     let measure = |doing, config: &Config, seconds| {
-        Bench { workload, seconds, done: 0.0, progress: Progress::new(doing) }.figures(config)
+        Bench { workload, asked_resolution_m, seconds, done: 0.0, progress: Progress::new(doing) }
+            .figures(config)
     };
     // First, so that its memory does not include the driver's.
     let cpu = (config.backend != Backend::Gpu)
@@ -94,6 +103,7 @@ fn cards(config: &Config) -> Result<(Vec<usize>, Duration)> {
 /// The measuring of one back end.
 struct Bench<'a> {
     workload: &'a Workload,
+    asked_resolution_m: Option<f64>,
     seconds: f64,
     /// The sum of the time shares so far, which comes to about one.
     done: f64,
@@ -120,6 +130,7 @@ impl Bench<'_> {
             name: device.name,
             driver: device.driver,
         });
+        let first_build_ms = self.first_build_ms(config)?;
         let (matcher, build_ms) = self.build(map, config)?;
         let mut figures = Figures {
             start_ms: milliseconds(start),
@@ -129,6 +140,12 @@ impl Bench<'_> {
             search: self.searches(&matcher)?,
             peak_gpu_memory_bytes: matcher.info().peak_gpu_memory_bytes,
             peak_host_memory_bytes: host::peak_bytes(),
+            first_build_ms,
+            paced: Some(self.paced(&matcher, PACED_ALIGNS)?),
+            paced_while_busy: gpu
+                .as_ref()
+                .map(|_| self.while_busy(&matcher, config))
+                .transpose()?,
             sm_sweep: gpu.as_ref().map_or(Ok(Vec::new()), |card| self.sm_sweep(card, config))?,
             scan_sweep: Vec::new(),
             map_sweep: Vec::new(),
@@ -190,6 +207,20 @@ impl Bench<'_> {
         if matches!(step, Err(Error::GpuMemory { .. })) { Ok(None) } else { step.map(Some) }
     }
 
+    /// From the map's file, reading it included, at the resolution that the user has left or set.
+    /// None if there is no file that can be read again.
+    fn first_build_ms(&self, config: &Config) -> Result<Option<f64>> {
+        let (folder, mut config) = (tempfile::tempdir().ok(), config.clone());
+        let simulated = || {
+            let path = folder.as_ref()?.path().join("map.pcd");
+            write_cloud(&path, &self.workload.map).ok().map(|_| path)
+        };
+        let path = self.workload.map_path.clone().or_else(simulated).filter(|path| path.is_file());
+        config.resolution_m = self.asked_resolution_m;
+        let info = path.map(|path| Matcher::open(path, &config).map(|it| it.info())).transpose()?;
+        Ok(info.map(|info| milliseconds(info.read + info.build)))
+    }
+
     /// The last matcher, and the median time.
     fn build(&mut self, map: &Cloud, config: &Config) -> Result<(Matcher, f64)> {
         let mut times_ms = Vec::new();
@@ -215,6 +246,39 @@ impl Bench<'_> {
         // Untimed: a first align may grow its buffers.
         matcher.align_with(&scans[0].scan, &scans[0].map_from_scan, options)?;
         self.trials(scans, repeats, align)
+    }
+
+    /// As a robot aligns: each raw sweep finds the card idle, and the caches cold.
+    fn paced(&mut self, matcher: &Matcher, repeats: Repeats) -> Result<Trials> {
+        let (sweeps, options) = (self.workload.raw_sweeps(), &self.workload.options);
+        matcher.align_with(&sweeps[0].scan, &sweeps[0].map_from_scan, options)?;
+        self.trials(sweeps, repeats, |posed, run| {
+            std::thread::sleep(PERIOD);
+            matcher.align_with(&posed.scan, &posed.guess(GOOD, run), options)
+        })
+    }
+
+    /// The same, while another matcher searches on the card without a pause.
+    fn while_busy(&mut self, matcher: &Matcher, config: &Config) -> Result<Trials> {
+        let (Workload { map, scans, .. }, is_over) = (self.workload, AtomicBool::new(false));
+        let (other, anywhere) = (Matcher::new(map, config)?, SearchOptions::default());
+        let go_on = |_| {
+            if is_over.load(Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        };
+        let search = || -> Result<()> {
+            loop {
+                other.search_with_progress(&scans[0].scan, &anywhere, &mut &go_on)?;
+            }
+        };
+        std::thread::scope(|scope| {
+            let searching = scope.spawn(search);
+            let trials = self.paced(matcher, BUSY_ALIGNS);
+            is_over.store(true, Relaxed);
+            match searching.join() {
+                Ok(Err(error)) if !matches!(error, Error::Cancelled) => Err(error),
+                _ => trials,
+            }
+        })
     }
 
     fn searches(&mut self, matcher: &Matcher) -> Result<Option<Trials>> {

@@ -12,6 +12,8 @@ use crate::cli::error::{Error, Result};
 
 /// The value of `bench_format`. It rises only if older releases would misread a report.
 pub(super) const FORMAT: u64 = 1;
+/// Workloads of these versions differ only in which figures they have.
+const SHARING_VERSIONS: [u32; 2] = [1, 2];
 /// Far more than the report of a machine with sixteen cards.
 const MAX_BYTES: u64 = 4 << 20;
 
@@ -62,6 +64,10 @@ pub(super) struct Figures {
     pub bad_guesses: Trials,
     /// None if it took too long to finish.
     pub search: Option<Trials>,
+    /// These three are from version 2 of the workload on. Only a GPU has the last.
+    pub first_build_ms: Option<f64>,
+    pub paced: Option<Trials>,
+    pub paced_while_busy: Option<Trials>,
     pub peak_gpu_memory_bytes: u64,
     pub peak_host_memory_bytes: Option<u64>,
     pub sm_sweep: Vec<Step>,
@@ -146,7 +152,9 @@ impl Identity {
     /// Each key that differs, with both values.
     pub(super) fn difference(&self, other: &Self) -> Option<String> {
         let (ours, theirs) = (json!(self), json!(other));
-        let differing = ours.as_object()?.iter().filter(|(key, value)| theirs[key] != **value);
+        let share_figures = [self, other].iter().all(|it| SHARING_VERSIONS.contains(&it.version));
+        let keys = ours.as_object()?.iter().filter(|(key, _)| *key != "version" || !share_figures);
+        let differing = keys.filter(|(key, value)| theirs[key] != **value);
         let described: Vec<_> = differing
             .map(|(key, value)| format!("{key} is {value}, not {}", theirs[key]))
             .collect();
@@ -167,12 +175,16 @@ impl Identity {
 impl Figures {
     /// Whether every good guess succeeded, and no wrong pose was trusted anywhere.
     pub(super) fn is_sound(&self) -> bool {
-        self.good_guesses.successes == self.good_guesses.runs && self.trusted_wrong() == 0
+        self.good_guesses().all(|it| it.successes == it.runs) && self.trusted_wrong() == 0
+    }
+
+    fn good_guesses(&self) -> impl Iterator<Item = &Trials> {
+        [&self.good_guesses].into_iter().chain(&self.paced).chain(&self.paced_while_busy)
     }
 
     pub(super) fn trusted_wrong(&self) -> usize {
         let steps = self.sm_sweep.iter().chain(&self.scan_sweep).chain(&self.map_sweep);
-        let main = [&self.good_guesses, &self.bad_guesses].into_iter().chain(&self.search);
+        let main = self.good_guesses().chain([&self.bad_guesses]).chain(&self.search);
         let all = main.chain(steps.map(|step| &step.good_guesses));
         all.fold(0, |sum, trials| trials.trusted_wrong.saturating_add(sum))
     }

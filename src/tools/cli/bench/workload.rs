@@ -1,6 +1,6 @@
 //! The map, the scans and the guesses that are timed.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use nalgebra::{Isometry3, Translation3, UnitQuaternion, Vector3};
 
@@ -15,8 +15,8 @@ use ndt_match::sim::{Lidar, Rng, Scene};
 use ndt_match::{AlignOptions, Backend, Config, SearchOptions};
 
 /// Raise it with any change to the guesses, the sweeps or what a time includes. The checksum
-/// covers only the points.
-const VERSION: u32 = 1;
+/// covers only the points of `map` and `scans`.
+const VERSION: u32 = 2;
 const SCANS: u64 = 8;
 
 /// How far a guess is off.
@@ -39,6 +39,10 @@ pub(super) struct Workload {
     name: &'static str,
     pub map: Cloud,
     pub scans: Vec<Posed>,
+    /// The scans as a sensor gives them, unless `scans` are that.
+    raw_sweeps: Option<Vec<Posed>>,
+    /// The file that `map` is from.
+    pub map_path: Option<PathBuf>,
     pub resolution_m: f64,
     pub options: AlignOptions,
 }
@@ -46,14 +50,16 @@ pub(super) struct Workload {
 impl Workload {
     pub(super) fn simulated(config: &Config, options: AlignOptions) -> Self {
         let scene = Scene::street(1).with_cars(6, 1);
-        let posed = |index: u64| {
+        let posed = |lidar: &Lidar, index: u64| {
             let truth = scene.pose_at(scene.length_m() * (index as f64 + 0.5) / SCANS as f64);
-            Posed { scan: scene.scan(&Lidar::RINGS_32, &truth, index).into(), map_from_scan: truth }
+            Posed { scan: scene.scan(lidar, &truth, index).into(), map_from_scan: truth }
         };
         Self {
             name: "simulated street",
             map: scene.map(0.3, 1).into(),
-            scans: (0..SCANS).map(posed).collect(),
+            scans: (0..SCANS).map(|index| posed(&Lidar::RINGS_32, index)).collect(),
+            raw_sweeps: Some((0..SCANS).map(|index| posed(&Lidar::RINGS_64, index)).collect()),
+            map_path: None,
             resolution_m: config.resolution_m.unwrap_or(2.0),
             options,
         }
@@ -83,7 +89,20 @@ impl Workload {
             return Err(Error::format(scan_path, problem));
         }
         let scans = vec![Posed { scan, map_from_scan: found.map_from_scan }];
-        Ok(Self { name: "own files", map, scans, resolution_m: matcher.resolution_m(), options })
+        let (map_path, resolution_m) = (Some(map_path.into()), matcher.resolution_m());
+        Ok(Self {
+            name: "own files",
+            map,
+            scans,
+            raw_sweeps: None,
+            map_path,
+            resolution_m,
+            options,
+        })
+    }
+
+    pub(super) fn raw_sweeps(&self) -> &[Posed] {
+        self.raw_sweeps.as_ref().unwrap_or(&self.scans)
     }
 
     pub(super) fn identity(&self) -> Identity {
