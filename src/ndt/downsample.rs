@@ -9,7 +9,7 @@ use std::borrow::Cow;
 use fearless_simd::dispatch;
 
 use super::cell::{hash, slot_of};
-use super::scan::{LocalScan, is_usable};
+use super::scan::LocalScan;
 use crate::base::threads::Threads;
 
 /// The bits an axis of a leaf's index. Indices wrap, which at worst drops a point.
@@ -43,13 +43,7 @@ pub(crate) fn all_points<'a>(
     scan: &LocalScan<'_>,
     downsampled_m: &'a [[f32; 3]],
 ) -> Cow<'a, [[f32; 3]]> {
-    if !scan.keep_all {
-        return downsampled_m.into();
-    }
-    let mut every_m = vec![[0.0; 3]; scan.rows()];
-    scan.copy_rows(0, &mut every_m);
-    every_m.retain(|&point_m| is_usable(point_m));
-    every_m.into()
+    if scan.keep_all { scan.usable_rows(0..scan.rows()).into() } else { downsampled_m.into() }
 }
 
 fn first_of_each_leaf(pieces_m: &[Vec<[f32; 3]>], leaf_m: f32) -> Vec<[f32; 3]> {

@@ -140,6 +140,14 @@ impl<'a> LocalScan<'a> {
         })
     }
 
+    /// Those of `rows` that exist and are usable, measured from the pivot.
+    pub(crate) fn usable_rows(&self, rows: Range<usize>) -> Vec<[f32; 3]> {
+        let mut points_m = vec![[0.0; 3]; self.points.rows(rows.clone()).len()];
+        self.copy_rows(rows.start, &mut points_m);
+        points_m.retain(|&point_m| is_usable(point_m));
+        points_m
+    }
+
     /// Writes those of `rows` that are usable and that ray thinning keeps, and counts them. `out` has
     /// room for all.
     pub(crate) fn copy_kept_rows(&self, rows: Range<usize>, out: &mut [[f32; 3]]) -> usize {

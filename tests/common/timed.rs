@@ -48,8 +48,16 @@ impl TimedCase {
         Matcher::new(&self.map, config).unwrap()
     }
 
+    /// Each build gets fresh pages, as a first one does. Only small ones could reuse any.
     pub fn build_ms(&self, config: &Config) -> f64 {
-        median((0..7).map(|_| 1e3 * self.matcher(config).info().build.as_secs_f64()))
+        median((0..7).map(|_| {
+            #[cfg(all(target_os = "linux", target_env = "gnu"))]
+            // SAFETY: it only gives free pages back to the system.
+            unsafe {
+                libc::malloc_trim(0);
+            }
+            1e3 * self.matcher(config).info().build.as_secs_f64()
+        }))
     }
 
     /// The median over the near guesses.

@@ -1,7 +1,6 @@
 //! One scan on the host: calls [`register`] from each seed, and finds the correspondences.
 
-use std::borrow::Cow;
-use std::sync::{Mutex, OnceLock};
+use std::sync::Mutex;
 
 use super::CpuPyramid;
 use super::evaluate::{Packet, evaluate, packets};
@@ -9,7 +8,7 @@ use super::level::{Level, NeighbourhoodCache};
 use crate::base::error::Result;
 use crate::base::threads::{Threads, lock, seat};
 use crate::ndt::cell::LEVELS;
-use crate::ndt::downsample::{all_points, downsample};
+use crate::ndt::downsample::downsample;
 use crate::ndt::engine::{Registrations, Session};
 use crate::ndt::newton::Derivatives;
 use crate::ndt::patch::Patches;
@@ -18,9 +17,9 @@ use crate::ndt::pose::LocalPose;
 use crate::ndt::register::register;
 use crate::ndt::scan::{LocalScan, sample_index};
 
-/// Packets that one task evaluates, of a sample and of all points.
+/// Packets of a sample that one task evaluates, and rows of a stage on all points.
 const SAMPLE_PACKETS: usize = 8;
-const PIECE_PACKETS: usize = 64;
+const PIECE_ROWS: usize = 1024;
 pub(super) const SAMPLE_PIECES: usize = MAX_STAGE_POINTS as usize / (16 * SAMPLE_PACKETS);
 /// Probes that one task finds the patches of: a whole number of vectors.
 const PIECE_PROBES: usize = 64;
@@ -33,8 +32,6 @@ pub(super) struct CpuSession<'a> {
     threads: &'a Threads,
     downsampled_m: Vec<[f32; 3]>,
     scan: &'a LocalScan<'a>,
-    /// Made for the first stage that uses them.
-    all_points: OnceLock<Vec<Packet>>,
     patches: Patches<'a>,
     caches: Caches,
     /// Where the caches came from, and go back to.
@@ -46,11 +43,11 @@ impl<'a> CpuSession<'a> {
         let CpuPyramid { levels, surfaces, threads, idle_caches } = pyramid;
         let patches =
             Patches { table: surfaces, resolution_m: levels[0].size_m, is_flat: scan.is_flat };
-        let (downsampled_m, all_points) = (downsample(scan, threads), OnceLock::new());
+        let downsampled_m = downsample(scan, threads);
         let caches = lock(idle_caches)
             .pop()
             .unwrap_or_else(|| (0..threads.count()).map(|_| Mutex::default()).collect());
-        Self { levels, threads, downsampled_m, scan, all_points, patches, caches, idle_caches }
+        Self { levels, threads, downsampled_m, scan, patches, caches, idle_caches }
     }
 
     fn sample(&self, wanted: u32) -> impl ExactSizeIterator<Item = [f32; 3]> {
@@ -60,42 +57,49 @@ impl<'a> CpuSession<'a> {
         rows.map(|row| self.downsampled_m[row as usize])
     }
 
+    /// A piece of all the points. It is made again at each iteration, which is sooner than keeping it.
+    fn piece(&self, first: usize) -> Vec<Packet> {
+        if self.scan.keep_all {
+            return packets(self.scan.usable_rows(first..first + PIECE_ROWS).into_iter());
+        }
+        packets(self.downsampled_m[first..].iter().take(PIECE_ROWS).copied())
+    }
+
     /// Pieces of a fixed size are summed in order, so the thread count changes no bit.
     fn evaluate(
         &self,
-        packets: &[Packet],
+        sample: &[Packet],
         pose: &LocalPose,
         stage: &Stage,
         threads: &Threads,
     ) -> Derivatives {
         let level = stage.level as usize;
-        let of_piece = |piece| {
-            self.with_cache(level, |cache| evaluate(piece, pose, stage, &self.levels[level], cache))
+        let of_piece = |piece: &[Packet]| {
+            let caches = &mut lock(&self.caches[seat() % self.caches.len()]);
+            evaluate(piece, pose, stage, &self.levels[level], &mut caches[level])
         };
-        let is_sample = stage.points != ALL_POINTS;
-        let piece_packets = if is_sample { SAMPLE_PACKETS } else { PIECE_PACKETS };
-        if packets.len() <= piece_packets {
-            return of_piece(packets);
-        }
+        let pieces = if stage.points == ALL_POINTS {
+            let rows = if self.scan.keep_all { self.scan.rows() } else { self.downsampled_m.len() };
+            threads.map((0..rows).step_by(PIECE_ROWS), |first| of_piece(&self.piece(first)))
+        } else if sample.len() > SAMPLE_PACKETS {
+            threads.map(sample.chunks(SAMPLE_PACKETS), of_piece)
+        } else {
+            return of_piece(sample);
+        };
         let mut total = [0.0; size_of::<Derivatives>() / 4];
-        for piece in threads.map(packets.chunks(piece_packets), of_piece) {
+        for piece in pieces {
             let terms: [f32; size_of::<Derivatives>() / 4] = bytemuck::cast(piece);
             total = std::array::from_fn(|index| total[index] + terms[index]);
         }
         bytemuck::cast::<[f32; _], _>(total)
     }
-
-    fn with_cache<T>(&self, level: usize, work: impl FnOnce(&mut NeighbourhoodCache) -> T) -> T {
-        work(&mut lock(&self.caches[seat() % self.caches.len()])[level])
-    }
 }
 
 impl Session for CpuSession<'_> {
     fn register(&mut self, plan: &Plan, seeds: &[LocalPose]) -> Result<Registrations> {
-        let every = || packets(all_points(self.scan, &self.downsampled_m).iter().copied());
         let sample = |stage: &Stage| match stage.points {
-            ALL_POINTS => Cow::from(self.all_points.get_or_init(every)),
-            wanted => packets(self.sample(wanted)).into(),
+            ALL_POINTS => Vec::new(),
+            wanted => packets(self.sample(wanted)),
         };
         let samples: Vec<_> = plan.stages().iter().map(sample).collect();
         // Many seeds keep the threads busy by themselves.
