@@ -163,7 +163,7 @@ impl Bench {
     }
 }
 
-/// The command's own figures for city, each from a new process.
+/// The command's own figures for city, each from a new process. Of seven, the 99th percentile is the worst.
 fn first_builds(data: &Path, backend: Backend) {
     let folder = tempfile::tempdir().unwrap();
     let (map, kitti07) = (folder.path().join("city.pcd"), data.join("kitti07"));

@@ -29,7 +29,7 @@ const fn round(level: u32, points: u32, iterations: u32, one_in: usize, spare: u
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Width {
-    /// For a quarter of the work, it finds the poses that fit clearly.
+    /// For a fraction of the work, it finds the poses that fit clearly.
     Narrow,
     Wide,
 }
