@@ -60,10 +60,6 @@ type Started = (Result<Box<dyn Engine>>, Duration);
 pub(crate) struct PendingEngines {
     engines: Engines,
     thread: Option<Worker<Started>>,
-    /// A budget that no map fits. It is refused once the map, and so its need, is known.
-    too_few_bytes: Option<u64>,
-    /// How long the caller has waited for the thread.
-    waited: Duration,
 }
 
 impl PendingEngines {
@@ -89,50 +85,33 @@ impl PendingEngines {
                 (engine, began.elapsed())
             })
         });
-        Ok(Self {
-            engines,
-            thread: thread.transpose()?,
-            too_few_bytes: None,
-            waited: Duration::ZERO,
-        })
-    }
-
-    fn wait(&mut self) -> Result<()> {
-        let began = Instant::now();
-        if let Some(ended) = self.thread.take().and_then(|thread| thread.wait(None)) {
-            let gpu;
-            (gpu, self.engines.start) = ended.unwrap_or_else(|panic| (Err(panic), Duration::ZERO));
-            self.waited = began.elapsed();
-            match gpu {
-                Ok(gpu) => self.engines.gpu = Some(gpu.into()),
-                Err(Error::GpuMemory { allowed_bytes, .. }) => {
-                    self.too_few_bytes = Some(allowed_bytes)
-                }
-                Err(error) => self.fall_back(error)?,
-            }
-        }
-        Ok(())
-    }
-
-    fn fall_back(&mut self, error: Error) -> Result<()> {
-        if !self.engines.may_fall_back {
-            return Err(error);
-        }
-        self.engines.fallback = error.to_string().into();
-        Ok(())
+        Ok(Self { engines, thread: thread.transpose()? })
     }
 
     /// The engines, and how long they were waited for. Call it even if loading has failed: a
     /// process must not exit while its driver is starting.
-    pub(crate) fn finish(mut self, map_size: MapSize) -> Result<(Engines, Duration)> {
-        self.wait()?;
-        if let Some(allowed_bytes) = self.too_few_bytes {
-            self.fall_back(Error::GpuMemory {
+    pub(crate) fn finish(self, map_size: MapSize) -> Result<(Engines, Duration)> {
+        let (Self { mut engines, thread }, began) = (self, Instant::now());
+        let Some(ended) = thread.and_then(|thread| thread.wait(None)) else {
+            return Ok((engines, Duration::ZERO));
+        };
+        let waited = began.elapsed();
+        let gpu;
+        (gpu, engines.start) = ended.unwrap_or_else(|panic| (Err(panic), Duration::ZERO));
+        let gpu = gpu.map_err(|error| match error {
+            // A budget that no map fits. The error gives this map's need.
+            Error::GpuMemory { allowed_bytes, .. } => Error::GpuMemory {
                 needed_bytes: sufficient_bytes(map_size),
                 allowed_bytes,
                 fitting_resolution_m: None,
-            })?;
+            },
+            other => other,
+        });
+        match gpu {
+            Ok(gpu) => engines.gpu = Some(gpu.into()),
+            Err(error) if engines.may_fall_back => engines.fallback = error.to_string().into(),
+            Err(error) => return Err(error),
         }
-        Ok((self.engines, self.waited))
+        Ok((engines, waited))
     }
 }

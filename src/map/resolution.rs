@@ -6,7 +6,7 @@ use super::tiled_map::TiledMap;
 use crate::base::config::RESOLUTIONS_M;
 use crate::base::points::Points;
 use crate::base::threads::Threads;
-use crate::ndt::cell::{Cell, Key, hash};
+use crate::ndt::cell::{Cell, Key, hash, integer_bits};
 use crate::ndt::key_table::KeyTable;
 use crate::ndt::partition::{BATCH_ROWS, Partition, SHARDS};
 use crate::ndt::voxel::MIN_POINTS;
@@ -82,9 +82,7 @@ impl OccupancyHistogram {
     /// The rows in columns that are counted, which costs less than sorting all into shards.
     fn counted_rows(points: Points<'_>, size_m: f64, halvings: u32) -> Vec<[f64; 3]> {
         let (mut is_counted, per_m) = (vec![false; points.len()], 1.0 / size_m);
-        // Added to 1.5 x 2⁵², a whole number is the sum's low bits: quicker than a checked cast.
-        let index =
-            |value_m: f64| ((value_m * per_m).floor() + 6_755_399_441_055_744.0).to_bits() as i32;
+        let index = |value_m: f64| integer_bits((value_m * per_m).floor()) as i32;
         fearless_simd::dispatch!(fearless_simd::Level::new(), _ => {
             points.map_into(&mut is_counted, #[inline(always)] |[x, y, _]| {
                 Self::shard_of([index(x), index(y), 0], halvings) != u32::MAX

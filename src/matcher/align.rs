@@ -186,10 +186,20 @@ impl Matcher {
             if task.needs_search(prior) {
                 return self.run_search(task, prior, engine, on_progress);
             }
-            let view = self.view_at(&prior.centre, engine)?;
-            let trial = task.aligner(&mut *task.session(&view)?, None).align(prior.clone())?;
-            Ok(Tried::new(trial, &view))
+            self.local_trial(task, prior, engine)
         })
+    }
+
+    /// The hypotheses under a prior that takes no search.
+    pub(super) fn local_trial(
+        &self,
+        task: &Task<'_>,
+        prior: &Prior,
+        engine: &dyn Engine,
+    ) -> Result<Tried> {
+        let view = self.view_at(&prior.centre, engine)?;
+        let trial = task.aligner(&mut *task.session(&view)?, None).align(prior.clone())?;
+        Ok(Tried::new(trial, &view))
     }
 
     pub(super) fn view_at(&self, pose: &Isometry3<f64>, engine: &dyn Engine) -> Result<Arc<View>> {

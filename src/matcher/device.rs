@@ -5,7 +5,7 @@ use std::time::Instant;
 use nalgebra::Isometry3;
 
 use super::Matcher;
-use super::task::{Task, Tried};
+use super::task::Task;
 use crate::backend::download;
 use crate::base::alignment::Alignment;
 use crate::base::config::{AlignOptions, check_guess};
@@ -61,8 +61,6 @@ impl Matcher {
         if options.scores || task.needs_search(&prior) {
             return Ok(None);
         }
-        let view = self.view_at(&prior.centre, engine)?;
-        let trial = task.aligner(&mut *task.session(&view)?, None).align(prior)?;
-        Ok(Some(task.judge(&Tried::new(trial, &view))))
+        Ok(Some(task.judge(&self.local_trial(&task, &prior, engine)?)))
     }
 }

@@ -45,6 +45,13 @@ pub(crate) fn slot_of(hash: u32, slots: usize) -> usize {
     ((u64::from(hash) * slots as u64) >> 32) as usize
 }
 
+/// A word whose low 51 bits are those of a whole number: quicker than a checked cast. They are the
+/// low bits of its sum with 1.5 x 2⁵².
+#[inline(always)]
+pub(crate) fn integer_bits(whole: f64) -> u64 {
+    (whole + 6_755_399_441_055_744.0).to_bits()
+}
+
 /// The bits an axis that a [`FixedPoint`] keeps in its `low` word.
 const LOW_BITS: u32 = 10;
 
@@ -75,8 +82,7 @@ impl FixedPoint {
             & (point_m[1].abs() <= f64::MAX)
             & (point_m[2].abs() <= f64::MAX);
         let is_zero = x.abs() + y.abs() + z.abs() == 0.0;
-        // Added to 1.5 x 2⁵², a whole number is the sum's low bits: quicker than a checked cast.
-        let bits = |quanta: f64| (quanta.floor() + 6_755_399_441_055_744.0).to_bits();
+        let bits = |quanta: f64| integer_bits(quanta.floor());
         let [x, y, z] = [bits(x), bits(y), bits(z)];
         let mask = (1 << LOW_BITS) - 1;
         let low = (x & mask | (y & mask) << LOW_BITS | (z & mask) << (2 * LOW_BITS)) as u32;

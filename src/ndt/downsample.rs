@@ -8,7 +8,7 @@ use std::borrow::Cow;
 
 use fearless_simd::dispatch;
 
-use super::cell::{hash, slot_of};
+use super::cell::{hash, integer_bits, slot_of};
 use super::scan::LocalScan;
 use crate::base::threads::Threads;
 
@@ -77,10 +77,8 @@ fn first_of_each_leaf_with(pieces_m: &[Vec<[f32; 3]>], leaves_per_m: f32) -> Vec
 /// A leaf's packed key, which is never zero, and its hash.
 #[inline(always)]
 fn leaf_of(point_m: [f32; 3], leaves_per_m: f32) -> (u64, u32) {
-    // Added to 1.5 x 2⁵², a whole number is the sum's low bits: quicker than a checked cast.
     let index = |value_m: f32| {
-        (f64::from((value_m * leaves_per_m).floor()) + 6_755_399_441_055_744.0).to_bits()
-            & ((1 << LEAF_BITS) - 1)
+        integer_bits((value_m * leaves_per_m).floor().into()) & ((1 << LEAF_BITS) - 1)
     };
     let [x, y, z] = [index(point_m[0]), index(point_m[1]), index(point_m[2])];
     let key = [x as i32, y as i32, z as i32];

@@ -4,13 +4,15 @@ use std::ffi::{c_char, c_void};
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
+use nalgebra::Isometry3;
 
 use super::cloud::ndtm_points;
 use super::error::{guard, ndtm_error};
 use super::raw::{In, Out};
 use super::results::{answer, ndtm_alignment, text};
 use super::settings::{backend_code, ndtm_align_options, ndtm_backend, ndtm_config};
-use crate::base::config::{Config, SearchOptions};
+use crate::base::alignment::Alignment;
+use crate::base::config::{AlignOptions, Config, SearchOptions};
 use crate::base::error::Result;
 use crate::matcher::Matcher;
 
@@ -90,6 +92,19 @@ pub extern "C" fn ndtm_matcher_free(matcher: Out<ndtm_matcher>) {
     matcher.free();
 }
 
+fn align(
+    guess: &In<f64>,
+    options: &In<ndtm_align_options>,
+    result: &Out<ndtm_alignment>,
+    run: impl FnOnce(Result<Isometry3<f64>>, &AlignOptions) -> Result<Alignment>,
+) -> ndtm_error {
+    guard(|| {
+        // Before the result is touched, of which it may be a part.
+        let guess = guess.pose("guess");
+        answer(result, || run(guess, &options.settings("options")?.to_rust()?))
+    })
+}
+
 /// Finds a scan's pose from a guess at it, which may be the last result's `map_from_scan`.
 #[unsafe(no_mangle)]
 pub extern "C" fn ndtm_matcher_align(
@@ -99,13 +114,8 @@ pub extern "C" fn ndtm_matcher_align(
     options: In<ndtm_align_options>,
     result: Out<ndtm_alignment>,
 ) -> ndtm_error {
-    guard(|| {
-        // Before the result is touched, of which it may be a part.
-        let guess = guess.pose("guess");
-        answer(&result, || {
-            let options = options.settings("options")?.to_rust()?;
-            matcher.get("matcher")?.0.align_with(scan.view()?, &guess?, &options)
-        })
+    align(&guess, &options, &result, |guess, options| {
+        matcher.get("matcher")?.0.align_with(scan.view()?, &guess?, options)
     })
 }
 
@@ -122,12 +132,8 @@ pub extern "C" fn ndtm_matcher_align_device(
     options: In<ndtm_align_options>,
     result: Out<ndtm_alignment>,
 ) -> ndtm_error {
-    guard(|| {
-        let guess = guess.pose("guess");
-        answer(&result, || {
-            let options = options.settings("options")?.to_rust()?;
-            matcher.get("matcher")?.0.align_device(&scan.on_device(stream)?, &guess?, &options)
-        })
+    align(&guess, &options, &result, |guess, options| {
+        matcher.get("matcher")?.0.align_device(&scan.on_device(stream)?, &guess?, options)
     })
 }
 
