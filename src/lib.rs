@@ -36,6 +36,8 @@ mod matcher;
 
 mod tracker;
 
+mod mapper;
+
 mod tools;
 
 mod bindings;
@@ -50,7 +52,9 @@ pub use base::error::{Error, Result};
 pub use base::points::{Points, Scalar};
 pub use base::progress::OnProgress;
 pub use base::threads::default_threads;
+pub use base::trajectory::Trajectory;
 pub use io::diagnostics::{Summary, Warning, lost_hints, pair_warnings};
+pub use mapper::{Doubt, MadeMap, MappedScan, Mapper, MapperOptions, Stretch};
 #[cfg(feature = "sim")]
 #[doc(hidden)]
 pub use matcher::calibration;
@@ -104,3 +108,4 @@ extern crate self as ndt_match;
 #[allow(clippy::field_reassign_with_default)] // Outside the crate there is no other way.
 #[path = "../tests/common/mod.rs"]
 mod common;
+pub(crate) fn knob(name: &str, default: f64) -> f64 { std::env::var(name).map_or(default, |it| it.parse().unwrap()) } //DBG

@@ -14,4 +14,5 @@ pub(crate) mod progress;
 pub(crate) mod quantile;
 pub(crate) mod se3;
 pub(crate) mod threads;
+pub(crate) mod trajectory;
 pub(crate) mod worker;

@@ -22,6 +22,7 @@ mod text;
 mod tiles;
 mod times;
 mod write;
+mod write_tiles;
 mod yaml;
 
 pub use atomic::AtomicFile;
@@ -38,6 +39,7 @@ pub use tiles::tile_paths;
 pub(crate) use tiles::{TileFile, list_tiles};
 pub use times::read_times;
 pub use write::{PcdEncoding, check_output_path, write_cloud, write_pcd, write_warnings};
+pub(crate) use write_tiles::{check_tiles_path, write_tiles};
 pub(crate) use yaml::{Setting, read_settings};
 
 /// How many digits `text` starts with.

@@ -8,7 +8,7 @@ use super::source::Source;
 use super::{detect, quoted, yaml};
 use crate::base::error::{Error, Result};
 
-const INDEX_NAME: &str = "pointcloud_map_metadata.yaml";
+pub(super) const INDEX_NAME: &str = "pointcloud_map_metadata.yaml";
 /// What Autoware calls the folder of tiles, which lies beside the index.
 const TILE_FOLDERS: [&str; 2] = ["pointcloud_map", "pointcloud_map.pcd"];
 

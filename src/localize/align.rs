@@ -9,7 +9,7 @@ use super::beam_search::{BeamSearch, TOP_LEVEL, Width};
 use super::degeneracy::Freedom;
 use super::finalists::{self, FINALISTS, SLIDE_M, SLIDE_RAD};
 use super::fit::PROBES;
-use super::hypothesis::{Hypothesis, Registrar, are_distinct};
+use super::hypothesis::{Hypothesis, Registrar, are_distinct, probing};
 use super::multi_start::{MultiStart, PROMOTED, is_within};
 use super::pacer::Pacer;
 use super::parameters::Parameters;
@@ -21,6 +21,7 @@ use super::verdict::Trial;
 use crate::base::config::AlignOptions;
 use crate::base::error::Result;
 use crate::base::se3::boxplus;
+use crate::ndt::correspondence::MAX_PROBES;
 use crate::ndt::engine::Session;
 use crate::ndt::scan::LocalScan;
 
@@ -107,6 +108,18 @@ impl<'a> Aligner<'a> {
             self.starts.probe(aside, &mut trial)?;
         }
         finalists::finish(&mut self.starts.registrar, trial)
+    }
+
+    /// Fits the best hypothesis again with every probe. In odometry, each error stays for good.
+    pub(crate) fn polish(&mut self, mut trial: Trial) -> Result<Trial> {
+        let best = trial.ranked(|it| trial.weight(it, PARAMETERS))[0].1;
+        let old @ &Hypothesis { iterations, ndt_score, .. } = &trial.hypotheses[best];
+        let seeds = [trial.nearest_pose(old)];
+        let new = self.starts.registrar.hypotheses(probing(MAX_PROBES), &seeds, |_| true)?;
+        let unit_m = trial.prior.unit_m;
+        trial.hypotheses.retain(|it| it.excludes(&seeds[0], unit_m));
+        trial.hypotheses.extend(new.into_iter().map(|it| it.continuing(iterations, ndt_score)));
+        Ok(trial)
     }
 
     fn register(&mut self, guess: &Pose) -> Result<First> {

@@ -61,25 +61,46 @@ impl Trial {
                 }
             }
         }
-        let is_freed = matches!(best, Cow::Owned(_)) && !self.lacks_height;
         let mode = |it: &Hypothesis| {
-            let refusal =
-                (it.is_degenerate() || self.lacks_height).then_some(ReasonCode::Unconstrained);
-            let alone = Verdict { best: Cow::Borrowed(it), rival: None, refusal };
-            let alignment = self.report(alone, context, parameters);
-            let offset_m = -(alignment.map_from_scan.rotation * context.pivot_m);
-            Mode {
-                held: transform_covariance(&self.held_covariance(it, parameters), &offset_m),
-                free: transform_covariance(&self.degeneracy(it).covariance(), &offset_m),
-                alignment: Alignment { scores: verdict.scores, ..alignment },
-                is_whole: refusal.is_none() || (is_freed && std::ptr::eq(it, &*best)),
-                is_clear: it.is_clear(),
-                log_likelihood: it.fit.log_likelihood(parameters),
-                surprise: self.prior.surprise(&it.map_from_pivot, parameters),
-                over_chance: self.over_chance(it, parameters),
-            }
+            let is_freed = matches!(best, Cow::Owned(_)) && std::ptr::eq(it, &*best);
+            let mut mode = self.mode(it, is_freed, context, parameters);
+            mode.alignment.scores = verdict.scores;
+            mode
         };
         let modes = kept.into_iter().map(mode).collect();
         Modes { log_likelihood: best.fit.log_likelihood(parameters), modes, margin, verdict }
+    }
+
+    pub(crate) fn dump(&self) { for (w, i) in self.ranked(|it| self.weight(it, &Parameters::FITTED)).into_iter().take(5) { let h = &self.hypotheses[i]; eprintln!("   {w:.1} {:.2?} ndt {:.0} {:.2?} un {:.2} deg {}", h.map_from_pivot.translation.vector.as_slice(), h.ndt_score, h.fit.measures, h.fit.unexplained, h.is_degenerate()); } } //DBG
+    /// The heaviest mode, even if the verdict is `lost`. It names its rival.
+    pub(crate) fn likeliest(&self, context: Context, parameters: &Parameters) -> Mode {
+        let Verdict { best, rival, .. } = self.decide(parameters);
+        let mut mode = self.mode(&best, matches!(best, Cow::Owned(_)), context, parameters);
+        mode.alignment.rival = rival.map(|rival| context.in_scan(&rival.map_from_pivot));
+        mode
+    }
+
+    /// `is_freed` if a rival has shown a motion to be free that the fit holds.
+    fn mode(
+        &self,
+        it: &Hypothesis,
+        is_freed: bool,
+        context: Context,
+        parameters: &Parameters,
+    ) -> Mode {
+        let refusal = (it.is_degenerate() || self.lacks_height).then_some(ReasonCode::Unconstrained);
+        let alone = Verdict { best: Cow::Borrowed(it), rival: None, refusal };
+        let alignment = self.report(alone, context, parameters);
+        let offset_m = -(alignment.map_from_scan.rotation * context.pivot_m);
+        Mode {
+            held: transform_covariance(&self.held_covariance(it, parameters), &offset_m),
+            free: transform_covariance(&self.degeneracy(it).covariance(), &offset_m),
+            alignment,
+            is_whole: refusal.is_none() || (is_freed && !self.lacks_height),
+            is_clear: it.is_clear(),
+            log_likelihood: it.fit.log_likelihood(parameters),
+            surprise: self.prior.surprise(&it.map_from_pivot, parameters),
+            over_chance: self.over_chance(it, parameters),
+        }
     }
 }

@@ -23,6 +23,13 @@ pub(crate) struct Context {
     pub max_iterations: u32,
 }
 
+impl Context {
+    /// `map_from_scan`, from the pivot's pose.
+    pub(super) fn in_scan(&self, map_from_pivot: &Isometry3<f64>) -> Isometry3<f64> {
+        map_from_pivot * Translation3::from(-self.pivot_m)
+    }
+}
+
 impl Trial {
     pub(crate) fn alignment(&self, context: Context, parameters: &Parameters) -> Alignment {
         self.report(self.decide(parameters), context, parameters)
@@ -56,7 +63,6 @@ impl Trial {
         } else {
             self.nearest_pose(best)
         };
-        let in_scan = |pose: &Isometry3<f64>| pose * Translation3::from(-context.pivot_m);
         let mut alignment = Alignment {
             measures: shown.fit.measures,
             converged: shown.is_settled(self.resolution_m)
@@ -64,7 +70,7 @@ impl Trial {
                 && shown.iterations < context.max_iterations,
             iterations: shown.iterations,
             restarts: self.restarts,
-            ..Alignment::unknown(in_scan(&pose), context.backend)
+            ..Alignment::unknown(context.in_scan(&pose), context.backend)
         };
         if !is_lost {
             let free = self.degeneracy(best);
@@ -77,7 +83,7 @@ impl Trial {
             let offset_m = alignment.map_from_scan.translation.vector - pose.translation.vector;
             alignment.covariance = transform_covariance(&covariance, &offset_m);
             alignment.unconstrained = free.directions();
-            alignment.rival = rival.map(|rival| in_scan(&rival.map_from_pivot));
+            alignment.rival = rival.map(|rival| context.in_scan(&rival.map_from_pivot));
         }
         match refusal {
             Some(code) => {

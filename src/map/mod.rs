@@ -10,6 +10,7 @@ pub(crate) mod cache;
 pub(crate) mod fitness;
 pub(crate) mod residents;
 pub(crate) mod resolution;
+pub(crate) mod rolling;
 pub(crate) mod saved;
 pub(crate) mod tile;
 pub(crate) mod tiled_map;

@@ -157,6 +157,18 @@ impl OccupancyHistogram {
     }
 }
 
+/// The resolution that a map of these points would get.
+pub(crate) fn resolution_of(points: Points<'_>, threads: &Threads) -> f64 {
+    let mut histogram = OccupancyHistogram::new(1.0);
+    loop {
+        histogram.add(points, threads);
+        match histogram.resolution_m(threads) {
+            ControlFlow::Break(resolution_m) => return resolution_m,
+            ControlFlow::Continue(finer) => histogram = finer,
+        }
+    }
+}
+
 /// Each doubling of `resolution_m` up to the limit, with the counts of `cells` at it.
 fn doublings<'a>(
     cells: impl Iterator<Item = &'a Cell>,

@@ -17,6 +17,9 @@ use crate::ndt::key_table::KeyTable;
 use crate::ndt::surface_points::CellPoints;
 use crate::ndt::voxelize::Group;
 
+/// The tile id of a map that is one cloud or one saved map.
+const WHOLE_MAP_ID: &str = "map";
+
 #[derive(Clone)]
 pub(crate) struct TiledMap {
     pub resolution_m: f64,
@@ -45,6 +48,10 @@ impl Submap {
 }
 
 impl TiledMap {
+    pub(crate) fn whole(resolution_m: f64, tile: Tile) -> Self {
+        Self { resolution_m, tiles: [(WHOLE_MAP_ID.to_owned(), Arc::new(tile))].into() }
+    }
+
     /// A cell that tiles share counts for each. None while some tile has not been read.
     pub(crate) fn size(&self) -> Option<MapSize> {
         self.tiles.values().map(|tile| tile.size()).sum()

@@ -24,8 +24,6 @@ use crate::ndt::cell::{Cell, FixedPoint, KEY_LIMIT};
 use crate::ndt::voxel::{MIN_POINTS, Voxel};
 use crate::ndt::voxelize::{Group, Voxelizer};
 
-/// The tile id of a map that is one cloud or one saved map.
-const WHOLE_MAP_ID: &str = "map";
 /// A cloud within both limits that needs decoding is read once and held; any other is streamed at
 /// each pass. A folder above the first is read only where it is needed, if it has an index.
 const HELD_BYTES: u64 = 256 << 20;
@@ -114,7 +112,7 @@ impl<'a> Loader<'a> {
             );
             return Err(Error::format(path, problem));
         }
-        Ok(whole(resolution_m, Tile::saved(map)))
+        Ok(TiledMap::whole(resolution_m, Tile::saved(map)))
     }
 
     fn file(&mut self, path: &Path) -> Result<TiledMap> {
@@ -138,7 +136,7 @@ impl<'a> Loader<'a> {
         self.span[1] = 1.0;
         let (groups, score_inputs) = self.voxelize(source, resolution_m)?;
         self.require_voxel(groups.iter().flat_map(|group| &group.cells), resolution_m)?;
-        Ok(whole(resolution_m, Tile::unsorted(groups).with(score_inputs)))
+        Ok(TiledMap::whole(resolution_m, Tile::unsorted(groups).with(score_inputs)))
     }
 
     fn folder(&mut self, tiles: &[TileFile]) -> Result<TiledMap> {
@@ -311,8 +309,4 @@ impl<'a> Loader<'a> {
         }
         Err(Error::EmptyMap(cause))
     }
-}
-
-fn whole(resolution_m: f64, tile: Tile) -> TiledMap {
-    TiledMap { resolution_m, tiles: [(WHOLE_MAP_ID.to_owned(), Arc::new(tile))].into() }
 }

@@ -6,6 +6,7 @@ pub mod calibration;
 mod device;
 mod info;
 mod load;
+pub(crate) mod local_map;
 pub(crate) mod modes;
 mod search;
 mod task;
@@ -101,7 +102,20 @@ impl Matcher {
         load: impl FnOnce(&mut Loader<'_>) -> Result<TiledMap>,
     ) -> Result<Self> {
         config.check()?;
-        let threads = Threads::new(config.threads)?;
+        Self::load_on(Threads::new(config.threads)?, config, on_progress, load)
+    }
+
+    fn on_cpu(map: TiledMap, threads: &Threads) -> Result<Self> {
+        let config = Config { backend: Backend::Cpu, ..Config::default() };
+        Self::load_on(threads.clone(), &config, &mut ignore_progress, |_| Ok(map))
+    }
+
+    fn load_on(
+        threads: Threads,
+        config: &Config,
+        on_progress: OnProgress<'_>,
+        load: impl FnOnce(&mut Loader<'_>) -> Result<TiledMap>,
+    ) -> Result<Self> {
         let pending = PendingEngines::new(config, &threads)?;
         let began = Instant::now();
         let mut loader = Loader::new(config, &threads, on_progress);

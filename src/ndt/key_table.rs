@@ -9,6 +9,7 @@ struct Slot {
     entry: u32,
 }
 
+#[derive(Clone)]
 pub(crate) struct KeyTable<T> {
     slots: Vec<Slot>,
     /// Slots for each value: collisions cost more than the memory does.

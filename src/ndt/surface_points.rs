@@ -138,7 +138,10 @@ impl CellPoints {
 
     /// Adds the same cell of another tile.
     pub(crate) fn add(&mut self, other: &Self) {
-        *self = Self::thinned(self.key, self.points().iter().chain(other.points()));
+        *self = match self.count() {
+            0 => other.clone(),
+            _ => Self::thinned(self.key, self.points().iter().chain(other.points())),
+        };
     }
 
     /// For a cell of which only the moments are known: a grid on its plane, with its spread along

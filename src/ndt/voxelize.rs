@@ -16,7 +16,7 @@ use crate::base::prefetch::prefetch;
 use crate::base::threads::Threads;
 
 /// A part of a map that versions and views share. Both lists have the same keys, in the same order.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Group {
     pub cells: Vec<Cell>,
     pub surfaces: Vec<CellPoints>,
@@ -25,6 +25,11 @@ pub(crate) struct Group {
 impl Group {
     pub(crate) fn size(&self) -> MapSize {
         MapSize::of(&[&self.cells], &[&self.surfaces])
+    }
+
+    pub(crate) fn push_empty(&mut self, key: Key) {
+        self.cells.push(Cell::empty(key));
+        self.surfaces.push(CellPoints::within(key, &Arc::default(), 0..0));
     }
 }
 

@@ -10,10 +10,9 @@ use nalgebra::Vector3;
 
 use super::clock::Tick;
 use super::results::Tracked;
-use super::scan_set::ScanSet;
+use super::scan_set::OwnedSet;
 use super::sensors::Sensors;
 use super::state::{Arrival, TrackerState};
-use super::sweep::OwnedSweep;
 use super::sweep_matcher::{Effort, Stop};
 use crate::base::error::{Error, Result};
 use crate::base::threads::lock;
@@ -58,16 +57,14 @@ impl MapPrefetcher {
 
 /// A copy of all that one scan brings.
 pub(super) struct Job {
-    pub first: OwnedSweep,
-    pub others: Vec<OwnedSweep>,
+    pub set: OwnedSet,
     pub tick: Tick,
     pub sensors: Sensors,
 }
 
 impl Job {
     fn run(&self, state: &mut TrackerState, effort: Effort<'_>) -> Result<Tracked> {
-        let others = Vec::from_iter(self.others.iter().map(OwnedSweep::view));
-        let scans = ScanSet::new(&self.first.view(), &others, &state.options);
+        let scans = self.set.view(&state.options);
         let arrival = Arrival { scans: &scans, tick: self.tick, sensors: &self.sensors };
         state.step(arrival, effort, &mut Vec::new()).map_err(|stop| match stop {
             Stop::Failed(error) => error,

@@ -92,12 +92,13 @@ struct Weighed {
     surprise: f64,
 }
 
-impl Weighed {
-    fn new(mode: Mode, candidate: &Candidate, expected: &Expectation, scans: &ScanSet<'_>) -> Self {
+impl Observation {
+    /// A mode as the body's pose.
+    pub(super) fn of_mode(mode: &Mode, scans: &ScanSet<'_>) -> Self {
         let map_from_body = mode.alignment.map_from_scan * scans.body_from_scan.inverse();
         let lever_m =
             map_from_body.translation.vector - mode.alignment.map_from_scan.translation.vector;
-        let seen = Observation {
+        Self {
             span_s: scans.span_s,
             map_from_body,
             covariance: transform_covariance(&mode.held, &lever_m),
@@ -106,7 +107,24 @@ impl Weighed {
                 false => projector(transform_covariance(&mode.free, &lever_m), 1e-3),
             },
             is_whole: mode.is_whole,
-        };
+        }
+    }
+
+    /// The same with more directions left free, and at the expected pose along them.
+    pub(super) fn freed(&self, more: &Matrix6<f64>, expected: &Expectation) -> Self {
+        if more.trace() < 0.5 {
+            return self.clone();
+        }
+        let free = projector(self.free + more, 0.25);
+        let back = free * boxminus(&expected.map_from_body, &self.map_from_body);
+        let map_from_body = boxplus(&self.map_from_body, &back);
+        Self { map_from_body, free, is_whole: false, ..self.clone() }
+    }
+}
+
+impl Weighed {
+    fn new(mode: Mode, candidate: &Candidate, expected: &Expectation, scans: &ScanSet<'_>) -> Self {
+        let seen = Observation::of_mode(&mode, scans);
         let surprise =
             if candidate.filter.is_anchored { surprise(&seen, expected) } else { mode.surprise };
         Self { mode, seen, surprise }

@@ -27,7 +27,7 @@ const PIECE_ROWS: usize = 32 * BATCH_ROWS;
 const FILLER: f32 = 1.5;
 
 /// The whole sweep, in half sweeps from its middle.
-pub(super) const WHOLE: Range<f32> = f32::NEG_INFINITY..f32::INFINITY;
+pub(crate) const WHOLE: Range<f32> = f32::NEG_INFINITY..f32::INFINITY;
 
 /// The coefficients of t to t⁴ in d and φ, for t in half sweeps from the middle.
 pub(super) struct Path([[f32; 6]; 4]);

@@ -1,7 +1,7 @@
 //! Checks the other sensors against the scans, names the usual mistakes, and leaves out a sensor
 //! for as long as it is at fault.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use nalgebra::{Isometry3, Vector3};
 
@@ -45,6 +45,9 @@ pub(super) enum Fault {
     Clock(&'static str),
     Late(&'static str),
 }
+
+/// The faults that have had their warning.
+pub(super) type Named = BTreeSet<Fault>;
 
 /// Counts disagreements up and agreements down.
 #[derive(Clone, Copy, Debug, Default)]
@@ -117,6 +120,11 @@ impl Health {
             odometry: odometry.filter(|_| !self.odometry.strikes.is_out),
             fixes: Some(&sensors.fixes),
         }
+    }
+
+    /// Of the faults that have been found, and are not yet `named`.
+    pub fn take_warnings(&mut self, named: &mut Named) -> Vec<String> {
+        self.found.drain(..).filter(|(fault, _)| named.insert(*fault)).map(|it| it.1).collect()
     }
 
     /// The angle between the mean specific force and up, if it is too great. A short mean may be

@@ -5,19 +5,22 @@ mod background;
 mod branch;
 mod candidate;
 mod clock;
-mod deskew;
+pub(crate) mod deskew;
 mod filter;
 mod health;
 mod noise;
+mod odometer;
+pub(crate) mod odometry;
 mod options;
+mod probation;
 mod ranking;
 mod relocalize;
 mod report;
 mod results;
 mod samples;
-mod scan_set;
+pub(crate) mod scan_set;
 mod second_look;
-mod sensors;
+pub(crate) mod sensors;
 mod series;
 mod settings;
 mod state;
@@ -26,33 +29,25 @@ mod sweep_matcher;
 mod velocity;
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
 use crate::base::alignment::{ReasonCode, Status};
-use crate::base::config::require;
 use crate::base::error::{Error, Result};
 use crate::base::progress::{OnProgress, ignore_progress};
 use crate::matcher::Matcher;
 use background::{Job, MapPrefetcher, Recovery};
 use clock::Clock;
-use health::Fault;
+use health::Named;
 pub use noise::Noise;
 pub use options::{Start, TrackerOptions};
 pub use results::{Estimate, Tracked};
 pub use samples::{ImuSample, OdometrySample, PositionFix};
-use scan_set::ScanSet;
+use scan_set::{OwnedSet, ScanSet, split_set};
 use sensors::Sensors;
 use state::{Arrival, TrackerState};
-use sweep::OwnedSweep;
 pub use sweep::{PointTimes, Sweep, TimeScalar};
 use sweep_matcher::{Effort, Stop};
-
-/// The sweeps of a set are stamped within this of the first.
-const MAX_SET_S: f64 = 1.0;
-/// Samples are kept for this long before the earliest that a late one can undo.
-const KEPT_S: f64 = 3.5;
 
 /// Follows a vehicle through a map, by its LiDARs and whatever other sensors it has.
 ///
@@ -82,7 +77,7 @@ pub struct Tracker {
     status: Status,
     skipped: u32,
     has_warned: bool,
-    named: BTreeSet<Fault>,
+    named: Named,
 }
 
 impl Tracker {
@@ -99,7 +94,7 @@ impl Tracker {
             status: Status::Lost,
             skipped: 0,
             has_warned: false,
-            named: BTreeSet::new(),
+            named: Named::default(),
         })
     }
 
@@ -153,18 +148,7 @@ impl Tracker {
         on_progress: OnProgress<'_>,
     ) -> Result<Tracked> {
         let began = Instant::now();
-        let Some((first, others)) = sweeps.split_first() else {
-            return Err(Error::Invalid("the set has no sweep; give at least one".into()));
-        };
-        sweeps.iter().try_for_each(Sweep::check)?;
-        require(
-            others.iter().all(|other| (other.stamp_s - first.stamp_s).abs() <= MAX_SET_S),
-            || {
-                format!(
-                    "the sweeps' stamps are over {MAX_SET_S} s apart, so their clocks disagree; stamp every LiDAR by one clock"
-                )
-            },
-        )?;
+        let (first, others) = split_set(sweeps)?;
         let last_s = self.state.time_s();
         let tick = self.tick(first.stamp_s);
         let options = &self.state.options;
@@ -187,7 +171,8 @@ impl Tracker {
                 let tracked = self.step(sweeps, &scans, tick, deadline, on_progress)?;
                 self.status = tracked.alignment.status;
                 let since_s = self.state.time_s().unwrap_or(first.stamp_s).min(first.stamp_s);
-                self.sensors.forget_before(since_s - max_delay_s - KEPT_S);
+                self.sensors.forget_old(since_s, max_delay_s);
+self.sensors.mark_seen();
                 Tracked { skipped: std::mem::take(&mut self.skipped), ..tracked }
             };
 
@@ -195,8 +180,7 @@ impl Tracker {
         if let Some(position_m) = self.state.position_ahead_m(is_backwards) {
             self.prefetcher.prepare(position_m);
         }
-        let new = self.state.health.found.drain(..).filter(|(fault, _)| self.named.insert(*fault));
-        tracked.sensor_warnings = new.map(|(_, warning)| warning).collect();
+        tracked.sensor_warnings = self.state.health.take_warnings(&mut self.named);
         tracked.warning.take_if(|_| self.has_warned);
         self.has_warned |= tracked.warning.is_some();
         tracked.alignment.elapsed = began.elapsed();
@@ -245,12 +229,7 @@ impl Tracker {
     ) -> Result<Tracked> {
         let (arrival, on_progress) =
             (Arrival { scans, tick, sensors: &self.sensors }, RefCell::new(on_progress));
-        let job = || Job {
-            first: OwnedSweep::new(&sweeps[0]),
-            others: sweeps[1..].iter().map(OwnedSweep::new).collect(),
-            tick,
-            sensors: self.sensors.clone(),
-        };
+        let job = || Job { set: OwnedSet::new(&sweeps[0], &sweeps[1..]), tick, sensors: self.sensors.clone() };
         self.recovery.take_if(|recovery| recovery.is_orphaned());
         if let Some(ended) =
             self.recovery.take_if(|recovery| !recovery.offer(job)).and_then(|it| it.wait(None))

@@ -98,12 +98,7 @@ pub(super) fn tracked(
         alignment,
         prediction: best.prediction.map(|map_from_body| map_from_body * body_from_vehicle),
         is_deskewed: scans.is_deskewed(),
-        warning: scans.no_clock.map(|problem| {
-            format!(
-                "{problem}, so sweeps are not deskewed; have the driver write per-point times, \
-                 declare their field (`time_field`) and unit (`unit_s`), or turn deskewing off (`deskew`)"
-            )
-        }),
+        warning: scans.warning(),
         sensor_warnings: Vec::new(),
         skipped: 0,
     }

@@ -38,7 +38,7 @@ impl ImuSample {
         }
     }
 
-    pub(super) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         check_time(self.time_s)?;
         let readings = [self.angular_velocity_rad_s, self.acceleration_m_s2.unwrap_or_default()];
         check_finite(readings.iter().flatten(), "IMU's reading")?;
@@ -66,7 +66,7 @@ impl OdometrySample {
         Self { time_s, odom_from_vehicle, twist_covariance: Matrix6::zeros() }
     }
 
-    pub(super) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         check_time(self.time_s)?;
         check_pose(&self.odom_from_vehicle, "odometry")?;
         check_covariance(is_covariance(&self.twist_covariance), "odometry")
@@ -92,7 +92,7 @@ impl PositionFix {
         Self { time_s, position_m, covariance: Matrix2::zeros() }
     }
 
-    pub(super) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         check_time(self.time_s)?;
         check_finite(&self.position_m, "fix")?;
         check_covariance(is_covariance(&self.covariance), "fix")

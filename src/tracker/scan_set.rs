@@ -7,10 +7,59 @@ use nalgebra::{Isometry3, Point3};
 use super::deskew::{Path, Skew};
 use super::options::TrackerOptions;
 use super::sensors::vehicle_from_body;
-use super::sweep::Sweep;
+use super::sweep::{OwnedSweep, Sweep};
+use crate::base::config::require;
+use crate::base::error::{Error, Result};
 use crate::base::points::{Points, is_return};
 use crate::base::threads::Threads;
 use crate::io::recording::point_times::NoClock;
+
+/// The sweeps of a set are stamped within this of the first.
+const MAX_SET_S: f64 = 1.0;
+
+/// The first sweep and the others, if they are a valid set.
+pub(super) fn split_set<'s, 'a>(sweeps: &'s [Sweep<'a>]) -> Result<(&'s Sweep<'a>, &'s [Sweep<'a>])> {
+    let Some((first, others)) = sweeps.split_first() else {
+        return Err(Error::Invalid("the set has no sweep; give at least one".into()));
+    };
+    sweeps.iter().try_for_each(Sweep::check)?;
+    require(others.iter().all(|other| (other.stamp_s - first.stamp_s).abs() <= MAX_SET_S), || {
+        format!(
+            "the sweeps' stamps are over {MAX_SET_S} s apart, so their clocks disagree; stamp every \
+             LiDAR by one clock"
+        )
+    })?;
+    Ok((first, others))
+}
+
+/// A copy of a set's sweeps, for later or for another thread.
+#[derive(Clone)]
+pub(crate) struct OwnedSet {
+    first: OwnedSweep,
+    others: Vec<OwnedSweep>,
+}
+
+impl OwnedSet {
+    pub(super) fn new(first: &Sweep<'_>, others: &[Sweep<'_>]) -> Self {
+        Self { first: OwnedSweep::new(first), others: others.iter().map(OwnedSweep::new).collect() }
+    }
+
+    /// With no-returns in place of the points whose distance from their sensor is outside `range_m`.
+    pub(crate) fn cropped(sweeps: &[Sweep<'_>], range_m: &Range<f64>) -> Result<Self> {
+        let mut set = split_set(sweeps).map(|(first, others)| Self::new(first, others))?;
+        std::iter::once(&mut set.first).chain(&mut set.others).for_each(|it| it.crop(range_m));
+        Ok(set)
+    }
+
+    pub(crate) fn stamp_s(&self) -> f64 {
+        self.first.view().stamp_s
+    }
+
+    pub(crate) fn view(&self, options: &TrackerOptions) -> ScanSet<'_> {
+        let others = Vec::from_iter(self.others.iter().map(OwnedSweep::view));
+        ScanSet::new(&self.first.view(), &others, options)
+    }
+}
 
 struct Part<'a> {
     points: Points<'a>,
@@ -20,7 +69,7 @@ struct Part<'a> {
     body_from_sensor: Isometry3<f64>,
 }
 
-pub(super) struct ScanSet<'a> {
+pub(crate) struct ScanSet<'a> {
     /// Those with a return.
     parts: Vec<Part<'a>>,
     pub body_from_scan: Isometry3<f64>,
@@ -64,6 +113,16 @@ impl<'a> ScanSet<'a> {
 
     pub fn is_deskewed(&self) -> bool {
         !self.is_blind() && self.parts.iter().all(|part| part.skew.is_some())
+    }
+
+    /// Why the sweeps are not deskewed, though that is on.
+    pub fn warning(&self) -> Option<String> {
+        self.no_clock.map(|problem| {
+            format!(
+                "{problem}, so sweeps are not deskewed; have the driver write per-point times, \
+                 declare their field (`time_field`) and unit (`unit_s`), or turn deskewing off (`deskew`)"
+            )
+        })
     }
 
     /// The points of `range` of each sweep, if the body is at `body_at` some seconds after the stamp.

@@ -8,6 +8,8 @@ use super::options::TrackerOptions;
 use super::samples::{ImuSample, OdometrySample, PositionFix};
 use super::series::Series;
 
+/// Samples are kept for this long before the earliest that a late one can undo.
+const KEPT_S: f64 = 3.5;
 /// An IMU whose samples are further apart has dropped out.
 const MAX_IMU_GAP_S: f64 = 0.11;
 /// A reading holds this long beyond the first and the last sample.
@@ -53,10 +55,10 @@ pub(super) struct Fix {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Sensors {
-    pub imu: Series<Imu>,
-    pub odometry: Odometry,
-    pub fixes: Series<Fix>,
+pub(crate) struct Sensors {
+    pub(super) imu: Series<Imu>,
+    pub(super) odometry: Odometry,
+    pub(super) fixes: Series<Fix>,
 }
 
 pub(super) fn vehicle_from_body(options: &TrackerOptions) -> Translation3<f64> {
@@ -108,11 +110,16 @@ impl Sensors {
         times_s.into_iter().flatten().reduce(f64::min)
     }
 
-    /// After a scan: no sample is new, and those before `time_s` are no longer needed.
-    pub fn forget_before(&mut self, time_s: f64) {
-        self.imu.forget_before(time_s);
-        self.odometry.forget_before(time_s);
-        self.fixes.forget_before(time_s);
+    /// Drops the samples that nothing at `time_s` or later needs.
+    pub fn forget_old(&mut self, time_s: f64, max_delay_s: f64) {
+        let since_s = time_s - max_delay_s - KEPT_S;
+        self.imu.forget_before(since_s);
+        self.odometry.forget_before(since_s);
+        self.fixes.forget_before(since_s);
+    }
+
+    /// After a scan, no sample is new.
+    pub fn mark_seen(&mut self) {
         self.imu.earliest_new_s = None;
         self.odometry.earliest_new_s = None;
         self.fixes.earliest_new_s = None;

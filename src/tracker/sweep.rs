@@ -1,10 +1,12 @@
 //! What a tracker is given for one scan, all of it borrowed.
 
-use nalgebra::Isometry3;
+use std::ops::Range;
+
+use nalgebra::{Isometry3, Vector3};
 
 use super::options::check_pose;
 use super::samples::check_time;
-use crate::base::cloud::Cloud;
+use crate::base::cloud::{Cloud, Coordinates};
 use crate::base::error::{Error, Result};
 use crate::base::points::Points;
 use crate::io::recording::point_times::check_time_unit;
@@ -81,6 +83,7 @@ impl<'a> Sweep<'a> {
 }
 
 /// A copy of a sweep, for another thread.
+#[derive(Clone)]
 pub(super) struct OwnedSweep {
     cloud: Cloud,
     rest: Sweep<'static>,
@@ -95,6 +98,20 @@ impl OwnedSweep {
         cloud.time_unit_s = times.and_then(|times| times.unit_s);
         let empty = Sweep::new(&[[0.0f32; 3]; 0][..], stamp_s);
         Self { cloud, rest: Sweep { odom_from_vehicle, vehicle_from_sensor, now_s, ..empty } }
+    }
+
+    pub fn crop(&mut self, range_m: &Range<f64>) {
+        let sensor_m = Vector3::from(self.cloud.viewpoint_m.unwrap_or_default());
+        let is_out = |point_m: Vector3<f64>| !range_m.contains(&(point_m - sensor_m).norm());
+        match &mut self.cloud.xyz {
+            Coordinates::F32(rows) => {
+                let out = rows.iter_mut().filter(|row| is_out(Vector3::from(**row).cast()));
+                out.for_each(|row| *row = [0.0; 3]);
+            }
+            Coordinates::F64(rows) => {
+                rows.iter_mut().filter(|row| is_out((**row).into())).for_each(|row| *row = [0.0; 3]);
+            }
+        }
     }
 
     pub fn view(&self) -> Sweep<'_> {

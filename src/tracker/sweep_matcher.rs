@@ -24,11 +24,11 @@ use crate::matcher::modes::Scope;
 
 /// Added to the σ of every match's prior. A prior that ruled out its own near misses would let a
 /// scan that holds nothing confirm the prediction.
-const OPEN: [f64; 2] = [0.25, 0.03];
+pub(super) const OPEN: [f64; 2] = [0.25, 0.03];
 /// A prediction with a σ under this has no rival within reach of one registration.
 const SURE: [f64; 2] = [MAX_SIGMA_M, 2.0 * MAX_SIGMA_RAD];
 /// One with a σ under this is covered by seeds that lie this many σ out along each of its axes.
-const COVERED: [f64; 2] = [0.55, 0.4];
+pub(super) const COVERED: [f64; 2] = [0.55, 0.4];
 const SEED_SIGMAS: f64 = 1.5;
 /// If their best is a greater surprise, the pose may lie beyond them.
 const COVERED_SURPRISE: f64 = 3.0;
@@ -79,7 +79,7 @@ fn is_featureless(measures: &Measures) -> bool {
 
 /// To each side along the principal axes of the position and of the rotation, where one registration
 /// from the `guess` does not reach.
-fn sigma_points(guess: &Isometry3<f64>, covariance: &Matrix6<f64>) -> Vec<Isometry3<f64>> {
+pub(super) fn sigma_points(guess: &Isometry3<f64>, covariance: &Matrix6<f64>) -> Vec<Isometry3<f64>> {
     let mut seeds = Vec::new();
     for (first, sure) in [(0, SURE[0]), (3, SURE[1])] {
         let block = covariance.fixed_view::<3, 3>(first, first).into_owned();

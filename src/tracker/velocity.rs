@@ -142,10 +142,7 @@ impl SweepMatcher<'_> {
     }
 
     fn deskew_alike(&self, a: &Filter, b: &Filter, model: &Model<'_>) -> bool {
-        let [middle_s, half_s] = self.scans.span_s;
-        let moved = |it: &Filter| {
-            it.pose_ahead(middle_s, model).inv_mul(&it.pose_ahead(middle_s + half_s, model))
-        };
+        let moved = |it: &Filter| it.half_sweep(self.scans.span_s, model);
         self.is_slight(&boxminus(&moved(a), &moved(b)))
     }
 

@@ -5,6 +5,7 @@ pub mod cases;
 pub mod emulator;
 pub mod expected;
 pub mod hangs;
+pub mod mapping;
 pub mod memory;
 pub mod tiles;
 pub mod timed;

@@ -30,6 +30,7 @@ pub use rng::Rng;
 pub use scene::Scene;
 pub use sensor::Sensor;
 pub use site::Site;
+pub use solid::Thing;
 pub use trips::{
     Aids, Event, EventKind, Gnss, Imu, Outcome, Sample, SiteDrive, Trajectory, Trip, Wheels,
 };

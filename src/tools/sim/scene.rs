@@ -11,7 +11,7 @@ use super::grid::Grid;
 use super::lidar::Lidar;
 use super::rng::Rng;
 use super::route::Route;
-use super::solid::{Ray, Solid};
+use super::solid::{KERB_M, Ray, Solid, Thing};
 
 /// The lateral distance between the route and the lanes on either side of it.
 pub(super) const LANE_M: f64 = 3.3;
@@ -72,6 +72,22 @@ impl Scene {
             self.add_car(rng.uniform(0.0, self.length_m()), left_m);
         }
         self
+    }
+
+    /// Lines the route with kerbs 0.3 m wide, between the parked cars and the poles.
+    pub fn with_kerbs(self) -> Self {
+        let places = (0..(self.length_m() / 4.0) as u32).map(|step| self.route.place_at(4.0 * f64::from(step)));
+        let kerbs = places.flat_map(|place| {
+            [7.45, -7.45].map(|left_m| Solid::block(place.moved(0.0, left_m), [4.2, 0.3], [0.0, KERB_M]))
+        });
+        Self { grid: Grid::new(self.grid.solids().iter().copied().chain(kerbs).collect()), ..self }
+    }
+
+    /// What stands within `gap_m` of a point of the map. None for a point of something that moved.
+    pub fn thing_near(&self, [x, y, z]: [f64; 3], gap_m: f64) -> Option<Thing> {
+        let z = z + self.sensor_height_m;
+        let things = self.grid.near([x, y], gap_m).filter_map(|solid| solid.thing_near([x, y, z], gap_m));
+        things.min().or((z < gap_m).then_some(Thing::Ground))
     }
 
     /// The returns of a sensor that stands still, in its own frame. Misses are left out.

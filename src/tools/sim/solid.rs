@@ -4,6 +4,22 @@ use super::rng::Rng;
 use super::route::Place;
 
 const MEAN_FOLIAGE_DEPTH_M: f64 = 1.5;
+pub(super) const KERB_M: f64 = 0.14;
+
+/// What stands in a scene for good.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Thing {
+    /// A lamp post or a trunk.
+    Pole,
+    /// A low strip beside the road.
+    Kerb,
+    /// A building, a wall or a parked car.
+    Block,
+    /// A tree's crown.
+    Foliage,
+    /// The ground.
+    Ground,
+}
 
 pub(super) struct Ray {
     pub origin: [f64; 3],
@@ -95,6 +111,17 @@ impl Solid {
         let ahead_m = ((cos * x + sin * y).abs() - self.half_size[0]).max(0.0);
         let aside_m = ((cos * y - sin * x).abs() - self.half_size[1]).max(0.0);
         (ahead_m * ahead_m + aside_m * aside_m).sqrt()
+    }
+
+    /// What it is, if its box comes within `gap_m` of a point.
+    pub fn thing_near(&self, [x, y, z]: [f64; 3], gap_m: f64) -> Option<Thing> {
+        let height_m = (self.bottom_m() - z).max(z - self.top_m()).max(0.0);
+        (libm::hypot(self.gap_m(Place::at(x, y)), height_m) < gap_m).then_some(match self.shape {
+            Shape::Column => Thing::Pole,
+            Shape::Crown => Thing::Foliage,
+            Shape::Block if self.top_m() <= KERB_M => Thing::Kerb,
+            Shape::Block => Thing::Block,
+        })
     }
 
     /// A quick test, in plan, that is true of every ray that hits.

@@ -115,6 +115,13 @@ impl Filter {
         self.covariance.fixed_view_mut::<6, 6>(POSITION, POSITION).copy_from(of_pose);
     }
 
+    /// A local map is wherever its last scan was put, so along the `free` directions too.
+    pub fn anchor(&mut self, free: &Matrix6<f64>) {
+        let mut held = Square::identity();
+        held.fixed_view_mut::<6, 6>(POSITION, POSITION).copy_from(&(Matrix6::identity() - free));
+        self.covariance = held * self.covariance * held.transpose();
+    }
+
     /// A vehicle that has been moved may have any speed.
     pub fn doubt_speed(&mut self, noise: &Noise) {
         let start = Self::new(self.state.map_from_body, &Matrix6::zeros(), noise).covariance;

@@ -86,6 +86,11 @@ impl Filter {
         model.flattened(&state.map_from_body)
     }
 
+    /// The motion from the middle of a sweep with that [`span_s`](super::Observation::span_s) to its end.
+    pub fn half_sweep(&self, [middle_s, half_s]: [f64; 2], model: &Model<'_>) -> Isometry3<f64> {
+        self.pose_ahead(middle_s, model).inv_mul(&self.pose_ahead(middle_s + half_s, model))
+    }
+
     /// The transition, and its steps.
     fn chain(&self, state: State, span: (f64, f64), model: &Model<'_>) -> (Transition, Vec<Step>) {
         let (mut jacobian, mut noise, mut steps) =

@@ -3,7 +3,7 @@
 use super::super::layout::Builder;
 use super::super::rng::Rng;
 use super::super::route::{Place, Route};
-use super::super::solid::{Shape, Solid};
+use super::super::solid::{KERB_M, Shape, Solid};
 use super::{Storey, Usage, every};
 
 /// The length of a straight road along x.
@@ -114,7 +114,7 @@ pub(super) fn street(storey: &mut Storey, rng: &mut Rng) {
         for side in [-1.0, 1.0] {
             if side != junction.1 || (at_m - junction.0).abs() > 9.0 {
                 let beside = |out_m: f64| route.place_at(at_m).moved(0.0, side * out_m);
-                storey.fixed(Solid::block(beside(8.7), [STEP_M + 0.5, 3.0], [0.0, 0.14]));
+                storey.fixed(Solid::block(beside(8.7), [STEP_M + 0.5, 3.0], [0.0, KERB_M]));
                 storey.bay(beside(6.0), occupancy);
             }
         }

@@ -4,10 +4,12 @@ use nalgebra::{Isometry3, Matrix6, Vector6};
 
 use super::super::drive;
 use super::super::sensor::Sensor;
+use super::sample::Sample;
 use super::trip::{Arrival, Trip};
 use crate::base::alignment::{Alignment, ReasonCode};
 use crate::base::config::AlignOptions;
 use crate::base::error::{Error, Result};
+use crate::mapper::Mapper;
 use crate::matcher::Matcher;
 use crate::tracker::{PointTimes, Sweep, Tracked, Tracker};
 
@@ -64,6 +66,39 @@ impl Trip {
         })
     }
 
+    /// Gives everything to a mapper.
+    pub fn record(&self, mapper: &mut Mapper) -> Result<()> {
+        self.arrivals().into_iter().try_for_each(|arrival| match arrival {
+            Arrival::Sample(sample) => match *sample {
+                Sample::Imu(it) => mapper.push_imu(&it),
+                Sample::Odometry(it) => mapper.push_odometry(&it),
+                Sample::Fix(_) => Ok(()),
+            },
+            Arrival::Sweep { index, stamp_s, is_blind } => {
+                match mapper.add(&[self.timed(&self.measured(index, is_blind), stamp_s)?]) {
+                    Err(Error::EmptyScan) => Ok(()),
+                    added => added.map(drop),
+                }
+            }
+        })
+    }
+
+    fn measured(&self, index: usize, is_blind: bool) -> drive::Sweep {
+        let mut measured = self.drive.sweep(index);
+        if is_blind {
+            measured.points.iter_mut().for_each(|row| row[..3].fill(0.0));
+        }
+        measured
+    }
+
+    fn timed<'a>(&self, measured: &'a drive::Sweep, stamp_s: f64) -> Result<Sweep<'a>> {
+        let sweep = Sweep::new(&measured.points, stamp_s);
+        Ok(match self.sensor() {
+            Sensor::DepthCamera => sweep,
+            _ => sweep.with_times(PointTimes::from_column(&measured.points, 3)?),
+        })
+    }
+
     fn track(
         &self,
         tracker: &mut Tracker,
@@ -71,15 +106,8 @@ impl Trip {
         stamp_s: f64,
         is_blind: bool,
     ) -> Result<Outcome> {
-        let mut measured = self.drive.sweep(index);
-        if is_blind {
-            measured.points.iter_mut().for_each(|row| row[..3].fill(0.0));
-        }
-        let mut sweep = Sweep::new(&measured.points, stamp_s);
-        if self.sensor() != Sensor::DepthCamera {
-            sweep = sweep.with_times(PointTimes::from_column(&measured.points, 3)?);
-        }
-        let tracked = tracker.track(&sweep)?;
+        let measured = self.measured(index, is_blind);
+        let tracked = tracker.track(&self.timed(&measured, stamp_s)?)?;
         let from_truth = match tracked.alignment.is_localized() {
             true => None,
             false => Some(self.align_from_truth(tracker.matcher(), &measured)?),
