@@ -38,6 +38,8 @@ mod tracker;
 
 mod mapper;
 
+mod check;
+
 mod tools;
 
 mod bindings;
@@ -53,6 +55,7 @@ pub use base::points::{Points, Scalar};
 pub use base::progress::OnProgress;
 pub use base::threads::default_threads;
 pub use base::trajectory::Trajectory;
+pub use check::{CheckOptions, CheckedPlace, SensorModel};
 pub use io::diagnostics::{Summary, Warning, lost_hints, pair_warnings};
 pub use mapper::{Doubt, MadeMap, MappedScan, Mapper, MapperOptions, Stretch};
 #[cfg(feature = "sim")]
@@ -108,4 +111,3 @@ extern crate self as ndt_match;
 #[allow(clippy::field_reassign_with_default)] // Outside the crate there is no other way.
 #[path = "../tests/common/mod.rs"]
 mod common;
-pub(crate) fn knob(name: &str, default: f64) -> f64 { std::env::var(name).map_or(default, |it| it.parse().unwrap()) } //DBG

@@ -18,7 +18,8 @@ const UNKNOWN_RAD: f64 = std::f64::consts::PI;
 pub enum Status {
     /// The scan fits, in every direction.
     Localized,
-    /// The scan fits, but some direction is unconstrained, or another pose fits as well.
+    /// The scan fits, but some direction is unconstrained, or another pose fits as well. Beyond the
+    /// map's edge, it fits only the scans before it.
     Degenerate,
     /// The scan does not fit. The pose is merely the likeliest that was found, and must not be used.
     Lost,
@@ -68,11 +69,13 @@ pub enum ReasonCode {
     Searching,
     /// From a tracker, lost: the scan came too late, and was not matched.
     Stale,
+    /// From a tracker, degenerate: the vehicle has left the map, and LiDAR odometry carries the pose.
+    OutsideMap,
 }
 
 impl ReasonCode {
     #[cfg(feature = "python")]
-    pub(crate) const ALL: [Self; 11] = [
+    pub(crate) const ALL: [Self; 12] = [
         Self::NoOverlap,
         Self::PoorFit,
         Self::OutsidePrior,
@@ -84,6 +87,7 @@ impl ReasonCode {
         Self::UnknownSpeed,
         Self::Searching,
         Self::Stale,
+        Self::OutsideMap,
     ];
 
     /// The name in snake case, such as `poor_fit`.
@@ -100,12 +104,13 @@ impl ReasonCode {
             Self::UnknownSpeed => "unknown_speed",
             Self::Searching => "searching",
             Self::Stale => "stale",
+            Self::OutsideMap => "outside_map",
         }
     }
 
     pub(crate) fn status(self) -> Status {
         match self {
-            Self::Unconstrained | Self::Rival | Self::UnknownSpeed => Status::Degenerate,
+            Self::Unconstrained | Self::Rival | Self::UnknownSpeed | Self::OutsideMap => Status::Degenerate,
             _ => Status::Lost,
         }
     }

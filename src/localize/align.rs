@@ -110,6 +110,16 @@ impl<'a> Aligner<'a> {
         finalists::finish(&mut self.starts.registrar, trial)
     }
 
+    /// For a caller who knows that the prior's centre is the truth: seeks its look-alikes nearby, and
+    /// from the `seeds`.
+    pub(crate) fn rival(&mut self, prior: Prior, seeds: Vec<Pose>) -> Result<Trial> {
+        let first = self.register(&prior.centre)?;
+        let mut trial = self.trial(prior, first.0);
+        self.starts.restart(2, seeds, f64::INFINITY, &mut trial)?;
+        self.seek_look_alikes(&mut trial)?;
+        finalists::finish(&mut self.starts.registrar, trial)
+    }
+
     /// Fits the best hypothesis again with every probe. In odometry, each error stays for good.
     pub(crate) fn polish(&mut self, mut trial: Trial) -> Result<Trial> {
         let best = trial.ranked(|it| trial.weight(it, PARAMETERS))[0].1;

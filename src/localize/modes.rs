@@ -71,7 +71,6 @@ impl Trial {
         Modes { log_likelihood: best.fit.log_likelihood(parameters), modes, margin, verdict }
     }
 
-    pub(crate) fn dump(&self) { for (w, i) in self.ranked(|it| self.weight(it, &Parameters::FITTED)).into_iter().take(5) { let h = &self.hypotheses[i]; eprintln!("   {w:.1} {:.2?} ndt {:.0} {:.2?} un {:.2} deg {}", h.map_from_pivot.translation.vector.as_slice(), h.ndt_score, h.fit.measures, h.fit.unexplained, h.is_degenerate()); } } //DBG
     /// The heaviest mode, even if the verdict is `lost`. It names its rival.
     pub(crate) fn likeliest(&self, context: Context, parameters: &Parameters) -> Mode {
         let Verdict { best, rival, .. } = self.decide(parameters);

@@ -8,6 +8,7 @@ use crate::ndt::voxelize::Group;
 
 /// Wider than a cell of the top level, so that no window cuts one.
 const BLOCK_BITS: u32 = 5;
+pub(crate) const BLOCK_CELLS: i32 = 1 << BLOCK_BITS;
 
 /// A block's index along x and y.
 pub(crate) type Block = [i32; 2];
@@ -18,11 +19,16 @@ pub(crate) fn block_of(key: Key) -> Block {
 }
 
 pub(crate) fn block_size_m(resolution_m: f64) -> f64 {
-    resolution_m * f64::from(1 << BLOCK_BITS)
+    resolution_m * f64::from(BLOCK_CELLS)
 }
 
 pub(crate) fn block_at(xy_m: [f64; 2], resolution_m: f64) -> Block {
     xy_m.map(|value| (value / block_size_m(resolution_m)).floor() as i32)
+}
+
+/// The centre of the square that holds a block, where squares that reach `slack` blocks tile the map.
+pub(crate) fn window_centre(block: Block, slack: i32) -> Block {
+    block.map(|index| (index - index.rem_euclid(2 * slack + 1)).saturating_add(slack))
 }
 
 pub(crate) fn into_blocks(groups: &[Arc<Group>]) -> Blocks {

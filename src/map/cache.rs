@@ -101,6 +101,16 @@ impl MapCache {
         Ok(view)
     }
 
+    /// Puts the window that is centred on `block` first among those in use, though another may serve it.
+    pub(crate) fn centre_on(&self, block: Block, engine: &dyn Engine) -> Result<()> {
+        let view = self.view(block, Role::Passing, engine)?;
+        let mut state = lock(&self.state);
+        if view.centre.is_some() && state.views.retire(|other| std::ptr::eq(other, &*view)) {
+            state.views.admit(view, Role::InUse);
+        }
+        Ok(())
+    }
+
     /// Builds the window that an align at `block` would need, and evicts none that is in use.
     pub(crate) fn prepare(&self, block: Block, engine: &dyn Engine) -> Result<()> {
         if lock(&self.state).views.latest(engine).is_none() {

@@ -8,6 +8,7 @@ mod autoware_scores;
 pub(crate) mod block;
 pub(crate) mod cache;
 pub(crate) mod fitness;
+pub(crate) mod footprint;
 pub(crate) mod residents;
 pub(crate) mod resolution;
 pub(crate) mod rolling;

@@ -7,6 +7,7 @@ use nalgebra::{Isometry3, Point3};
 use super::autoware_scores::AutowareScorer;
 use super::block::{Block, Window, block_of, block_size_m};
 use super::fitness::fitness_m2;
+use super::footprint::Footprint;
 use super::resolution::fitting_resolution_m;
 use super::tiled_map::{Submap, TiledMap};
 use crate::base::alignment::Scores;
@@ -47,6 +48,7 @@ pub(crate) struct View {
     pub submap: Submap,
     pub pyramid: Arc<dyn Pyramid>,
     scorer: OnceLock<AutowareScorer>,
+    footprint: OnceLock<Footprint>,
 }
 
 impl View {
@@ -122,6 +124,7 @@ impl View {
             submap,
             pyramid,
             scorer: OnceLock::new(),
+            footprint: OnceLock::new(),
         })
     }
 
@@ -132,6 +135,10 @@ impl View {
     /// Whether `block` is within `slack` blocks of the window's centre.
     pub(crate) fn serves(&self, block: Block, slack: i32) -> bool {
         self.centre.is_none_or(|centre| Window::around(centre, slack).contains(block))
+    }
+
+    pub(crate) fn footprint(&self) -> &Footprint {
+        self.footprint.get_or_init(|| Footprint::new(self.submap.cells(), self.map.resolution_m))
     }
 
     /// Of every row of a scan, found on the host. A row that is no measurement is no probe.

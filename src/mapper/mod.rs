@@ -149,7 +149,7 @@ impl Mapper {
 impl Work {
     /// It takes the options' poses.
     fn new(options: &mut MapperOptions, first: Points<'_>, threads: &Threads) -> Result<Self> {
-        let (resolution_m, mut tracker) = (resolution_of(first, threads).min(crate::knob("RES", 1.0)), options.tracker.clone());
+        let (resolution_m, mut tracker) = (resolution_of(first, threads), options.tracker.clone());
         let scan = LocalScan::new(first, &AlignOptions::default(), resolution_m)?;
         tracker.align.planar |= scan.is_flat;
         let far_m = quantile(scan.sample(1024).map(|point_m| point_m.norm()), 0.9).unwrap_or(0.0);

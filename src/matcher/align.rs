@@ -95,19 +95,23 @@ impl Matcher {
         scans: &[(Points<'_>, Isometry3<f64>)],
         options: &AlignOptions,
     ) -> Vec<Result<Alignment>> {
-        let (waiting, done) = (Mutex::new(scans.iter().enumerate()), Mutex::new(Vec::new()));
+        let align = |(scan, guess): &(Points<'_>, _)| self.align_with(*scan, guess, options);
+        if self.is_windowed() { scans.iter().map(align).collect() } else { self.at_once(scans, align) }
+    }
+
+    /// Does `work`, which aligns, on several items at a time. The results are in order.
+    pub(crate) fn at_once<T: Sync, R: Send>(&self, items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+        let (waiting, done) = (Mutex::new(items.iter().enumerate()), Mutex::new(Vec::new()));
         let work = || {
             let next = || lock(&waiting).next();
-            while let Some((index, (scan, guess))) = next() {
-                let result = self.align_with(*scan, guess, options);
+            while let Some((index, item)) = next() {
+                let result = work(item);
                 lock(&done).push((index, result));
             }
         };
         // Not on the pool: its threads must never wait for a map that one of them is building.
         std::thread::scope(|scope| {
-            let workers =
-                if self.is_windowed() { 1 } else { self.threads().count().min(MAX_BATCH_WORKERS) };
-            for _ in 1..workers.min(scans.len()) {
+            for _ in 1..self.threads().count().min(MAX_BATCH_WORKERS).min(items.len()) {
                 // Should a thread not start, the others do its share.
                 drop(std::thread::Builder::new().spawn_scoped(scope, work));
             }

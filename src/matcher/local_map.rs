@@ -23,6 +23,8 @@ use crate::ndt::scan::LocalScan;
 const KEYFRAME_CELLS: f64 = 1.0;
 const KEYFRAME_RAD: f64 = 0.1;
 const KEYFRAME_INLIER_SHARE: f64 = 0.6;
+/// Coarser cells would match as surely, but drift more.
+const MAX_RESOLUTION_M: f64 = 1.0;
 
 #[derive(Clone)]
 pub(crate) struct LocalMap {
@@ -34,7 +36,7 @@ pub(crate) struct LocalMap {
 
 impl LocalMap {
     pub(crate) fn new(resolution_m: f64, threads: &Threads) -> Result<Self> {
-        let rolling = RollingMap::new(resolution_m);
+        let rolling = RollingMap::new(resolution_m.min(MAX_RESOLUTION_M));
         let matcher = Matcher::on_cpu(rolling.snapshot(), threads)?.into();
         Ok(Self { rolling, matcher, map_from_keyframe: None })
     }
@@ -51,9 +53,9 @@ impl LocalMap {
     pub(crate) fn is_keyframe(&self, map_from_scan: &Isometry3<f64>, inlier_share: f64) -> bool {
         self.map_from_keyframe.is_none_or(|last| {
             let moved = last.inv_mul(map_from_scan);
-            moved.translation.vector.norm() > crate::knob("KC", KEYFRAME_CELLS) * self.resolution_m()
+            moved.translation.vector.norm() > KEYFRAME_CELLS * self.resolution_m()
                 || moved.rotation.angle() > KEYFRAME_RAD
-                || inlier_share < crate::knob("KI", KEYFRAME_INLIER_SHARE)
+                || inlier_share < KEYFRAME_INLIER_SHARE
         })
     }
 
@@ -98,7 +100,6 @@ impl LocalMap {
             }
             None => matcher.trial(&task, &prior, &mut ignore_progress)?.trial,
         };
-        if std::env::var_os("DBG2").is_some() { trial.dump(); } //DBG
         let tried = Tried::new(aligner.polish(trial)?, &view);
         Ok(tried.trial.likeliest(task.context(&tried), &Parameters::FITTED))
     }

@@ -25,7 +25,7 @@ use crate::base::points::Points;
 use crate::base::progress::{OnProgress, ignore_progress};
 use crate::base::threads::Threads;
 use crate::io::diagnostics::{Summary, Warning};
-use crate::map::block::Window;
+use crate::map::block::{Block, Window};
 use crate::map::cache::MapCache;
 use crate::map::residents::Role;
 use crate::map::tiled_map::TiledMap;
@@ -232,6 +232,15 @@ impl Matcher {
         let mut voxels = view.pyramid.voxels(level.min(LEVELS - 1))?;
         voxels.sort_by_key(|voxel| voxel.key);
         Ok(bytemuck::cast_vec(voxels))
+    }
+
+    pub(crate) fn tiled_map(&self) -> Arc<TiledMap> {
+        self.map.tiled_map()
+    }
+
+    /// Builds the window that is centred on a block, so that aligns all over its slack share it.
+    pub(crate) fn centre_on(&self, block: Block) -> Result<()> {
+        self.on_engine(|engine| self.map.centre_on(block, engine))
     }
 
     pub(crate) fn is_windowed(&self) -> bool {

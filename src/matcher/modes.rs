@@ -1,6 +1,6 @@
-//! What a tracker asks of a matcher: every pose that a scan allows, with its evidence.
+//! What a tracker and a check of the map ask of a matcher: every pose that a scan allows, with its evidence.
 
-use nalgebra::Isometry3;
+use nalgebra::{Isometry3, Vector3};
 
 use super::Matcher;
 use super::task::Tried;
@@ -8,8 +8,11 @@ use crate::base::config::AlignOptions;
 use crate::base::error::Result;
 use crate::base::points::Points;
 use crate::base::progress::{OnProgress, ignore_progress};
+use crate::base::se3::boxminus;
 use crate::localize::modes::Modes;
 use crate::localize::parameters::Parameters;
+use crate::localize::prior::Prior;
+use crate::map::footprint::Footprint;
 
 /// Where the pose is sought, about a guess.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,6 +41,35 @@ impl Matcher {
             keys().fold(f64::MIN, f64::max) - keys().fold(f64::MAX, f64::min)
         };
         span(0).hypot(span(1)) * self.resolution_m()
+    }
+
+    /// Looks at the map's footprint about a position.
+    pub(crate) fn with_footprint<T>(
+        &self,
+        at_m: &Vector3<f64>,
+        look: impl FnOnce(&Footprint) -> T,
+    ) -> Result<T> {
+        Ok(look(self.on_engine(|engine| self.view_at(&(*at_m).into(), engine))?.footprint()))
+    }
+
+    /// Another pose at which a scan from `pose` fits as well: one nearby, or one that the `seeds` lead to.
+    pub(crate) fn look_alike(
+        &self,
+        scan: Points<'_>,
+        (pose, seeds): (&Isometry3<f64>, &[Isometry3<f64>]),
+        options: &AlignOptions,
+    ) -> Result<Option<Isometry3<f64>>> {
+        let task = self.task(scan, [pose], options)?;
+        let prior = Prior::disc(*pose, f64::MAX, self.resolution_m());
+        let found = task.judge(&self.run_task(&task, |engine| {
+            let view = self.view_at(pose, engine)?;
+            let mut session = task.session(&view)?;
+            let trial = task.aligner(&mut *session, None).rival(prior.clone(), seeds.to_vec())?;
+            Ok(Tried::new(trial, &view))
+        })?);
+        let away = |other: &Isometry3<f64>| boxminus(other, pose).norm();
+        let other = |rival| std::cmp::max_by(rival, found.map_from_scan, |a, b| away(a).total_cmp(&away(b)));
+        Ok(found.rival.map(other))
     }
 
     /// None if that takes a search, and there is no `on_search` to take its progress.

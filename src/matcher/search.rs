@@ -15,7 +15,7 @@ use crate::base::worker::Worker;
 use crate::localize::pacer::Pacer;
 use crate::localize::prior::Prior;
 use crate::localize::search::Search;
-use crate::map::block::{Block, Window};
+use crate::map::block::{Block, Window, window_centre};
 use crate::map::residents::Role;
 use crate::map::view::{SLACK_BLOCKS, View};
 use crate::ndt::engine::Engine;
@@ -132,12 +132,9 @@ impl Matcher {
             Window::near(centre_m.xy().into(), radius_m, self.resolution_m())
         };
         let area = search.area().map_or(Window::ALL, near);
-        let pitch = 2 * SLACK_BLOCKS + 1;
         let blocks =
             self.map.tiled_map().occupied().into_iter().filter(|&block| area.contains(block));
-        let centres = blocks.map(|block| {
-            block.map(|index| (index - index.rem_euclid(pitch)).saturating_add(SLACK_BLOCKS))
-        });
+        let centres = blocks.map(|block| window_centre(block, SLACK_BLOCKS));
         centres.collect::<BTreeSet<_>>().into_iter().collect()
     }
 }

@@ -20,9 +20,9 @@ const MAX_SCAN_ROWS: usize = 1 << ROW_BITS;
 /// A point farther than this from the pivot, on any axis, is a stray.
 pub(crate) const MAX_RANGE_M: f32 = 10_000.0;
 /// The default leaf size of the downsample.
-const LEAF_CELLS: f64 = 0.25;
+pub(crate) const LEAF_CELLS: f64 = 0.25;
 /// The same for a flat scan, which has few points to spare.
-const FLAT_LEAF_CELLS: f64 = 0.0625;
+pub(crate) const FLAT_LEAF_CELLS: f64 = 0.0625;
 /// The points of a flat scan lie within this of one height.
 const FLAT_M: f64 = 1e-3;
 /// How many rows decide where a scan's centre is.
@@ -251,7 +251,7 @@ pub(crate) fn sample_index(index: u32, wanted: u32, available: u32) -> u32 {
     ((u64::from(index) * u64::from(available) + jitter) / u64::from(wanted)) as u32
 }
 
-fn spread_rows(wanted: usize, rows: usize) -> impl Iterator<Item = usize> {
+pub(crate) fn spread_rows(wanted: usize, rows: usize) -> impl Iterator<Item = usize> {
     (0..wanted.min(rows))
         .map(move |index| sample_index(index as u32, wanted as u32, rows as u32) as usize)
 }

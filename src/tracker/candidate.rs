@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use nalgebra::{Isometry3, Matrix6, Vector6};
 
+use super::excursion::Leg;
 use super::filter::{Expectation, Filter, Model, Observation, is_under};
 use super::noise::Noise;
 use super::options::{Start, TrackerOptions};
@@ -214,6 +215,13 @@ impl Candidate {
             *self = Self { unaided: None, ..self.released(last, EVERYWHERE_M) };
             self.set_time(time_s);
         }
+    }
+
+    /// After a leg of LiDAR odometry. No earlier miss counts, since there was no map to fit.
+    pub fn carried(&self, leg: &Leg, model: &Model<'_>) -> Self {
+        let mut carried = Self { unaided: None, past: VecDeque::new(), misses: 0, ..self.clone() };
+        carried.filter.carry([&leg.before, &leg.advance.filter], &leg.drift, model);
+        carried
     }
 
     /// Takes in the velocity that a sweep itself has shown.

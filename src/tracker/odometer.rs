@@ -5,12 +5,14 @@
 
 use nalgebra::{Isometry3, Matrix6};
 
+use super::clock::ASSUMED_PERIOD_S;
 use super::deskew::WHOLE;
 use super::filter::{Filter, Model, Observation, is_under, sigmas};
 use super::probation::Probation;
 use super::scan_set::ScanSet;
 use super::sweep_matcher::{COVERED, OPEN, sigma_points};
 use crate::base::alignment::Alignment;
+use crate::base::cloud::Cloud;
 use crate::base::error::Result;
 use crate::base::se3::{boxminus, even_covariance, transform_covariance};
 use crate::base::threads::Threads;
@@ -58,18 +60,26 @@ pub(super) struct Advance {
     probation: Probation,
 }
 
-impl Odometer {
-    /// Starts with a scan that is where the `filter` has it.
+/// The scan that odometry starts from.
+pub(super) struct Outset {
+    filter: Filter,
+    /// Deskewed.
+    points: Cloud,
+    map_from_scan: Isometry3<f64>,
+}
+
+impl Outset {
+    /// Of a scan that is where the `filter` has it.
     pub fn new(
         mut filter: Filter,
         scans: &ScanSet<'_>,
         model: &Model<'_>,
-        (resolution_m, threads): (f64, &Threads),
+        threads: &Threads,
         buffer_m: &mut Vec<[f32; 3]>,
-    ) -> Result<Self> {
-        let (mut map, expected) = (LocalMap::new(resolution_m, threads)?, filter.expect(scans.span_s, model));
-        let points = scans.points(|after_s| filter.pose_ahead(after_s, model), &WHOLE, threads, buffer_m);
-        map.add(points, &(expected.map_from_body * scans.body_from_scan))?;
+    ) -> Self {
+        let expected = filter.expect(scans.span_s, model);
+        let body_at = |after_s| filter.pose_ahead(after_s, model);
+        let points = scans.points(body_at, &WHOLE, threads, buffer_m).to_cloud();
         let seen = Observation {
             span_s: scans.span_s,
             map_from_body: expected.map_from_body,
@@ -79,7 +89,22 @@ impl Odometer {
         };
         filter.is_anchored = false;
         filter.update(&seen, &expected, model);
-        Ok(Self { filter, map, usual_inlier_share: FIRST_INLIER_SHARE, misses: 0, probation: Probation::default(), period_s: 0.1 })
+        Self { filter, points, map_from_scan: expected.map_from_body * scans.body_from_scan }
+    }
+}
+
+impl Odometer {
+    pub fn new(outset: &Outset, resolution_m: f64, threads: &Threads) -> Result<Self> {
+        let mut map = LocalMap::new(resolution_m, threads)?;
+        map.add(outset.points.points(), &outset.map_from_scan)?;
+        Ok(Self {
+            filter: outset.filter.clone(),
+            map,
+            usual_inlier_share: FIRST_INLIER_SHARE,
+            misses: 0,
+            probation: Probation::default(),
+            period_s: ASSUMED_PERIOD_S,
+        })
     }
 
     /// Whether it can no longer tell where it is in its own map.
@@ -131,14 +156,14 @@ impl Odometer {
         let step_s = predicted.time_s - self.filter.time_s;
         let seen = Observation::of_mode(&mode, scans);
         let fits_as_well = |map_from_body: &Isometry3<f64>| {
-            if mode.alignment.measures.weakest_support > crate::knob("SUP", VEHICLE_SUPPORT) {
+            if mode.alignment.measures.weakest_support > VEHICLE_SUPPORT {
                 return Ok(false);
             }
             let body_at = |after_s| predicted.pose_ahead(after_s, model);
             let mut buffer_m = Vec::new();
             let points = scans.points(body_at, &WHOLE, self.map.threads(), &mut buffer_m);
             let there = self.map.inlier_share(points, &(map_from_body * scans.body_from_scan))?;
-            Ok(there > (1.0 - crate::knob("VS", VEHICLE_SHARE)) * share(&mode))
+            Ok(there > (1.0 - VEHICLE_SHARE) * share(&mode))
         };
         let withheld = probation.review(&seen, &expected, step_s, model, fits_as_well)?;
         let updated = |mode: &Mode| {
@@ -156,7 +181,6 @@ impl Odometer {
                 ((filter, seen), mode) = (updated(&again), again);
             }
         }
-        if std::env::var_os("DBG").is_some() { let off = boxminus(&mode.alignment.map_from_scan, &guess); eprintln!("{stamp_s:.1} res {resolution_m} off {:.3} {:.3} {:.3} {:.4} v {:.2} sig {:.2} msig {:.3} {:.2?} free {} rival {} oc {:.1} re {}", off[0], off[1], off[2], off[5], filter.state.velocity_m_s.x, sigmas(&own)[0], sigmas(&mode.held)[0], mode.alignment.measures, seen.free.trace().round(), mode.alignment.rival.is_some(), mode.over_chance, mode.alignment.restarts); } //DBG
         if share(&mode) < FITTING * self.usual_inlier_share {
             predicted.doubt_motion();
             return Ok(Advance { filter: predicted, fit: None, probation: self.probation });

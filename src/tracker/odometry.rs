@@ -6,7 +6,7 @@ use nalgebra::{Isometry3, Matrix6, Vector6};
 use super::deskew::WHOLE;
 use super::filter::{Filter, Model};
 use super::health::{Health, Named};
-use super::odometer::{Advance, Odometer};
+use super::odometer::{Advance, Odometer, Outset};
 use super::options::TrackerOptions;
 use super::scan_set::{OwnedSet, ScanSet};
 use super::sensors::{Sensors, vehicle_from_body};
@@ -126,7 +126,8 @@ impl LidarOdometry {
 
     fn odometer_at(&mut self, set: &OwnedSet, filter: Filter, sensors: &Sensors) -> Result<Odometer> {
         let (scans, model) = (set.view(&self.options), model(&self.options, &self.health, sensors));
-        Odometer::new(filter, &scans, &model, (self.resolution_m, &self.threads), &mut self.buffer_m)
+        let outset = Outset::new(filter, &scans, &model, &self.threads, &mut self.buffer_m);
+        Odometer::new(&outset, self.resolution_m, &self.threads)
     }
 
     /// Starts from the scan that waits, if one does, with its velocity.

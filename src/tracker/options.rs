@@ -105,7 +105,7 @@ impl TrackerOptions {
     }
 }
 
-pub(super) fn check_pose(pose: &Isometry3<f64>, name: &str) -> Result<()> {
+pub(crate) fn check_pose(pose: &Isometry3<f64>, name: &str) -> Result<()> {
     check_guess(pose).map_err(|_| {
         Error::Invalid(format!(
             "the {name} is not a pose: it has a NaN or an infinity, or its quaternion is not of \

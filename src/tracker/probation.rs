@@ -15,6 +15,8 @@ use crate::base::se3::boxminus;
 const WITNESSES: u32 = 3;
 /// They agree if their shifts differ by no more than this many σ of one step's acceleration.
 const AGREEING_SIGMAS: f64 = 2.0;
+/// A shift of under this share of that does no harm.
+const SLIGHT: f64 = 0.25;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Probation {
@@ -38,13 +40,13 @@ impl Probation {
     ) -> Result<Matrix6<f64>> {
         let held = Matrix6::identity() - seen.free;
         let innovation_m = (held * boxminus(&seen.map_from_body, &expected.map_from_body)).xyz();
-        let is_surprise = surprise(seen, expected) > crate::knob("SUR", 0.0);
+        let is_surprise = surprise(seen, expected) > 0.0;
         let shift_m = if is_surprise { innovation_m } else { self.free * innovation_m };
-        let tolerance_m = crate::knob("AG", AGREEING_SIGMAS) * model.noise.acceleration_m_s2 * step_s.abs().powf(1.5);
+        let tolerance_m = AGREEING_SIGMAS * model.noise.acceleration_m_s2 * step_s.abs().powf(1.5);
         let agrees = !is_surprise && (shift_m - self.shift_m).norm() < tolerance_m;
         (self.shift_m, self.witnesses) = (shift_m, if agrees { self.witnesses + 1 } else { 1 });
         let is_borne_out = self.witnesses >= WITNESSES && (self.free * seen.free.fixed_view::<3, 3>(0, 0)).trace() < 0.5;
-        let is_slight = shift_m.norm() < crate::knob("SL", 0.25) * tolerance_m;
+        let is_slight = shift_m.norm() < SLIGHT * tolerance_m;
         if is_borne_out || is_slight || !fits_as_well(&(Translation3::from(-shift_m) * seen.map_from_body))? {
             self.witnesses = 0;
             return Ok(Matrix6::zeros());

@@ -41,9 +41,11 @@ fn of_frame(
     (pose, own + offsets.map(|xi| xi * xi.transpose()).sum::<Matrix6<f64>>())
 }
 
-/// `branches` is not empty, and has the heaviest first.
+/// `branches` is not empty, and has the heaviest first. If it `is_outside` the map, LiDAR odometry
+/// has carried it there.
 pub(super) fn tracked(
     branches: &[Branch],
+    is_outside: bool,
     scans: &ScanSet<'_>,
     options: &TrackerOptions,
     model: &Model<'_>,
@@ -58,8 +60,8 @@ pub(super) fn tracked(
     let middle = filter.pose_ahead(scans.span_s[0], model) * scans.body_from_scan;
     let back = middle.inv_mul(&(filter.state.map_from_body * scans.body_from_scan));
     alignment.rival = alignment.rival.map(|rival| rival * back);
-    if best.is_matched() || (best.candidate.radius_m.is_none() && alignment.status == Status::Lost)
-    {
+    let is_predicted = is_outside || alignment.status == Status::Lost;
+    if best.is_matched() || (best.candidate.radius_m.is_none() && is_predicted) {
         (alignment.map_from_scan, alignment.covariance) =
             of_frame(&candidates, &scans.body_from_scan);
     } else {
@@ -72,7 +74,12 @@ pub(super) fn tracked(
         true => is_under(&covariance, TRUSTED),
         false => is_under(&covariance, CARRIED) && best.candidate.aided_offset_m() <= TRUSTED[0],
     };
-    if let Some(other) = candidates.get(1).filter(|_| best.is_matched()) {
+    if is_outside {
+        let reason = "the vehicle has left the map, and LiDAR odometry carries the pose, which drifts; \
+                      go back to the map, or extend it";
+        alignment.refuse(ReasonCode::OutsideMap, reason.into());
+        (alignment.unconstrained, alignment.rival) = (Vec::new(), None);
+    } else if let Some(other) = candidates.get(1).filter(|_| best.is_matched()) {
         let rival = other.filter.state.map_from_body * scans.body_from_scan;
         let away = boxminus(&rival, &alignment.map_from_scan);
         alignment.rival = Some(rival);

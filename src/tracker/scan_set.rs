@@ -13,6 +13,7 @@ use crate::base::error::{Error, Result};
 use crate::base::points::{Points, is_return};
 use crate::base::threads::Threads;
 use crate::io::recording::point_times::NoClock;
+use crate::ndt::scan::spread_rows;
 
 /// The sweeps of a set are stamped within this of the first.
 const MAX_SET_S: f64 = 1.0;
@@ -113,6 +114,14 @@ impl<'a> ScanSet<'a> {
 
     pub fn is_deskewed(&self) -> bool {
         !self.is_blind() && self.parts.iter().all(|part| part.skew.is_some())
+    }
+
+    /// The returns among about `rows` rows of each sweep, in the body's frame and as measured.
+    pub fn sample(&self, rows: usize) -> impl Iterator<Item = Point3<f64>> {
+        self.parts.iter().flat_map(move |part| {
+            let sample = spread_rows(rows, part.points.len()).map(|row| part.points.at(row));
+            sample.filter(|&it| is_return(it)).map(|it| part.body_from_sensor * Point3::from(it))
+        })
     }
 
     /// Why the sweeps are not deskewed, though that is on.

@@ -7,17 +7,20 @@ use nalgebra::{Isometry3, Vector3};
 use super::branch::Branch;
 use super::candidate::Candidate;
 use super::clock::Tick;
+use super::excursion::{EDGE_SHARE, Excursion, Leg, Zone};
 use super::filter::Model;
 use super::health::{Fault, Health};
 use super::noise::Noise;
+use super::odometer::{Odometer, Outset};
 use super::options::{Start, TrackerOptions};
 use super::ranking::{Contest, MAX_CANDIDATES};
 use super::report;
 use super::results::{Estimate, Tracked};
 use super::scan_set::ScanSet;
-use super::sensors::{Odometry, Sensors, vehicle_from_body};
+use super::sensors::{Aids, Odometry, Sensors, vehicle_from_body};
 use super::sweep_matcher::{Effort, Stop, SweepMatcher};
 use crate::base::alignment::{ReasonCode, Status};
+use crate::base::error::Result;
 use crate::localize::parameters::Parameters;
 use crate::matcher::Matcher;
 
@@ -54,6 +57,7 @@ pub(super) struct TrackerState {
     last: Option<Last>,
     /// Scans in a row at which a search beyond the prediction was called for.
     doubts: u32,
+    excursion: Excursion,
 }
 
 #[derive(Clone, Copy)]
@@ -75,6 +79,7 @@ impl TrackerState {
             contest: Contest::default(),
             last: None,
             doubts: 0,
+            excursion: Excursion::default(),
         }
     }
 
@@ -83,9 +88,9 @@ impl TrackerState {
         self.last.map(|last| last.tick.stamp_s)
     }
 
-    /// Whether the last scan that it took fitted.
+    /// Whether the last scan that it took fitted the map, or the scans before it.
     pub fn is_tracking(&self) -> bool {
-        self.candidates[0].seen.is_some()
+        self.candidates[0].seen.is_some() || self.excursion.odometer.is_some()
     }
 
     fn model<'a>(&'a self, sensors: &'a Sensors, of_scans: Option<&'a Odometry>) -> Model<'a> {
@@ -188,21 +193,98 @@ impl TrackerState {
             has_clear_fit: false,
             room: (MAX_CANDIDATES / self.candidates.len()).max(1),
         };
-        let mut branches = sweep_matcher.follow_all(&self.predict(arrival), &model)?;
-        let doubts = sweep_matcher.recover(&mut branches, self.doubts, &model)?;
+        let mut odometer = self.excursion.odometer.as_ref();
+        let (mut branches, mut leg) = self.follow(&mut sweep_matcher, odometer, arrival)?;
+        let is_held = |it: &Branch| it.candidate.seen.as_ref().is_some_and(|seen| seen.is_whole);
+        let mut started = None;
+        if let Some(outset) = &self.excursion.outset
+            && !(is_held(&branches[0]) && self.zone(&branches[0], scans)? < Zone::Outside)
+        {
+            let (resolution_m, threads) = (self.matcher.resolution_m(), self.matcher.threads());
+            odometer = Some(started.insert(Odometer::new(outset, resolution_m, threads)?));
+            (branches, leg) = self.follow(&mut sweep_matcher, odometer, arrival)?;
+        }
+        let is_carried = leg.as_ref().is_some_and(|leg| leg.advance.fit.is_some());
+        let is_explained = is_carried
+            && self.excursion.is_established()
+            && !branches[0].candidate.filter.contradicts_fixes()
+            && self.zone(&branches[0], scans)? > Zone::Inside;
+        let doubts = match is_explained {
+            true => 0,
+            false => sweep_matcher.recover(&mut branches, self.doubts, &model)?,
+        };
 
         let (filter, mut contest) = (&self.candidates[0].filter, self.contest);
         let step_s = self.time_s().map_or(0.0, |last_s| (tick.stamp_s - last_s).abs().min(1.0));
         let moved_m = filter.state.velocity_m_s.norm() * step_s;
-        let mut branches = contest.rank(branches, moved_m / self.matcher.resolution_m());
+        let moved_cells = moved_m / self.matcher.resolution_m();
+        let mut branches = contest.rank(branches, moved_cells);
         sweep_matcher.look_again(&mut branches, &model)?;
-        let tracked = report::tracked(&branches, scans, &self.options, &model);
+        let best = &branches[0];
+        let zone = if is_carried || best.is_matched() { self.zone(best, scans)? } else { Zone::Inside };
+        let is_outside = is_carried && zone > if best.is_matched() { Zone::Edge } else { Zone::Inside };
+        let tracked = report::tracked(&branches, is_outside, scans, &self.options, &model);
+
+        let is_localized = tracked.alignment.is_localized();
+        let trusted_cells = self.excursion.trusted_cells + f64::from(is_localized) * moved_cells;
+        let excursion = if is_localized || (best.is_matched() && odometer.is_none()) {
+            let (filter, threads) = (&best.candidate.filter, self.matcher.threads());
+            let outset = || Outset::new(filter.clone(), scans, &model, threads, buffer_m).into();
+            let outset = (zone > Zone::Inside && trusted_cells > 0.0).then(outset);
+            Excursion { outset, trusted_cells, ..Excursion::default() }
+        } else {
+            let (mut odometer, weak_s) = (odometer.cloned(), leg.as_ref().map_or(0.0, |it| it.weak_s));
+            if let Some((odometer, leg)) = odometer.as_mut().zip(leg) {
+                odometer.advance(&leg.advance, scans, &model, buffer_m)?;
+            }
+            odometer.take_if(|odometer| odometer.is_lost());
+            Excursion { outset: None, odometer, weak_s, trusted_cells }
+        };
+        self.excursion = excursion;
         self.check_health(&branches[0].candidate, tracked.alignment.status, arrival);
         self.candidates = branches.into_iter().map(|branch| branch.candidate).collect();
         self.candidates.iter_mut().for_each(|it| it.remember(self.options.max_delay_s));
         self.last = Some(Last { tick, odom_from_body: scans.odom_from_body });
         (self.contest, self.doubts) = (contest, doubts);
         Ok(tracked)
+    }
+
+    /// The candidates' branches, after a leg of the `odometer` if there is one.
+    fn follow(
+        &self,
+        sweep_matcher: &mut SweepMatcher<'_>,
+        odometer: Option<&Odometer>,
+        arrival @ Arrival { scans, tick, sensors }: Arrival<'_>,
+    ) -> Result<(Vec<Branch>, Option<Leg>), Stop> {
+        let model = self.model(sensors, None);
+        let Some(odometer) = odometer else {
+            return Ok((sweep_matcher.follow_all(&self.predict(arrival), &model)?, None));
+        };
+        let of_scans = self.odometry_of(arrival);
+        let own = self.model(sensors, of_scans.as_ref().map(|(odometry, _)| odometry));
+        // Fixes are in the map's frame, from which its own drifts.
+        let own = Model { aids: Aids { fixes: None, ..own.aids }, ..own };
+        let advance = odometer.locate((scans, tick.stamp_s), &own, sweep_matcher.buffer_m)?;
+        let leg = Leg::new(odometer.filter.clone(), advance, self.excursion.weak_s);
+        let (mut branches, mut near) = (Vec::new(), Vec::new());
+        for candidate in self.candidates.iter().map(|it| it.carried(&leg, &model)) {
+            if Zone::of(scans, &candidate.filter.state.map_from_body, &self.matcher)? < Zone::Beyond {
+                near.push((candidate, true));
+                continue;
+            }
+            let reason = "the scan lies beyond the map's edge, and does not fit the scans before it; \
+                          go back to the map, or extend it";
+            branches.push(Branch::unseen(&candidate, ReasonCode::NoOverlap, reason, scans, &self.matcher));
+        }
+        branches.splice(..0, sweep_matcher.follow_all(&near, &model)?);
+        Ok((branches, Some(leg)))
+    }
+
+    fn zone(&self, branch: &Branch, scans: &ScanSet<'_>) -> Result<Zone> {
+        match branch.is_matched() && branch.alignment.measures.inlier_share >= EDGE_SHARE {
+            true => Ok(Zone::Inside),
+            false => Zone::of(scans, &branch.candidate.filter.state.map_from_body, &self.matcher),
+        }
     }
 
     fn check_health(
@@ -235,6 +317,7 @@ impl TrackerState {
             .collect();
         let tracked = report::tracked(
             &branches,
+            false,
             arrival.scans,
             &self.options,
             &self.model(arrival.sensors, None),

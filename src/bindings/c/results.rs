@@ -45,6 +45,8 @@ pub const NDTM_REASON_UNKNOWN_SPEED: ndtm_reason = 9;
 pub const NDTM_REASON_SEARCHING: ndtm_reason = 10;
 /// From a tracker, lost: the scan came too late, and was not matched.
 pub const NDTM_REASON_STALE: ndtm_reason = 11;
+/// From a tracker, degenerate: the vehicle has left the map, and LiDAR odometry carries the pose.
+pub const NDTM_REASON_OUTSIDE_MAP: ndtm_reason = 12;
 
 /// A degenerate direction: a motion that the scan does not constrain.
 #[repr(C)]
@@ -183,6 +185,7 @@ fn reason_code(code: ReasonCode) -> ndtm_reason {
         ReasonCode::UnknownSpeed => NDTM_REASON_UNKNOWN_SPEED,
         ReasonCode::Searching => NDTM_REASON_SEARCHING,
         ReasonCode::Stale => NDTM_REASON_STALE,
+        ReasonCode::OutsideMap => NDTM_REASON_OUTSIDE_MAP,
     }
 }
 

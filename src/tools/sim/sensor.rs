@@ -7,6 +7,7 @@ use nalgebra::Vector3;
 
 use super::lidar::Lidar;
 use super::rng::Rng;
+use crate::check::SensorModel;
 
 /// A kind of range sensor, with x ahead and z up. LiDARs reach 100 m, with 2 cm of noise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,6 +80,22 @@ impl Sensor {
                 })
                 .collect(),
         }
+    }
+
+    /// As a check of the map takes it, at a height above the ground.
+    pub fn model(self, height_m: f64) -> SensorModel {
+        let (rings, columns, elevation_deg, azimuth_deg) = match self {
+            Self::Rings16 => (16, 900, [-15.0, 15.0], 360.0),
+            Self::Rings32 => (32, 1024, [-25.0, 15.0], 360.0),
+            Self::Rings64 => (64, 1024, [-25.0, 2.0], 360.0),
+            Self::Rings128 => (128, 1024, [-22.5, 22.5], 360.0),
+            Self::View70 => (141, 141, [-35.0, 35.0], 70.0),
+            Self::View38 => (100, 100, [-17.0, 17.0], 34.0),
+            Self::DepthCamera => (120, 160, [-27.0, 27.0], 87.0),
+            Self::Laser2d => (1, 1081, [0.0, 0.0], 270.0f64),
+        };
+        let (elevation_rad, azimuth_rad) = (elevation_deg.map(f64::to_radians), azimuth_deg.to_radians());
+        SensorModel { rings, columns, elevation_rad, azimuth_rad, range_m: self.range_m().end, height_m }
     }
 
     /// The distances that give a return.

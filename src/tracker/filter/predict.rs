@@ -1,10 +1,12 @@
 //! Prediction: carries the filter through time, on the best sensors that cover each step.
 
-use nalgebra::{Isometry3, Matrix3, Vector3};
+use nalgebra::{Isometry3, Matrix3, Matrix6, Vector3};
 
 use super::process::{Step, Travel, Turn, odometry_covariance};
 use super::state::*;
 use super::{Filter, Model};
+use crate::base::se3::transform_covariance;
+use crate::tracker::sensors::Fix;
 
 /// Odometry that corrects an accelerometer does so this often, and the motion model steps as far.
 const STRIDE_S: f64 = 0.1;
@@ -133,6 +135,25 @@ impl Filter {
         self.propagate(time_s, model);
         if model.plane.is_some() {
             self.keep_to_plane(model);
+        }
+    }
+
+    /// Moves as LiDAR odometry's filter has from `before` to `after`, with that much `drift`, and takes
+    /// in the fixes on the way.
+    pub fn carry(&mut self, [before, after]: [&Self; 2], drift: &Matrix6<f64>, model: &Model<'_>) {
+        let (from_s, pose) = (self.time_s, self.state.map_from_body);
+        let way = before.state.map_from_body.inv_mul(&after.state.map_from_body);
+        let lever_m = pose.rotation * way.translation.vector;
+        let of_pose = transform_covariance(&self.pose_covariance(), &lever_m) + drift;
+        let mut carried = after.clone();
+        carried.release(model.flattened(&(pose * way)), &of_pose);
+        let partial_s = self.partial_s + (after.time_s - from_s).abs();
+        let Self { is_anchored, fix_s, fix_distances, .. } = *self;
+        *self = Self { is_anchored, partial_s, fix_s, fix_distances, ..carried };
+        let velocity_m_s = (self.state.map_from_body.rotation * self.state.velocity_m_s).xy();
+        for (fix_s, fix) in model.aids.fixes.iter().flat_map(|it| it.between(from_s, after.time_s)) {
+            let position_m = fix.position_m + velocity_m_s * (after.time_s - fix_s);
+            self.update_with_fix(&Fix { position_m, ..*fix }, model);
         }
     }
 

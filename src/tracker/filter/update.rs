@@ -131,12 +131,7 @@ impl Filter {
             return self.update(seen, &self.expect(seen.span_s, model), model);
         }
         let (innovation, noise) = seen.held(expected, &expected.noise);
-        let mut to_body = Matrix6::zeros();
-        for first in [POSITION, ROTATION] {
-            to_body
-                .fixed_view_mut::<3, 3>(first, first)
-                .copy_from(&self.state.rotation().transpose());
-        }
+        let to_body = self.to_body();
         // Heavy tails: what the model did not allow was a jump of the pose, or one of the velocity.
         let excess = 1.0 - GATE / seen.distance_squared(expected, &Matrix6::zeros());
         if excess > 0.0 {
@@ -191,6 +186,21 @@ impl Filter {
     pub fn twist(&self) -> Vector6<f64> {
         let State { velocity_m_s, rate_rad_s, .. } = &self.state;
         Vector6::from_iterator(velocity_m_s.iter().chain(rate_rad_s).copied())
+    }
+
+    /// Its covariance, along the map's axes.
+    pub fn twist_covariance(&self) -> Matrix6<f64> {
+        let to_body = self.to_body();
+        to_body.transpose() * self.covariance.fixed_view::<6, 6>(VELOCITY, VELOCITY) * to_body
+    }
+
+    /// Takes an increment from the map's axes to the body's.
+    fn to_body(&self) -> Matrix6<f64> {
+        let (mut to_body, inverse) = (Matrix6::zeros(), self.state.rotation().transpose());
+        for first in [POSITION, ROTATION] {
+            to_body.fixed_view_mut::<3, 3>(first, first).copy_from(&inverse);
+        }
+        to_body
     }
 
     /// Along a unit direction of the body.

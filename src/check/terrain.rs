@@ -1,0 +1,170 @@
+//! A window of the map as columns of [surfels](super::surfel), through which rays are cast.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use nalgebra::Vector3;
+
+use super::surfel::Surfel;
+use crate::base::error::Result;
+use crate::base::quantile::quantile;
+use crate::base::threads::Threads;
+use crate::map::block::{BLOCK_CELLS, Block, Window, block_of};
+use crate::map::tiled_map::{Submap, TiledMap};
+use crate::ndt::cell::{FixedPoint, Key};
+use crate::ndt::voxelize::Group;
+
+/// A surface point's radius, in the gaps between points.
+const RADIUS_GAPS: f64 = 0.8;
+/// No ray goes farther, which bounds a window.
+pub(super) const MAX_RANGE_CELLS: f64 = 2000.0;
+/// A map is a 2D laser's if its points lie within this of one height.
+const FLAT_M: f64 = 2e-3;
+
+/// One block's surfels, column after column, and upwards in each.
+struct Columns {
+    surfels: Vec<Surfel>,
+    /// Where each column starts, and the lowest and highest z of its cells.
+    index: Vec<(u32, [i32; 2])>,
+    radius: f32,
+}
+
+fn column_of([x, y]: [i32; 2]) -> usize {
+    (x.rem_euclid(BLOCK_CELLS) * BLOCK_CELLS + y.rem_euclid(BLOCK_CELLS)) as usize
+}
+
+impl Columns {
+    fn new(group: &Group, is_flat: bool) -> Self {
+        let cells = group.cells.iter().zip(&group.surfaces);
+        let mut surfels = Vec::from_iter(cells.map(|(cell, points)| Surfel::new(cell, points, is_flat)));
+        surfels.sort_unstable_by_key(|it| it.points.key);
+        let mut index = vec![(0, [i32::MAX, i32::MIN]); (BLOCK_CELLS * BLOCK_CELLS) as usize + 1];
+        for [x, y, z] in surfels.iter().map(|it| it.points.key) {
+            let column = column_of([x, y]);
+            index[column].1 = [index[column].1[0].min(z), z];
+            index[column + 1].0 += 1;
+        }
+        (1..index.len()).for_each(|column| index[column].0 += index[column - 1].0);
+        // Of a cell that a surface fills.
+        let count = quantile(surfels.iter().map(|it| it.points.count() as f64), 0.75).unwrap_or(1.0);
+        let along_edge = if is_flat { count } else { count.sqrt() };
+        Self { surfels, index, radius: (RADIUS_GAPS / along_edge.clamp(2.0, 8.0)) as f32 }
+    }
+
+    fn at(&self, column: usize) -> &[Surfel] {
+        &self.surfels[self.index[column].0 as usize..self.index[column + 1].0 as usize]
+    }
+}
+
+/// What a ray has met.
+pub(super) struct Hit<'a> {
+    /// From the ray's origin.
+    pub offset_m: Vector3<f64>,
+    pub surfel: &'a Surfel,
+}
+
+pub(super) struct Terrain {
+    pub resolution_m: f64,
+    /// The one height of a map that a 2D laser made.
+    pub flat_m: Option<f64>,
+    window: Window,
+    /// The window's blocks, in its order.
+    grid: Vec<Option<Arc<Columns>>>,
+    /// The z of the lowest and the highest cell.
+    span: [i32; 2],
+    /// Keeps the tiles that were read, for the next window.
+    _submap: Submap,
+}
+
+impl Terrain {
+    /// It takes over what it shares with the `last`.
+    pub fn new(map: &TiledMap, window: Window, last: Option<&Self>, threads: &Threads) -> Result<Self> {
+        let (submap, resolution_m) = (map.submap(window, threads)?, map.resolution_m);
+        let first_m = submap.cells().next().map(|cell| cell.mean_m(resolution_m, 0)[2]);
+        let flat_m = first_m.filter(|first_m| {
+            submap.cells().all(|cell| {
+                let variance_m2 = cell.statistics(FixedPoint::quantum_m(resolution_m)).1[5];
+                variance_m2 + (cell.mean_m(resolution_m, 0)[2] - first_m).powi(2) < FLAT_M * FLAT_M
+            })
+        });
+        let groups = submap.groups.iter().filter_map(|it| Some((block_of(it.cells.first()?.key), it)));
+        let built = threads.map(groups, |(block, group)| {
+            let known = last.and_then(|last| last.block(block).cloned());
+            (block, known.unwrap_or_else(|| Columns::new(group, flat_m.is_some()).into()))
+        });
+        let mut built = BTreeMap::from_iter(built);
+        let grid = window.blocks().map(|block| built.remove(&block)).collect();
+        let heights = submap.cells().map(|cell| cell.key[2]);
+        let span = heights.fold([i32::MAX, i32::MIN], |[low, high], z| [low.min(z), high.max(z)]);
+        Ok(Self { resolution_m, flat_m, window, grid, span, _submap: submap })
+    }
+
+    #[inline]
+    fn block(&self, block: Block) -> Option<&Arc<Columns>> {
+        let Window { low, high } = self.window;
+        let index = || (block[0] - low[0]) * (high[1] - low[1] + 1) + block[1] - low[1];
+        self.grid[self.window.contains(block).then(index)? as usize].as_ref()
+    }
+
+    /// The cell that holds a point, and the point's place in it.
+    pub fn locate(&self, point_m: &Vector3<f64>) -> (Key, Vector3<f32>) {
+        let cells = point_m / self.resolution_m;
+        (cells.map(|it| it.floor().clamp(-1e9, 1e9) as i32).into(), cells.map(|it| (it - it.floor()) as f32))
+    }
+
+    /// The surfels above and below a point, from the lowest.
+    pub fn column(&self, point_m: &Vector3<f64>) -> &[Surfel] {
+        let (key, _) = self.locate(point_m);
+        self.block(block_of(key)).map_or(&[], |it| it.at(column_of([key[0], key[1]])))
+    }
+
+    /// A place in a surfel's cell, in the map's frame.
+    pub fn in_map(&self, surfel: &Surfel, place: &Vector3<f32>) -> Vector3<f64> {
+        (Vector3::from(surfel.points.key).cast() + place.cast()) * self.resolution_m
+    }
+
+    /// The first thing along a unit direction, by a walk through the columns (Amanatides and Woo).
+    pub fn cast(&self, origin_m: &Vector3<f64>, direction: &Vector3<f64>, range_m: f64) -> Option<Hit<'_>> {
+        let ((start, origin), direction) = (self.locate(origin_m), direction.cast::<f32>());
+        let per_cell = direction.map(|it| 1.0 / it);
+        // The distances to a layer's floor and to its ceiling.
+        let through = |low: i32, high: i32| {
+            let [a, b] = [low, high + 1].map(|z| (z.wrapping_sub(start[2]) as f32 - origin.z) * per_cell.z);
+            [a.min(b), a.max(b)]
+        };
+        let range = (range_m / self.resolution_m).min(MAX_RANGE_CELLS) as f32;
+        let range = range.min(through(self.span[0], self.span[1])[1]);
+        let steps = [0, 1].map(|axis| if per_cell[axis] > 0.0 { 1 } else { -1 });
+        let mut exits = [0, 1].map(|axis| {
+            let gap = if steps[axis] > 0 { 1.0 - origin[axis] } else { origin[axis] };
+            gap.max(1e-6) * per_cell[axis].abs()
+        });
+        let (mut at, mut near) = ([start[0], start[1]], 0f32);
+        while near < range {
+            let axis = usize::from(exits[1] < exits[0]);
+            let far = exits[axis].min(range);
+            let zs = [near, far].map(|it| origin.z + it * direction.z);
+            if let Some(columns) = self.block(block_of([at[0], at[1], 0]))
+                && let [low, high] = columns.index[column_of(at)].1.map(|z| z as f32 - start[2] as f32)
+                && zs[0].min(zs[1]) <= high + 1.0
+                && zs[0].max(zs[1]) >= low
+            {
+                let hit = |surfel: &'_ Surfel| {
+                    let key = surfel.points.key;
+                    let [enters, leaves] = through(key[2], key[2]);
+                    let span = [near.max(enters), far.min(leaves)];
+                    let from = origin - Vector3::from_fn(|axis, _| key[axis].wrapping_sub(start[axis]) as f32);
+                    let place = surfel.hit((&from, &direction), Some(span).filter(|it| it[0] <= it[1])?, columns.radius)?;
+                    Some((place - from).cast() * self.resolution_m)
+                };
+                let mut hits = columns.at(column_of(at)).iter().filter_map(|surfel| Some(Hit { offset_m: hit(surfel)?, surfel }));
+                if let Some(first) = if direction.z > 0.0 { hits.next() } else { hits.next_back() } {
+                    return Some(first);
+                }
+            }
+            (at[axis], near) = (at[axis] + steps[axis], far);
+            exits[axis] += per_cell[axis].abs();
+        }
+        None
+    }
+}
