@@ -10,6 +10,8 @@ __all__ = [
     "Alignment",
     "Device",
     "Estimate",
+    "MadeMap",
+    "Mapper",
     "Matcher",
     "Recording",
     "Scan",
@@ -224,6 +226,55 @@ class Tracker:
     def reset(
         self, guess: ArrayLike | None = None, *, search_radius: float | None = None
     ) -> None: ...
+
+@final
+class Mapper:
+    def __new__(
+        cls,
+        poses: _Path | Iterable[tuple[float, ArrayLike]] | None = None,
+        *,
+        leaf: float | None = None,
+        min_range: float = 0.0,
+        max_range: float = 100.0,
+        keep_moved: bool = False,
+        threads: int | None = None,
+        vehicle_from_sensor: ArrayLike | None = None,
+        vehicle_from_imu: ArrayLike | None = None,
+        settings: _Path | None = None,
+        deskew: bool = True,
+        planar: bool = False,
+    ) -> Self: ...
+    def add(self, points: ArrayLike, time: float, point_times: ArrayLike | None = None) -> None: ...
+    def add_set(self, sweeps: Sequence[Sweep]) -> None: ...
+    def push_imu(
+        self,
+        time: float,
+        angular_velocity: ArrayLike,
+        acceleration: ArrayLike | None = None,
+        *,
+        angular_velocity_covariance: ArrayLike | None = None,
+        acceleration_covariance: ArrayLike | None = None,
+    ) -> None: ...
+    def push_odometry(
+        self, time: float, pose: ArrayLike, *, twist_covariance: ArrayLike | None = None
+    ) -> None: ...
+    def finish(self) -> MadeMap: ...
+
+@final
+class MadeMap:
+    @property
+    def points(self) -> NDArray[np.float64]: ...
+    @property
+    def leaf(self) -> float: ...
+    @property
+    def removed_points(self) -> int: ...
+    @property
+    def times(self) -> NDArray[np.float64]: ...
+    @property
+    def poses(self) -> NDArray[np.float64]: ...
+    @property
+    def doubts(self) -> list[Literal["weak", "lost", "misfit", "conflict"] | None]: ...
+    def save(self, path: _Path) -> None: ...
 
 @final
 class Scan:

@@ -12,7 +12,7 @@ use crate::base::error::{Error, Result};
 use crate::base::points::Points;
 use crate::base::progress::{self, OnProgress};
 use crate::base::threads::Threads;
-use crate::io::diagnostics::{Summary, Warning};
+use crate::io::diagnostics::{Pile, Summary, Warning};
 use crate::io::{CloudReader, FileKind, TileFile, kind_of, list_tiles};
 use crate::map::block::{Window, block_at};
 use crate::map::fitness::KeptPoints;
@@ -46,6 +46,7 @@ pub(super) struct LoadReport {
     /// Of the points that chose the resolution, which may be all that is read of a large folder.
     sampled: Summary,
     strays: u64,
+    pile: Pile,
     pub read: Duration,
 }
 
@@ -54,7 +55,8 @@ impl LoadReport {
         let strays =
             Warning::Strays { count: self.strays, limit_m: f64::from(KEY_LIMIT) * resolution_m };
         let seen = if self.summary.rows() > 0 { &self.summary } else { &self.sampled };
-        seen.warnings().into_iter().chain((self.strays > 0).then_some(strays)).collect()
+        let others = [(self.strays > 0, strays), (self.pile.is_of_raw_scans(), Warning::RawScans)];
+        seen.warnings().into_iter().chain(others.into_iter().filter(|it| it.0).map(|it| it.1)).collect()
     }
 }
 
@@ -64,6 +66,7 @@ pub(super) struct Loader<'a> {
     on_progress: OnProgress<'a>,
     /// The stretch of the progress that the current pass over a file covers.
     span: [f64; 2],
+    may_be_piled: bool,
     pub report: LoadReport,
 }
 
@@ -73,7 +76,7 @@ impl<'a> Loader<'a> {
         threads: &'a Threads,
         on_progress: OnProgress<'a>,
     ) -> Self {
-        Self { config, threads, on_progress, span: [0.0, 1.0], report: LoadReport::default() }
+        Self { config, threads, on_progress, span: [0.0, 1.0], may_be_piled: false, report: LoadReport::default() }
     }
 
     pub(super) fn points(&mut self, points: Points<'_>) -> Result<TiledMap> {
@@ -158,6 +161,8 @@ impl<'a> Loader<'a> {
         let is_lazy = bytes > held_bytes && !self.config.keep_points && !self.config.preload_tiles;
         let (first, share) = (self.span[0], (1.0 - self.span[0]) / tiles.len() as f64);
         let mut by_id = BTreeMap::new();
+        // An index says that they are tiles.
+        self.may_be_piled = tiles.iter().all(|tile| tile.bounds_xy_m.is_none());
         for (index, tile) in tiles.iter().enumerate() {
             self.span = [index, index + 1].map(|index| first + share * index as f64);
             let bounds = tile.bounds_xy_m.map(|[low, high]| Window {
@@ -229,6 +234,9 @@ impl<'a> Loader<'a> {
         })?;
         let (dropped, groups) = (voxelizer.dropped, voxelizer.finish());
         self.report.summary.merge(&summary);
+        if self.may_be_piled {
+            self.report.pile.add(&summary);
+        }
         self.report.summary.left_out += left_out;
         self.report.strays += dropped.strays;
         Ok((groups, ScoreInputs { points: kept, no_returns: dropped.no_returns.into() }))

@@ -25,7 +25,8 @@ mod town;
 use std::sync::Arc;
 
 use common::cases::{Pose, error, is_wrong};
-use ndt_match::{Matcher, PointTimes, Start, Sweep, Tracked, Tracker, TrackerOptions, sim};
+use common::mapping::timed;
+use ndt_match::{Matcher, Start, Tracked, Tracker, TrackerOptions, sim};
 
 fn tracker(
     matcher: &Arc<Matcher>,
@@ -36,12 +37,6 @@ fn tracker(
     options.start = start;
     change(&mut options);
     Tracker::new(matcher.clone(), &options).unwrap()
-}
-
-/// A simulated sweep, uncopied, with its times in the fourth float.
-fn timed(sweep: &sim::Sweep) -> Sweep<'_> {
-    let times = PointTimes::from_column(&sweep.points, 3).unwrap();
-    Sweep::new(&sweep.points, sweep.stamp_s).with_times(times)
 }
 
 /// A result beside its truth.

@@ -6,9 +6,11 @@ mod dlpack;
 mod errors;
 mod files;
 mod gpus;
+mod mapper;
 mod matcher;
 mod pickling;
 mod results;
+mod samples;
 mod settings;
 mod sweep;
 mod tracked;
@@ -30,6 +32,7 @@ mod _native {
     use super::{
         files::{Recording, Scan, read_cloud, read_pose, read_viewpoint, topics, write_cloud},
         gpus::{Device, devices},
+        mapper::{MadeMap, Mapper},
         matcher::Matcher,
         results::Alignment,
         run_command,

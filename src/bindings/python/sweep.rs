@@ -6,14 +6,14 @@ use pyo3::prelude::*;
 use super::arrays::{PointArray, column, pose};
 use crate::base::points::Points;
 
-/// One LiDAR's scan, for `Tracker.track_set`.
+/// One LiDAR's scan, for `Tracker.track_set` and `Mapper.add_set`.
 ///
 /// The first three are as for `Tracker.track`, but there may be no points. `vehicle_from_sensor` is
 /// this sensor's mounting, in place of the tracker's. `time_unit` is the seconds in one count of
 /// `point_times`, which are otherwise learned from their values.
 #[pyclass(frozen, module = "ndt_match")]
 pub(super) struct Sweep {
-    pub points: Py<PyAny>,
+    points: Py<PyAny>,
     stamp_s: f64,
     times: Option<Vec<f64>>,
     time_unit_s: Option<f64>,
@@ -43,6 +43,19 @@ impl Sweep {
 }
 
 impl Sweep {
+    /// Does `work` on the sweeps as the library takes them.
+    pub(super) fn with_views<T>(
+        py: Python<'_>,
+        sweeps: &[PyRef<'_, Self>],
+        now_s: Option<f64>,
+        work: impl FnOnce(&[crate::Sweep<'_>]) -> PyResult<T>,
+    ) -> PyResult<T> {
+        let arrays = sweeps.iter().map(|sweep| PointArray::unless_empty(sweep.points.bind(py)));
+        let arrays = arrays.collect::<PyResult<Vec<_>>>()?;
+        let views = sweeps.iter().zip(&arrays).map(|(sweep, array)| sweep.view(array.as_ref(), now_s));
+        work(&views.collect::<PyResult<Vec<_>>>()?)
+    }
+
     /// `array` holds this sweep's points, if it has any.
     pub(super) fn view<'a>(
         &'a self,

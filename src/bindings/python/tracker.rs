@@ -9,13 +9,14 @@ use pyo3::types::PyDict;
 use super::arrays::{PointArray, pose, square, vector};
 use super::errors::warn;
 use super::matcher::Matcher;
+use super::samples;
 use super::settings::{align_options, start};
 use super::sweep::Sweep;
 use super::tracked::{Estimate, Tracked};
 use crate::base::progress::ignore_progress;
 use crate::base::threads::lock;
 use crate::bindings::tracker_arguments::TrackerArguments;
-use crate::tracker::{ImuSample, OdometrySample, PositionFix};
+use crate::tracker::PositionFix;
 
 /// Follows one vehicle through a matcher's map.
 ///
@@ -93,12 +94,9 @@ impl Tracker {
         sweeps: Vec<PyRef<'_, Sweep>>,
         now: Option<f64>,
     ) -> PyResult<Tracked> {
-        let arrays = sweeps.iter().map(|sweep| PointArray::unless_empty(sweep.points.bind(py)));
-        let arrays = arrays.collect::<PyResult<Vec<_>>>()?;
-        let views =
-            sweeps.iter().zip(&arrays).map(|(sweep, array)| sweep.view(array.as_ref(), now));
-        let views = views.collect::<PyResult<Vec<_>>>()?;
-        report(py, py.detach(|| lock(&self.0).track_set(&views, &mut ignore_progress))?, &views)
+        Sweep::with_views(py, &sweeps, now, |views| {
+            report(py, py.detach(|| lock(&self.0).track_set(views, &mut ignore_progress))?, views)
+        })
     }
 
     /// Takes an IMU's reading, along its own axes. Push those that cover a sweep before it.
@@ -117,20 +115,8 @@ impl Tracker {
         angular_velocity_covariance: Option<&Bound<'_, PyAny>>,
         acceleration_covariance: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<()> {
-        let acceleration = acceleration.map(|value| vector(value, "the acceleration"));
-        let sample = ImuSample {
-            time_s: time,
-            angular_velocity_rad_s: vector(angular_velocity, "the angular velocity")?,
-            acceleration_m_s2: acceleration.transpose()?,
-            angular_velocity_covariance: square(
-                angular_velocity_covariance,
-                "the angular velocity's covariance",
-            )?,
-            acceleration_covariance: square(
-                acceleration_covariance,
-                "the acceleration's covariance",
-            )?,
-        };
+        let covariances = [angular_velocity_covariance, acceleration_covariance];
+        let sample = samples::imu(time, angular_velocity, acceleration, covariances)?;
         Ok(angular_velocity.py().detach(|| lock(&self.0).push_imu(&sample))?)
     }
 
@@ -144,11 +130,7 @@ impl Tracker {
         pose: &Bound<'_, PyAny>,
         twist_covariance: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<()> {
-        let sample = OdometrySample {
-            time_s: time,
-            odom_from_vehicle: self::pose(pose, "the odometry")?,
-            twist_covariance: square(twist_covariance, "the twist's covariance")?,
-        };
+        let sample = samples::odometry(time, pose, twist_covariance)?;
         Ok(pose.py().detach(|| lock(&self.0).push_odometry(&sample))?)
     }
 

@@ -1,12 +1,14 @@
 //! What silently ruins a match, as values.
 
 mod pair;
+mod piled;
 mod spacing;
 mod summary;
 
 use std::fmt;
 
 pub use pair::{lost_hints, pair_warnings};
+pub(crate) use piled::Pile;
 pub use summary::Summary;
 
 use crate::base::cloud::Unit;
@@ -75,6 +77,8 @@ pub enum Warning {
     },
     /// A PCD is written with doubles, since floats would lose its detail.
     PcdOfDoubles,
+    /// A folder's clouds all lie about one origin, as a recording's scans do, and not side by side.
+    RawScans,
 }
 
 impl Warning {
@@ -93,6 +97,7 @@ impl Warning {
             Self::LeftOut { .. } => "left_out",
             Self::TooSmall { .. } => "too_small",
             Self::PcdOfDoubles => "pcd_of_doubles",
+            Self::RawScans => "raw_scans",
         }
     }
 }
@@ -153,6 +158,10 @@ impl fmt::Display for Warning {
             Self::PcdOfDoubles => out.write_str(
                 "the coordinates are too large for floats and are written as doubles, which PCL's \
                  tools misread; for those, subtract an offset from the map first",
+            ),
+            Self::RawScans => out.write_str(
+                "the clouds all lie about one origin, as raw scans do, and piled up they make no map; \
+                 if they are a recording, give it to `Mapper`",
             ),
             Self::Swapped => out.write_str(
                 "the map and the scan seem to be swapped, the wrong way round: the scan looks \

@@ -197,6 +197,11 @@ impl Recording {
         Some(self.source.len())
     }
 
+    /// Whether the scans have times, of their own or from a file, as against those of a rate.
+    pub fn has_times(&self) -> bool {
+        !matches!(self.clock, Clock::RateHz(_))
+    }
+
     /// The file that the scans' times come from, whether it was given or found beside them.
     pub fn times_file(&self) -> Option<&Path> {
         if let Clock::Listed(file, _) = &self.clock { Some(file) } else { None }

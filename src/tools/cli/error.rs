@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 
 /// How the library names a setting or a call, and how a user of the command gives it.
-const FLAGS: [(&str, &str); 11] = [
+const FLAGS: [(&str, &str); 16] = [
     ("`gpu_memory_bytes`", "--gpu-memory"),
     ("`guess_covariance`", "--guess-sigma"),
     ("`planar`", "--planar"),
@@ -14,6 +14,11 @@ const FLAGS: [(&str, &str); 11] = [
     ("`time_field`", "--time-field"),
     ("`unit_s`", "--time-unit"),
     ("`rate_hz`", "--rate"),
+    ("`poses`", "--poses"),
+    ("`range_m`", "--min-range and --max-range"),
+    ("`height_m`", "--height"),
+    ("a `route`", "--route"),
+    ("`Mapper`", "`ndt-match make-map`"),
     ("`Recording`", "`ndt-match track`"),
     ("`devices()`", "`ndt-match devices`"),
 ];

@@ -14,7 +14,7 @@ pub(super) fn open_map(path: &Path, config: &Config) -> Result<Matcher> {
     let matcher = Matcher::open_with_progress(path, config, &mut |done| progress.show(done))?;
     progress.clear();
     for warning in matcher.warnings() {
-        terminal::warn(format_args!("{}: {warning}", path.display()));
+        terminal::warn(format_args!("{}: {}", path.display(), with_flags(warning)));
     }
     if let Some(reason) = matcher.info().fallback {
         note_fallback(&reason);

@@ -8,21 +8,17 @@ use serde_json::{Value, json};
 use super::error::with_flags;
 use ndt_match::MatcherInfo;
 use ndt_match::Warning;
-use ndt_match::{Alignment, ReasonCode};
+use ndt_match::{Alignment, Direction, ReasonCode};
 
 /// Add to `info.read` and `info.build` what the command itself has spent on them.
 pub(super) fn alignment(found: &Alignment, info: &MatcherInfo, warnings: &[Warning]) -> Value {
-    let directions = found.unconstrained.iter().map(|direction| {
-        let kind = if direction.is_rotation { "rotation" } else { "translation" };
-        json!({"kind": kind, "axis": direction.axis.as_slice()})
-    });
     let mut object = json!({
         "status": found.status.as_str(),
         "reason": found.reason.as_ref().map(with_flags),
         "reason_code": found.reason_code.map(ReasonCode::as_str),
         "pose": pose(&found.map_from_scan),
         "covariance": rows(&found.covariance),
-        "unconstrained": Value::from_iter(directions),
+        "unconstrained": directions(&found.unconstrained),
         "rival": found.rival.as_ref().map(pose),
         "measures": {
             "inlier_share": found.measures.inlier_share,
@@ -67,7 +63,7 @@ pub(super) fn add_costs(object: &mut Value, info: &MatcherInfo) {
 
 pub(super) fn warnings(warnings: &[Warning]) -> Value {
     let object =
-        |warning: &Warning| json!({"code": warning.code(), "message": warning.to_string()});
+        |warning: &Warning| json!({"code": warning.code(), "message": with_flags(warning)});
     warnings.iter().map(object).collect()
 }
 
@@ -75,7 +71,15 @@ pub(super) fn milliseconds(time: Duration) -> f64 {
     time.as_nanos() as f64 / 1e6
 }
 
-fn pose(pose: &Isometry3<f64>) -> Value {
+pub(super) fn directions(directions: &[Direction]) -> Value {
+    directions.iter().map(|it| json!({"kind": kind(it), "axis": it.axis.as_slice()})).collect()
+}
+
+pub(super) fn kind(direction: &Direction) -> &'static str {
+    if direction.is_rotation { "rotation" } else { "translation" }
+}
+
+pub(super) fn pose(pose: &Isometry3<f64>) -> Value {
     rows(&pose.to_homogeneous())
 }
 

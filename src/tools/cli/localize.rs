@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use nalgebra::{Isometry3, Matrix6, Point3, Vector3};
 
 use super::error::{Error, Result};
+use super::one_scan::ScanArgs;
 use super::options::{AlignArgs, MatcherArgs, parse_position, parse_sigmas, read_guess};
 use super::terminal::{self, Progress};
 use super::{Outcome, answer, feet, files, json, picture};
@@ -21,7 +22,7 @@ pub(super) struct Args {
     /// A point cloud (PCD, PLY, LAS, LAZ, E57, .bin or text), a folder of tiles or a saved map
     #[arg(required = true)]
     map: Option<PathBuf>,
-    /// A point cloud in the sensor's frame
+    /// A point cloud in the sensor's frame, or with --index or --time a bag or a folder of clouds
     #[arg(required = true)]
     scan: Option<PathBuf>,
     /// The initial guess: "x y z roll pitch yaw" in metres and radians, "x y z qx qy qz qw", or a
@@ -61,6 +62,8 @@ pub(super) struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
+    one_scan: ScanArgs,
+    #[command(flatten)]
     align: AlignArgs,
     #[command(flatten)]
     matcher: MatcherArgs,
@@ -95,7 +98,7 @@ pub(super) fn run(args: &Args) -> Result<Outcome> {
     )?;
     io::kind_of(map_path)?;
     let began = Instant::now();
-    let mut scan = io::read_cloud(scan_path)?;
+    let mut scan = args.one_scan.read(scan_path)?;
     let scan_read = began.elapsed();
     let own_pivot_m = scan_pivot(&scan).map_err(|error| Error::format(scan_path, error))?;
     let mut pivot_m = Point3::from(args.viewpoint.unwrap_or(own_pivot_m));

@@ -7,6 +7,7 @@
 mod answer;
 mod bench;
 mod build;
+mod check_map;
 mod devices;
 mod error;
 mod feet;
@@ -14,11 +15,15 @@ mod files;
 mod info;
 mod json;
 mod localize;
+mod make_map;
+mod one_scan;
 mod options;
 mod picture;
+mod replay;
 mod simulate;
 mod terminal;
 mod track;
+mod trajectory;
 
 use std::ffi::OsString;
 
@@ -32,6 +37,7 @@ Examples:
   ndt-match map.pcd scan.pcd                            # search the whole map
   ndt-match map.laz scan.ply --guess \"12 -3 0 0 0 1.6\"  # refine a guess
   ndt-match tiles/ scan.pcd --plot match.png --json
+  ndt-match make-map drive.mcap --output map.pcd        # map a recording
   ndt-match track map.pcd drive.mcap --output path.tum  # follow a recording
 
 Exit status: 0 if every pose is trusted, 1 if some pose is not, 2 after an error.";
@@ -52,6 +58,10 @@ struct Arguments {
 enum Command {
     /// Follow a folder of scans or a bag through the map
     Track(Box<track::Args>),
+    /// Make a map from a folder of scans or a bag
+    MakeMap(Box<make_map::Args>),
+    /// Find where a map will give weak poses, and which of its places look alike
+    CheckMap(Box<check_map::Args>),
     /// Save a built map, which opens much sooner than its points
     Build(build::Args),
     /// Say what a cloud, a folder of tiles, a saved map or a bag holds
@@ -107,6 +117,8 @@ fn dispatch(arguments: Arguments) -> Result<Outcome> {
     match arguments.command {
         None => localize::run(&arguments.localize),
         Some(Command::Track(args)) => track::run(&args),
+        Some(Command::MakeMap(args)) => make_map::run(&args),
+        Some(Command::CheckMap(args)) => check_map::run(&args),
         Some(Command::Build(args)) => build::run(&args),
         Some(Command::Info(args)) => info::run(&args),
         Some(Command::Devices(args)) => devices::run(&args),

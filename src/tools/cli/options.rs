@@ -121,6 +121,15 @@ pub(super) fn parse_position(text: &str) -> Result<Vector3<f64>, String> {
     }
 }
 
+/// The value of `--elevation`, in radians.
+pub(super) fn parse_elevations(text: &str) -> Result<[f64; 2], String> {
+    const REMEDY: &str = "give the lowest and the highest in degrees, such as \"-25 15\"";
+    match *parse_numbers(text, REMEDY)? {
+        [low, high] => Ok([low, high].map(f64::to_radians)),
+        ref other => Err(wrong_count(other, REMEDY)),
+    }
+}
+
 /// Finite numbers, between spaces or commas.
 fn parse_numbers(text: &str, remedy: &str) -> Result<Vec<f64>, String> {
     let words = text.split(|letter: char| letter == ',' || letter.is_whitespace());

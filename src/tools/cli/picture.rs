@@ -1,4 +1,4 @@
-//! `--plot`: a match, from above.
+//! `--plot`: what every picture needs, and that of a match.
 
 use std::io::Write;
 use std::path::Path;
@@ -12,7 +12,9 @@ use super::error::{Error, Result};
 use super::{answer, quantile};
 
 /// More points than this add nothing to a picture.
-const MAX_POINTS: usize = 2_000_000;
+pub(super) const MAX_POINTS: usize = 2_000_000;
+/// A picture is given the map this far beyond its subject, and as far again as that is wide.
+const SURROUNDINGS_M: f64 = 150.0;
 
 /// Fails if the name promises another format than PNG.
 pub(super) fn check_name(path: &Path) -> Result<()> {
@@ -78,6 +80,12 @@ impl Subject<'_> {
         };
         write(path, picture.png())
     }
+}
+
+/// The position and the distance within which a picture of these positions needs the map.
+pub(super) fn around(positions_m: impl Iterator<Item = Vector3<f64>>) -> Option<(Vector3<f64>, f64)> {
+    let [low, high] = positions_m.map(|it| [it; 2]).reduce(|a, b| [a[0].inf(&b[0]), a[1].sup(&b[1])])?;
+    Some((0.5 * (low + high), SURROUNDINGS_M + (high - low).amax()))
 }
 
 /// The map within a distance of a position: its own points, if it is one file that can be read

@@ -1,4 +1,4 @@
-//! `ndt-match simulate`, which makes the files of `data/`.
+//! `ndt-match simulate`, which makes the files of `data/`, and sample recordings.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -6,14 +6,18 @@ use std::path::{Path, PathBuf};
 use nalgebra::{Isometry3, Quaternion, Translation3, UnitQuaternion};
 
 use super::error::{Error, Result};
+use super::trajectory::TrajectoryFile;
 use super::{Outcome, terminal};
 use ndt_match::io::{self, AtomicFile};
-use ndt_match::sim::{Lidar, Scene};
+use ndt_match::Cloud;
+use ndt_match::sim::{Drive, Lidar, Scene};
 
 const MAP_SPACING_M: f64 = 0.4;
 /// Along the street, at the mouth of its side street.
 const SCAN_AT_M: f64 = 74.0;
 const UNMAPPED_CARS: usize = 6;
+/// What the clock shows at the start of a drive.
+const EPOCH_S: f64 = 1_700_000_000.0;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -22,6 +26,10 @@ pub(super) struct Args {
     /// The same seed gives the same bytes on every machine
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u64,
+    /// Also write two drives along the street, as the folders first and second (50 MB), and their
+    /// true poses as first.tum and second.tum
+    #[arg(long)]
+    drives: bool,
 }
 
 pub(super) fn run(args: &Args) -> Result<Outcome> {
@@ -46,7 +54,31 @@ pub(super) fn run(args: &Args) -> Result<Outcome> {
         "wrote map.pcd, scan.pcd and truth.txt in {}",
         args.folder.display()
     ))?;
+    if args.drives {
+        for (name, speed_m_s, seed) in [("first", 15.0, args.seed), ("second", 16.0, !args.seed)] {
+            let lidar = Lidar { columns: 512, ..Lidar::RINGS_32 };
+            let drive = Drive { speed_m_s, ..Drive::new(Scene::street(args.seed), lidar, seed) };
+            write_drive(&args.folder.join(name), &drive)?;
+            terminal::print(format_args!("wrote {} scans in {name}, and {name}.tum", drive.len()))?;
+        }
+    }
     Ok(Outcome::Success)
+}
+
+/// Each scan is named after its stamp.
+fn write_drive(folder: &Path, drive: &Drive) -> Result<()> {
+    std::fs::create_dir_all(folder).map_err(|error| Error::io(folder, error))?;
+    let truth_path = folder.with_extension("tum");
+    let mut truth = TrajectoryFile::create(&truth_path, None)?;
+    for index in 0..drive.len() {
+        let mut sweep = drive.sweep(index);
+        sweep.points.retain(|row| row[..3] != [0.0; 3]);
+        let (points, times_s): (Vec<_>, _) = sweep.points.iter().map(|&[x, y, z, time_s]| ([x, y, z], f64::from(time_s))).unzip();
+        let stamp_s = EPOCH_S + sweep.stamp_s;
+        io::write_cloud(folder.join(format!("{stamp_s:.6}.pcd")), &Cloud::from(points).with_raw_times(times_s)?)?;
+        truth.add(index as u64 + 1, stamp_s, &sweep.map_from_sensor, false)?;
+    }
+    truth.commit()
 }
 
 fn write_matrix(path: &Path, pose: &Isometry3<f64>) -> Result<()> {

@@ -36,6 +36,17 @@ pub(super) fn row(label: &str, value: impl Display) -> Result<()> {
     print(format_args!("{label:<12}{value}"))
 }
 
+/// Prints a closing summary: to standard error, if a program is to read standard output.
+pub(super) fn summary(rows: Vec<(&str, String)>, is_output_taken: bool) -> Result<()> {
+    for (label, value) in rows {
+        match is_output_taken {
+            true => tell(format_args!("{label:<12}{value}")),
+            false => row(label, value)?,
+        }
+    }
+    Ok(())
+}
+
 /// Prints a line that is no result.
 pub(super) fn tell(line: impl Display) {
     // There is nowhere left to report a failure.
@@ -85,6 +96,10 @@ pub(super) struct Progress {
 impl Progress {
     pub(super) fn new(doing: &'static str) -> Self {
         Self { doing, due: Instant::now() + QUIET, bar: None }
+    }
+
+    pub(super) fn restart(&mut self) {
+        self.due = Instant::now() + QUIET;
     }
 
     /// Takes the share that is done. It never cancels.

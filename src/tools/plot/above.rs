@@ -14,6 +14,10 @@ pub(super) type Pixel = [f32; 2];
 
 pub(super) const MAP_FLAT: RGBColor = RGBColor(0xe8, 0xea, 0xed);
 pub(super) const MAP_UPRIGHT: RGBColor = RGBColor(0x80, 0x86, 0x8e);
+/// The share of a cloud's points that may lie beyond each side of its frame.
+pub(super) const STRAYS: f64 = 0.02;
+/// What is shown when there is nothing to show.
+pub(super) const NOWHERE: Frame = Frame { centre: [0.0; 2], size_m: [10.0; 2] };
 /// The room under a panel for its ticks, in subpixels.
 const FOOT: i32 = 56;
 
@@ -30,6 +34,13 @@ pub struct MapPoints<'a> {
     pub points: &'a [[f64; 3]],
     /// The voxel size, if the points are voxels' means.
     pub cell_m: Option<f64>,
+}
+
+impl MapPoints<'_> {
+    pub(super) fn frame(&self) -> Frame {
+        let sample = self.points.iter().copied().step_by(self.points.len() / 100_000 + 1);
+        Frame::around(sample, STRAYS).unwrap_or(NOWHERE)
+    }
 }
 
 /// A rectangle of the map's x and y.
@@ -58,6 +69,12 @@ impl Frame {
 
     pub fn padded(self, pad_m: f64) -> Self {
         Self { size_m: self.size_m.map(|side_m| side_m + 2.0 * pad_m), ..self }
+    }
+
+    /// With enough of the surroundings to tell where a small frame is.
+    pub fn in_context(self, map: MapPoints) -> Self {
+        let context_m = (0.2 * map.frame().longer_side_m()).min(25.0);
+        self.padded(context_m.max(0.07 * self.longer_side_m()))
     }
 
     pub fn longer_side_m(&self) -> f64 {

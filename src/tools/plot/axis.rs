@@ -94,3 +94,12 @@ pub(super) fn number(value: f64) -> String {
     }
     if value < 0.0 { format!("−{text}") } else { text }
 }
+
+/// A share that reads 0% or 100% only when it is.
+pub(super) fn percent(count: usize, total: usize) -> String {
+    match (100.0 * count as f64 / total.max(1) as f64).round() {
+        0.0 if count > 0 => "<1%".into(),
+        100.0 if count < total => ">99%".into(),
+        share => format!("{share}%"),
+    }
+}

@@ -10,6 +10,8 @@ use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
+use crate::Status;
+
 pub(super) type Area<'a> = DrawingArea<BitMapBackend<'a>, Shift>;
 pub(super) type Drawn<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 pub(super) type Subpixel = (i32, i32);
@@ -125,6 +127,15 @@ impl Mark {
             Self::Ring => Circle::new(centre, radius * 9 / 10, stroke).into_dyn(),
             Self::Dash => Rectangle::new([(-13, -4), (13, 4)].map(tenths), fill).into_dyn(),
         }
+    }
+}
+
+/// A status's mark, colour and name.
+pub(super) fn look(status: Status) -> (Mark, RGBColor, &'static str) {
+    match status {
+        Status::Localized => (Mark::Dash, BLUE, "localized"),
+        Status::Degenerate => (Mark::Dash, AMBER, "degenerate"),
+        _ => (Mark::Cross, RGBColor(0xb8, 0x1d, 0x24), "lost"),
     }
 }
 

@@ -1,4 +1,4 @@
-//! PNG pictures of matches, tracks and measurements. Not a stable API.
+//! PNG pictures of matches, tracks, checks and measurements. Not a stable API.
 //!
 //! Everything here takes plain numbers, skips those that are not finite, and gives the encoded
 //! picture. Colours follow Okabe and Ito's palette for colour-blind readers; shapes differ too.
@@ -7,11 +7,18 @@ mod above;
 mod axis;
 mod canvas;
 mod charts;
-mod pictures;
+mod check;
+mod matched;
+mod side;
 #[cfg(test)]
 mod tests;
+mod timeline;
+mod track;
 
 pub use above::MapPoints;
 pub use axis::Axis;
 pub use charts::{BarChart, LineChart, Series};
-pub use pictures::{MatchPicture, PlacedScan, TrackPicture};
+pub use check::CheckPicture;
+pub use matched::{MatchPicture, PlacedScan};
+pub use timeline::Stop;
+pub use track::TrackPicture;

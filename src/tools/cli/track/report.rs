@@ -1,113 +1,73 @@
 //! What becomes of each tracked scan: a line, a row of the trajectory, a stop of the picture.
 
-use std::fmt::Display;
-use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
 
 use nalgebra::Vector3;
 
 use super::Args;
-use super::sets::Set;
 use super::tally::Tally;
 use super::truth::Truth;
 use crate::cli::error::{Error, Result, with_flags};
 use crate::cli::localize::Remarks;
-use crate::cli::terminal::{self, Progress};
-use crate::cli::{Outcome, answer, json, picture};
-use ndt_match::Matcher;
-use ndt_match::Status;
-use ndt_match::Summary;
-use ndt_match::Tracked;
-use ndt_match::io::AtomicFile;
-use ndt_match::plot::{MapPoints, TrackPicture};
-
-/// A picture is given the map this far beyond its path, and as far again as the path is wide.
-const SURROUNDINGS_M: f64 = 150.0;
+use crate::cli::replay::{Meter, Set};
+use crate::cli::trajectory::TrajectoryFile;
+use crate::cli::{Outcome, answer, json, picture, terminal};
+use ndt_match::plot::{MapPoints, Stop, TrackPicture};
+use ndt_match::{Matcher, Status, Summary, Tracked};
 
 pub(super) struct Report<'a> {
     args: &'a Args,
     matcher: &'a Matcher,
-    expected_scans: Option<u64>,
-    progress: Progress,
     /// Drawn from the first scan.
     remarks: Option<Remarks<'a>>,
-    trajectory: Option<(AtomicFile, &'a Path)>,
+    trajectory: Option<TrajectoryFile<'a>>,
     /// Empty unless there is to be a picture.
-    path: Vec<([f64; 3], Status)>,
+    path: Vec<Stop>,
     tally: Tally,
     truth: Option<Truth>,
 }
 
 impl<'a> Report<'a> {
-    pub fn new(
-        args: &'a Args,
-        matcher: &'a Matcher,
-        expected_scans: Option<u64>,
-        truth: Option<Truth>,
-    ) -> Result<Self> {
-        let create = |path| AtomicFile::create_partial(path).map(|file| (file, path));
-        Ok(Self {
-            args,
-            matcher,
-            expected_scans,
-            progress: Progress::new("tracking"),
-            remarks: None,
-            trajectory: args.output.as_deref().map(create).transpose()?,
-            path: Vec::new(),
-            tally: Tally::default(),
-            truth,
-        })
+    pub fn new(args: &'a Args, matcher: &'a Matcher, truth: Option<Truth>) -> Result<Self> {
+        let create = |path| TrajectoryFile::create(path, args.format);
+        let trajectory = args.output.as_deref().map(create).transpose()?;
+        Ok(Self { args, matcher, remarks: None, trajectory, path: Vec::new(), tally: Tally::default(), truth })
     }
 
-    pub fn warn(&mut self, warning: impl Display) {
-        self.progress.clear();
-        terminal::warn(warning);
-    }
-
-    pub fn skip(&mut self, error: Error) {
-        self.tally.skipped += 1;
-        self.warn(format_args!("skipped {error}"));
-    }
-
-    /// Scans that get no result of their own: another LiDAR's, or the rest of a set.
-    pub fn pass_over(&mut self, scans: u64) {
-        self.expected_scans = self.expected_scans.map(|expected| expected.saturating_sub(scans));
-    }
-
-    pub fn add(&mut self, set: &Set, tracked: &Tracked) -> Result<()> {
-        self.tally.add(tracked);
-        tracked.warning.iter().for_each(|warning| self.warn(with_flags(warning)));
+    pub fn add(&mut self, set: &Set, tracked: &Tracked, meter: &mut Meter) -> Result<()> {
+        let (number, status) = (meter.take(), tracked.alignment.status);
+        self.tally.add(tracked, number);
+        tracked.warning.iter().for_each(|warning| meter.warn(with_flags(warning)));
         for warning in tracked.sensor_warnings.iter().map(with_flags) {
             // The library names a setting in backticks.
             let place =
                 if warning.contains('`') { " (settings go in --settings FILE)" } else { "" };
-            self.warn(format_args!("{warning}{place}"));
+            meter.warn(format_args!("{warning}{place}"));
         }
-        let status = tracked.alignment.status;
-        if let Some((file, path)) = self.trajectory.as_mut().filter(|_| status != Status::Lost) {
-            writeln!(file, "{}", tum_row(tracked))
-                .and_then(|()| file.flush())
-                .map_err(|error| Error::io(path, error))?;
+        if let Some(file) = &mut self.trajectory {
+            file.add(number, tracked.time_s, &tracked.map_from_vehicle, status == Status::Lost)?;
         }
+        let error = self.truth.as_mut().and_then(|truth| truth.add(tracked, number));
         if self.args.plot.is_some() {
             let pose = match status {
                 Status::Lost => tracked.prediction,
                 _ => Some(tracked.map_from_vehicle),
             };
-            self.path.push((pose.map_or([f64::NAN; 3], |pose| pose.translation.into()), status));
+            let eigen = tracked.covariance.fixed_view::<3, 3>(0, 0).into_owned().try_symmetric_eigen(1e-12, 100);
+            self.path.push(Stop {
+                position: pose.map_or([f64::NAN; 3], |pose| pose.translation.into()),
+                status,
+                time_s: tracked.time_s,
+                sigma_m: pose.and(eigen).map(|eigen| eigen.eigenvalues.max().sqrt()),
+                error_m: pose.and(error).map(|error| error.0),
+            });
         }
-        self.print(set, tracked)?;
-        if let Some(expected) = self.expected_scans {
-            let done = self.tally.tracked + self.tally.skipped;
-            let _ = self.progress.show(done as f64 / expected.max(done) as f64);
-        }
-        Ok(())
+        self.print(set, tracked, error, meter)
     }
 
-    fn print(&mut self, set: &Set, tracked: &Tracked) -> Result<()> {
-        let (scan, read, number) = (set.first(), set.read, self.tally.tracked + self.tally.skipped);
-        let error = self.truth.as_mut().and_then(|truth| truth.add(tracked, number));
+    fn print(&mut self, set: &Set, tracked: &Tracked, error: Option<(f64, f64)>, meter: &mut Meter) -> Result<()> {
+        let (scan, read) = (set.first(), set.read);
         let mount = tracked.alignment.map_from_scan.inv_mul(&tracked.map_from_vehicle);
         let mut found = tracked.alignment.clone();
         (found.map_from_scan, found.covariance) = (tracked.map_from_vehicle, tracked.covariance);
@@ -147,14 +107,13 @@ impl<'a> Report<'a> {
             return Ok(());
         };
         if std::io::IsTerminal::is_terminal(&std::io::stdout()) {
-            self.progress.clear();
+            meter.clear();
         }
         terminal::print(line)
     }
 
     /// Writes the files and the summary. If no scan was tracked, old files stay as they are.
-    pub fn finish(mut self, is_interrupted: bool) -> Result<Outcome> {
-        self.progress.clear();
+    pub fn finish(mut self, skipped: u64, is_interrupted: bool) -> Result<Outcome> {
         if is_interrupted {
             terminal::note(format_args!(
                 "interrupted; the {} scans done are kept",
@@ -162,57 +121,40 @@ impl<'a> Report<'a> {
             ));
         }
         if self.tally.tracked > 0 {
-            self.trajectory.take().map(|(file, _)| file.commit()).transpose()?;
-            self.summarize()?;
+            self.trajectory.take().map(TrajectoryFile::commit).transpose()?;
+            self.summarize(skipped)?;
             self.args.plot.as_deref().map(|path| self.draw(path)).transpose()?;
         }
         match self.tally.tracked {
             _ if is_interrupted => Ok(Outcome::Interrupted),
             0 => {
-                Err(Error::format(&self.args.scans, "it gave no usable scan; check the recording"))
+                Err(Error::format(&self.args.recording.scans, "it gave no usable scan; check the recording"))
             }
             tracked => Ok(Outcome::of(self.tally.localized == tracked)),
         }
     }
 
-    fn summarize(&self) -> Result<()> {
-        let mut rows = self.tally.rows();
+    fn summarize(&self, skipped: u64) -> Result<()> {
+        let mut rows = self.tally.rows(skipped);
         rows.extend(self.truth.iter().flat_map(Truth::rows));
         rows.push(("resolution", format!("{} m", self.matcher.resolution_m())));
         rows.push(("ran on", answer::hardware(&self.matcher.info())));
-        // Standard output is then for a program to read.
-        let is_taken =
-            self.args.json || self.args.output.as_ref().is_some_and(|path| !path.is_file());
-        for (label, value) in rows {
-            match is_taken {
-                true => terminal::tell(format_args!("{label:<12}{value}")),
-                false => terminal::row(label, value)?,
-            }
-        }
-        Ok(())
+        let is_stream = self.args.output.as_ref().is_some_and(|path| !path.is_file());
+        terminal::summary(rows, self.args.json || is_stream)
     }
 
     fn draw(&self, path: &Path) -> Result<()> {
-        let found = self.path.iter().filter(|stop| stop.1 != Status::Lost);
-        let corners_m = found.map(|stop| [Vector3::from(stop.0); 2]);
-        let bounds_m = corners_m.reduce(|a, b| [a[0].inf(&b[0]), a[1].sup(&b[1])]);
-        let around =
-            bounds_m.map(|[low, high]| (0.5 * (low + high), SURROUNDINGS_M + (high - low).amax()));
+        let found = self.path.iter().filter(|stop| stop.status != Status::Lost);
+        let around = picture::around(found.map(|stop| Vector3::from(stop.position)));
         let (points_m, cell_m) = picture::map_points(self.matcher, &self.args.map, around)?;
-        let [scans, map] = [&self.args.scans, &self.args.map].map(|path| picture::name(path));
+        let [scans, map] = [&self.args.recording.scans, &self.args.map].map(|path| picture::name(path));
         let track = TrackPicture {
             title: &format!("{scans} in {map}"),
             subtitle: &format!("Localized in {}", self.tally.headline()),
             map: MapPoints { points: &points_m, cell_m },
             path: &self.path,
+            names: [Status::Localized, Status::Degenerate, Status::Lost].map(Status::as_str),
         };
         picture::write(path, track.png())
     }
-}
-
-/// Each number has the digits that read back as the same double.
-fn tum_row(tracked: &Tracked) -> String {
-    let [x, y, z]: [f64; 3] = tracked.map_from_vehicle.translation.into();
-    let [qx, qy, qz, qw]: [f64; 4] = tracked.map_from_vehicle.rotation.coords.into();
-    format!("{} {x} {y} {z} {qx} {qy} {qz} {qw}", tracked.time_s)
 }

@@ -14,7 +14,6 @@ type Stretch = [(u64, f64); 2];
 pub(super) struct Tally {
     pub tracked: u64,
     pub localized: u64,
-    pub skipped: u64,
     lost: u64,
     was_lost: bool,
     stretch_count: usize,
@@ -23,9 +22,9 @@ pub(super) struct Tally {
 }
 
 impl Tally {
-    pub fn add(&mut self, tracked: &Tracked) {
+    pub fn add(&mut self, tracked: &Tracked, number: u64) {
         self.tracked += 1;
-        let scan = (self.tracked + self.skipped, tracked.time_s);
+        let scan = (number, tracked.time_s);
         let is_lost = tracked.alignment.status == Status::Lost;
         self.localized += u64::from(tracked.alignment.is_localized());
         self.lost += u64::from(is_lost);
@@ -49,7 +48,7 @@ impl Tally {
     }
 
     /// Labels and values.
-    pub fn rows(&self) -> Vec<(&'static str, String)> {
+    pub fn rows(&self, skipped: u64) -> Vec<(&'static str, String)> {
         let mut rows = vec![
             ("localized", self.headline()),
             ("degenerate", (self.tracked - self.localized - self.lost).to_string()),
@@ -65,7 +64,7 @@ impl Tally {
         rows.extend(
             (unlisted > 0).then(|| ("", format!("and {unlisted} more; --json has them all"))),
         );
-        rows.extend((self.skipped > 0).then(|| ("skipped", self.skipped.to_string())));
+        rows.extend((skipped > 0).then(|| ("skipped", skipped.to_string())));
         let (median_ms, (worst_ms, worst)) = (self.times_ms.quantile(0.5), self.times_ms.worst);
         rows.push((
             "time",

@@ -112,7 +112,7 @@ impl Feed {
 }
 
 /// Notes Ctrl-C or a request to terminate, for as long as it lives.
-pub(super) struct Interrupt {
+pub struct Interrupt {
     has_come: Arc<AtomicBool>,
     handlers: Vec<SigId>,
 }

@@ -1,30 +1,22 @@
-//! A match and a track, seen from above.
+//! A match: the scan at its guess and at its result.
 
 use std::io;
 
 use nalgebra::{Isometry3, Vector3};
 use plotters::prelude::{Color, Polygon, RGBColor, WHITE};
 
-use super::above::{
+use super::axis::percent;
+use super::side::{Projection, Side};
+use super::above::{NOWHERE, STRAYS, 
     Columns, Frame, MAP_UPRIGHT, MapPoints, Panel, PanelRow, Pixel, Viewport, mix, subpixel,
 };
 use super::canvas::{
-    AMBER, Area, BLUE, Drawn, Heading, INK, Key, Mark, VERMILION, bold, segment, tag,
+    AMBER, Area, BLUE, Drawn, Heading, INK, Key, Mark, VERMILION, bold, look, segment, tag,
 };
 use crate::Status;
 
-/// The share of a scan's points that may lie beyond each side of its frame.
-const STRAYS: f64 = 0.02;
-/// What is shown when there is nothing to show.
-const NOWHERE: Frame = Frame { centre: [0.0; 2], size_m: [10.0; 2] };
 
-fn look(status: Status) -> (Mark, RGBColor, &'static str) {
-    match status {
-        Status::Localized => (Mark::Dash, BLUE, "localized"),
-        Status::Degenerate => (Mark::Dash, AMBER, "degenerate"),
-        _ => (Mark::Cross, RGBColor(0xb8, 0x1d, 0x24), "lost"),
-    }
-}
+
 
 /// A scan at some pose.
 #[derive(Clone, Copy, Debug, Default)]
@@ -79,7 +71,9 @@ impl MatchPicture<'_> {
         let (_, colour, name) = look(self.status);
         let (badge, legend) = (Some((name, colour)), &self.legend());
         let heading = Heading { title: self.title, subtitle: self.subtitle, badge, legend };
-        heading.png(layout.height(), |_, body| {
+        let sensor = self.after.map_from_scan.map(|pose| pose.translation.into());
+        let side = Side::new(self.map, frame, sensor.into_iter());
+        heading.png(layout.height() + Side::height(&side), |_, body| {
             let draw = |column, scan, frame, colour_of: &dyn Fn(usize) -> RGBColor| -> Drawn<_> {
                 let view = Viewport::new(frame, layout.size);
                 let area =
@@ -95,7 +89,16 @@ impl MatchPicture<'_> {
                     tag(&area, text, (2, 50), &bold(INK), (36, 48), WHITE)?;
                 }
             }
-            Ok(())
+            let dots = |panel: &mut Panel, projection: Projection| {
+                for (row, &point) in self.after.points.iter().enumerate() {
+                    projection.visible(point).into_iter().for_each(|at| panel.dot(at, 1.2, colour_of(row)));
+                }
+            };
+            let mark = |area: &Area, projection: Projection| {
+                let at = sensor.and_then(|it| projection.visible(it)).map(subpixel);
+                Ok(at.iter().try_for_each(|&at| area.draw(&Mark::Triangle.at(at, 20, INK)))?)
+            };
+            side.iter().try_for_each(|side| side.draw((body, layout.height()), dots, mark))
         })
     }
 
@@ -114,15 +117,6 @@ impl MatchPicture<'_> {
         }
         legend.extend(self.after.map_from_scan.map(|_| (Mark::Triangle, INK, "sensor".into())));
         legend
-    }
-}
-
-/// A share that reads 0% or 100% only when it is.
-fn percent(count: usize, total: usize) -> String {
-    match (100.0 * count as f64 / total.max(1) as f64).round() {
-        0.0 if count > 0 => "<1%".into(),
-        100.0 if count < total => ">99%".into(),
-        share => format!("{share}%"),
     }
 }
 
@@ -176,88 +170,4 @@ fn draw_sensor(area: &Area, view: Viewport, scan: &PlacedScan) -> Drawn {
         area.draw(&Polygon::new(&arrow[..4], INK.filled()))?;
     }
     Ok(())
-}
-
-/// A track: the path over the map, coloured by status.
-#[derive(Clone, Copy, Debug)]
-pub struct TrackPicture<'a> {
-    /// The heading.
-    pub title: &'a str,
-    /// A line of details; may be empty.
-    pub subtitle: &'a str,
-    /// The map, or the part of it around the path.
-    pub map: MapPoints<'a>,
-    /// Each scan's position in the map's frame, NaN if it has none, and its status.
-    pub path: &'a [([f64; 3], Status)],
-}
-
-impl TrackPicture<'_> {
-    /// The picture as a PNG.
-    pub fn png(&self) -> io::Result<Vec<u8>> {
-        let frame = self.frame();
-        let layout = PanelRow::new(&[frame], [520.0, 1100.0]);
-        let view = Viewport::new(frame, layout.size);
-        let legend = &self.legend();
-        let heading = Heading { title: self.title, subtitle: self.subtitle, badge: None, legend };
-        heading.png(layout.height(), |_, body| {
-            self.draw_path(&layout.draw(body, 0, &view.map_panel(self.map).0)?, view)
-        })
-    }
-
-    fn draw_path(&self, area: &Area, view: Viewport) -> Drawn {
-        let placed =
-            self.path.iter().filter(|(position, _)| position.iter().all(|v| v.is_finite()));
-        let stops: Vec<_> = placed
-            .map(|&(position, status)| (view.visible(position).map(subpixel), status))
-            .collect();
-        // A lost pose may be anywhere, so no line leads to it. The worse status goes on top.
-        for layer in [None, Some(Status::Localized), Some(Status::Degenerate)] {
-            for (index, &(stop, status)) in stops.iter().enumerate() {
-                let (Some(to), last) = (stop, stops[index.saturating_sub(1)]) else { continue };
-                let ends = [last.0.filter(|_| last.1 != Status::Lost).unwrap_or(to), to];
-                match layer {
-                    None if status != Status::Lost => segment(area, ends, 20, WHITE)?,
-                    _ if layer == Some(status) => segment(area, ends, 12, look(status).1)?,
-                    _ => {}
-                }
-            }
-        }
-        let lost = stops.iter().filter(|stop| stop.1 == Status::Lost);
-        let mut crosses: Vec<_> = lost.filter_map(|stop| stop.0).collect();
-        crosses
-            .dedup_by(|next, kept| (next.0 - kept.0).pow(2) + (next.1 - kept.1).pow(2) <= 26 * 26);
-        for cross in crosses {
-            area.draw(&Mark::Cross.at(cross, 14, look(Status::Lost).1))?;
-        }
-        let ends =
-            [(stops.last(), Mark::Square, Mark::Square), (stops.first(), Mark::Dot, Mark::Ring)];
-        for (stop, halo, mark) in ends {
-            if let Some(&(Some(centre), _)) = stop {
-                area.draw(&halo.at(centre, 26, WHITE))?;
-                area.draw(&mark.at(centre, 20, INK))?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Around the poses that are not lost; failing those, around the map.
-    fn frame(&self) -> Frame {
-        let found = self.path.iter().filter(|stop| stop.1 != Status::Lost).map(|stop| stop.0);
-        let sample = self.map.points.iter().copied().step_by(self.map.points.len() / 100_000 + 1);
-        let map = Frame::around(sample, STRAYS).unwrap_or(NOWHERE);
-        // Enough of the surroundings to tell where a short path is.
-        let context_m = (0.2 * map.longer_side_m()).min(25.0);
-        let frame = Frame::around(found, 0.0).unwrap_or(map);
-        frame.padded(context_m.max(0.07 * frame.longer_side_m()))
-    }
-
-    fn legend(&self) -> Vec<Key> {
-        let statuses = [Status::Localized, Status::Degenerate, Status::Lost].map(|status| {
-            let (mark, colour, name) = look(status);
-            let count = self.path.iter().filter(|stop| stop.1 == status).count();
-            (mark, colour, format!("{name} ({})", percent(count, self.path.len())))
-        });
-        let ends = [(Mark::Ring, INK, "start".into()), (Mark::Square, INK, "end".into())];
-        [(Mark::Dot, MAP_UPRIGHT, "map".into())].into_iter().chain(statuses).chain(ends).collect()
-    }
 }

@@ -1,14 +1,14 @@
-//! Gives a tracker the other sensors' messages as samples, and knows how far they reach.
+//! Turns the other sensors' messages into samples, and knows how far they reach.
 
 use std::vec::IntoIter;
 
 use nalgebra::{Isometry3, Matrix6, SMatrix};
 
-use super::Args;
+use super::RecordingArgs;
 use super::topics::{self, Topics};
 use crate::cli::error::{Error, Result};
 use ndt_match::recording::{Imu, Message, NavSatFix, Odometry, Projection};
-use ndt_match::{ImuSample, OdometrySample, PositionFix, Tracker, io};
+use ndt_match::{ImuSample, OdometrySample, PositionFix, io};
 
 /// Drivers mark an axis that they do not measure by a huge variance. Capped at this, in (m/s)² or
 /// (rad/s)², it does not swamp the other axes through the mounting's lever arm.
@@ -17,6 +17,12 @@ const UNMEASURED_VARIANCE: f64 = 1.0;
 const FILE_SLACK_S: f64 = 1.0;
 /// A stamp since 1970 is rounded to a quarter of a microsecond.
 const SAME_TIME_S: f64 = 1e-6;
+
+pub enum Sample {
+    Imu(ImuSample),
+    Odometry(OdometrySample),
+    Fix(PositionFix),
+}
 
 pub(super) struct Samples {
     /// The stamp of the last message, for each sensor that is in use.
@@ -34,16 +40,8 @@ pub(super) struct Samples {
 }
 
 impl Samples {
-    pub fn new(args: &Args, topics: &Topics, vehicle_from_child: Isometry3<f64>) -> Result<Self> {
-        let projection = match (&topics.gnss, &args.projection) {
-            (None, _) => None,
-            (_, Some(name)) => Some(name.parse()?),
-            (_, None) => Some(Projection::of_map(&args.map)?.ok_or_else(|| {
-                let problem = "it states no projection, so fixes have no place in it; give \
-                               --projection, such as \"UTM 54N\", EPSG:32654 or \"MGRS 54SUE\"";
-                Error::format(&args.map, problem)
-            })?),
-        };
+    /// Fixes are taken only with a `projection`.
+    pub fn new(args: &RecordingArgs, topics: &Topics, projection: Option<Projection>, vehicle_from_child: Isometry3<f64>) -> Result<Self> {
         let is_file = |path: &_| topics.lidars.is_empty() || topics::is_file(path);
         let file = args.odometry.as_deref().filter(|path| is_file(path));
         let rows = file.map(io::read_trajectory).transpose()?;
@@ -80,38 +78,31 @@ impl Samples {
         ))
     }
 
-    /// Pushes the file's rows through the first at or after a time.
-    pub fn push_file(&mut self, tracker: &mut Tracker, time_s: f64) -> Result<()> {
-        while self.file_s < time_s - SAME_TIME_S
-            && let Some((row_s, pose)) = self.file.as_mut().and_then(Iterator::next)
-        {
-            self.file_s = row_s;
-            tracker.push_odometry(&OdometrySample::new(row_s, pose))?;
-        }
-        Ok(())
+    /// The file's next row, until one at or after a time has come.
+    pub fn next_of_file(&mut self, time_s: f64) -> Option<Sample> {
+        let (row_s, pose) = self.file.as_mut().filter(|_| self.file_s < time_s - SAME_TIME_S)?.next()?;
+        self.file_s = row_s;
+        Some(Sample::Odometry(OdometrySample::new(row_s, pose)))
     }
 
     /// An error says why this one message is of no use.
-    pub fn push(&mut self, tracker: &mut Tracker, message: &Message) -> Result<()> {
-        match message {
-            Message::Imu(imu) => {
+    pub fn of_message(&mut self, message: &Message) -> Result<Option<Sample>> {
+        Ok(match (message, &self.projection) {
+            (Message::Imu(imu), _) => {
                 self.imu_s = Some(imu.time_s);
-                tracker.push_imu(&imu_sample(imu)?)?;
+                Some(Sample::Imu(imu_sample(imu)?))
             }
-            Message::Odometry(odometry) => {
+            (Message::Odometry(odometry), _) => {
                 self.odometry_s = Some(odometry.time_s);
-                tracker.push_odometry(&odometry_sample(odometry, &self.vehicle_from_child)?)?;
+                Some(Sample::Odometry(odometry_sample(odometry, &self.vehicle_from_child)?))
             }
-            Message::NavSatFix(fix) => {
-                let is_fix = fix.status >= 0 && (fix.latitude_deg + fix.longitude_deg).is_finite();
-                if let Some(projection) = self.projection.as_ref().filter(|_| is_fix) {
-                    tracker.push_fix(&position_fix(fix, projection)?)?;
-                    self.has_fix = true;
-                }
+            (Message::NavSatFix(fix), Some(projection)) if fix.status >= 0 && (fix.latitude_deg + fix.longitude_deg).is_finite() => {
+                let sample = position_fix(fix, projection)?;
+                self.has_fix = true;
+                Some(Sample::Fix(sample))
             }
-            _ => {}
-        }
-        Ok(())
+            _ => None,
+        })
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::Args;
+use super::RecordingArgs;
 use crate::cli::error::{Error, Result};
 use ndt_match::recording::Scan;
 
@@ -21,7 +21,7 @@ pub(super) struct Frames<'a> {
 }
 
 impl<'a> Frames<'a> {
-    pub fn new(args: &'a Args) -> Self {
+    pub fn new(args: &'a RecordingArgs) -> Self {
         Self {
             recording: &args.scans,
             chosen: args.frame_id.as_deref().map(plain),

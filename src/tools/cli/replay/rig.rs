@@ -4,7 +4,7 @@ use std::path::Path;
 
 use nalgebra::{Isometry3, Vector3};
 
-use super::Args;
+use super::RecordingArgs;
 use super::frames::plain;
 use super::survey::{Sensor, Survey, is_static};
 use super::topics::Topics;
@@ -20,7 +20,7 @@ const ASSUMED_PERIOD_S: f64 = 0.1;
 
 /// Which mountings the settings file gives.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Stated {
+pub struct Stated {
     pub imu: bool,
     pub antenna: bool,
 }
@@ -67,7 +67,7 @@ pub(super) struct Rig<'a> {
 impl<'a> Rig<'a> {
     /// Writes the mountings into `options`.
     pub fn new(
-        args: &'a Args,
+        args: &'a RecordingArgs,
         topics: &Topics,
         survey: Survey,
         options: &mut TrackerOptions,

@@ -11,7 +11,7 @@ const SAME_SET_PERIODS: f64 = 0.6;
 const MAX_WAITING: usize = 128;
 
 /// At most one sweep of each LiDAR.
-pub(super) struct Set {
+pub struct Set {
     /// With their LiDARs' numbers, rising. There is at least one.
     pub scans: Vec<(usize, Scan)>,
     /// When its last point was measured.

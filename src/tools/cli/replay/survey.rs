@@ -3,7 +3,7 @@
 
 use nalgebra::Isometry3;
 
-use super::Args;
+use super::RecordingArgs;
 use super::frames::{Frames, PREVIEW_SCANS, plain};
 use super::topics::Topics;
 use crate::cli::error::Result;
@@ -46,7 +46,7 @@ pub(super) struct Survey {
 impl Survey {
     /// Reads until every topic has been heard and placed, or tf has had its time. Damage is left
     /// for the replay to report.
-    pub fn of(args: &Args, topics: &Topics, frames: &mut Frames<'_>) -> Result<Self> {
+    pub fn of(args: &RecordingArgs, topics: &Topics, frames: &mut Frames<'_>) -> Result<Self> {
         let mut survey = Self { anchor: args.base_frame.clone(), ..Self::default() };
         let mut awaited = Vec::from_iter(topics.sensors().map(|name| {
             let lidar = topics.lidars.iter().find(|lidar| lidar.name == *name);

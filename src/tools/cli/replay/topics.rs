@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::Args;
+use super::RecordingArgs;
 use crate::cli::error::{Error, Result};
 use ndt_match::recording::{MessageKind, Recording, Topic};
 
@@ -24,7 +24,7 @@ pub(super) struct Topics {
 
 impl Topics {
     /// `recording` was opened with the first of the LiDARs' topics.
-    pub fn choose(args: &Args, recording: &Recording) -> Result<Self> {
+    pub fn choose(args: &RecordingArgs, recording: &Recording) -> Result<Self> {
         let Some(first) = recording.topic() else {
             let flags = [
                 ("--frame-id", &args.frame_id),
@@ -86,9 +86,10 @@ pub(super) fn is_file(path: &Path) -> bool {
 }
 
 /// What else the bag holds, as flags.
-pub(super) fn hint(recording: &Recording) -> Option<String> {
+pub(super) fn hint(recording: &Recording, takes_fixes: bool) -> Option<String> {
     let all = recording.topics();
     let others = all.iter().filter(|&topic| topic.messages > 0 && Some(topic) != recording.topic());
+    let others = others.filter(|topic| takes_fixes || topic.kind() != Some(MessageKind::NavSatFix));
     let flags = others.filter_map(|topic| Some(format!("{} {}", flag(topic.kind()?)?, topic.name)));
     let mut flags = Vec::from_iter(flags.take(4 * MAX_LISTED));
     flags.extend(all.iter().any(is_tf).then(|| "--base-frame FRAME for its tf".into()));
