@@ -8,6 +8,7 @@ mod ground;
 mod options;
 mod panorama;
 mod place;
+mod route;
 mod scanner;
 mod surfel;
 mod terrain;
@@ -72,7 +73,11 @@ impl Matcher {
                     .into(),
             ));
         }
-        check.places(&stations, on_progress)
+        let mut places = check.places(&stations, on_progress)?;
+        if options.route.is_some() {
+            route::prolong_weak_stretches(&mut places);
+        }
+        Ok(places)
     }
 }
 

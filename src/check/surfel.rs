@@ -79,7 +79,10 @@ impl Surfel {
 
     pub fn places(&self) -> impl Iterator<Item = Vector3<f32>> {
         let scale = 1.0 / (1 << PLACE_BITS) as f32;
-        self.points.points().iter().map(move |it| Vector3::from(it.place().map(|q| (q as f32 + 0.5) * scale)))
+        self.points.points().iter().map(move |it| {
+            let [x, y, z] = it.place();
+            Vector3::new(x as f32 + 0.5, y as f32 + 0.5, z as f32 + 0.5) * scale
+        })
     }
 
     /// Where a ray meets it, between the distances `span`. A surface point has that `radius`.
@@ -92,8 +95,8 @@ impl Surfel {
     ) -> Option<Vector3<f32>> {
         let (offsets, slopes) = (self.axes * (origin - self.mean), self.axes * direction);
         for axis in 0..3 {
-            let [a, b] = [-1.0, 1.0].map(|side| (side * self.half_widths[axis] - offsets[axis]) / slopes[axis]);
-            (near, far) = (near.max(a.min(b)), far.min(a.max(b)));
+            let to = |side: f32| (side * self.half_widths[axis] - offsets[axis]) / slopes[axis];
+            (near, far) = (near.max(to(-1.0).min(to(1.0))), far.min(to(-1.0).max(to(1.0))));
         }
         if near > far {
             return None;

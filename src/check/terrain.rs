@@ -30,7 +30,7 @@ struct Columns {
 }
 
 fn column_of([x, y]: [i32; 2]) -> usize {
-    (x.rem_euclid(BLOCK_CELLS) * BLOCK_CELLS + y.rem_euclid(BLOCK_CELLS)) as usize
+    ((x & (BLOCK_CELLS - 1)) * BLOCK_CELLS + (y & (BLOCK_CELLS - 1))) as usize
 }
 
 impl Columns {
@@ -127,10 +127,10 @@ impl Terrain {
     pub fn cast(&self, origin_m: &Vector3<f64>, direction: &Vector3<f64>, range_m: f64) -> Option<Hit<'_>> {
         let ((start, origin), direction) = (self.locate(origin_m), direction.cast::<f32>());
         let per_cell = direction.map(|it| 1.0 / it);
-        // The distances to a layer's floor and to its ceiling.
+        // The distances at which it enters and leaves some layers of cells.
         let through = |low: i32, high: i32| {
-            let [a, b] = [low, high + 1].map(|z| (z.wrapping_sub(start[2]) as f32 - origin.z) * per_cell.z);
-            [a.min(b), a.max(b)]
+            let to = |z: i32| (z.wrapping_sub(start[2]) as f32 - origin.z) * per_cell.z;
+            if per_cell.z > 0.0 { [to(low), to(high + 1)] } else { [to(high + 1), to(low)] }
         };
         let range = (range_m / self.resolution_m).min(MAX_RANGE_CELLS) as f32;
         let range = range.min(through(self.span[0], self.span[1])[1]);
@@ -139,31 +139,35 @@ impl Terrain {
             let gap = if steps[axis] > 0 { 1.0 - origin[axis] } else { origin[axis] };
             gap.max(1e-6) * per_cell[axis].abs()
         });
-        let (mut at, mut near) = ([start[0], start[1]], 0f32);
+        let (mut at, mut near) = ([start[0], start[1], 0], 0f32);
+        let (level, mut block) = (start[2] as f32 + origin.z, block_of(at));
+        let mut columns = self.block(block);
         while near < range {
             let axis = usize::from(exits[1] < exits[0]);
-            let far = exits[axis].min(range);
-            let zs = [near, far].map(|it| origin.z + it * direction.z);
-            if let Some(columns) = self.block(block_of([at[0], at[1], 0]))
-                && let [low, high] = columns.index[column_of(at)].1.map(|z| z as f32 - start[2] as f32)
-                && zs[0].min(zs[1]) <= high + 1.0
-                && zs[0].max(zs[1]) >= low
+            let (far, column) = (exits[axis].min(range), column_of([at[0], at[1]]));
+            let (from_z, to_z) = (level + near * direction.z, level + far * direction.z);
+            if let Some(columns) = columns
+                && let [low, high] = columns.index[column].1
+                && from_z.min(to_z) <= high as f32 + 1.0
+                && from_z.max(to_z) >= low as f32
             {
-                let hit = |surfel: &'_ Surfel| {
-                    let key = surfel.points.key;
-                    let [enters, leaves] = through(key[2], key[2]);
-                    let span = [near.max(enters), far.min(leaves)];
-                    let from = origin - Vector3::from_fn(|axis, _| key[axis].wrapping_sub(start[axis]) as f32);
-                    let place = surfel.hit((&from, &direction), Some(span).filter(|it| it[0] <= it[1])?, columns.radius)?;
-                    Some((place - from).cast() * self.resolution_m)
+                let hit = |surfel: &Surfel| {
+                    let [x, y, z] = surfel.points.key;
+                    let [enters, leaves] = through(z, z);
+                    let span = Some([near.max(enters), far.min(leaves)]).filter(|it| it[0] <= it[1])?;
+                    let from = origin - Vector3::new(x - start[0], y - start[1], z - start[2]).cast();
+                    Some((surfel.hit((&from, &direction), span, columns.radius)? - from).cast() * self.resolution_m)
                 };
-                let mut hits = columns.at(column_of(at)).iter().filter_map(|surfel| Some(Hit { offset_m: hit(surfel)?, surfel }));
+                let mut hits = columns.at(column).iter().filter_map(|surfel| Some(Hit { offset_m: hit(surfel)?, surfel }));
                 if let Some(first) = if direction.z > 0.0 { hits.next() } else { hits.next_back() } {
                     return Some(first);
                 }
             }
             (at[axis], near) = (at[axis] + steps[axis], far);
             exits[axis] += per_cell[axis].abs();
+            if block != block_of(at) {
+                (block, columns) = (block_of(at), self.block(block_of(at)));
+            }
         }
         None
     }

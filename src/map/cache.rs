@@ -104,10 +104,7 @@ impl MapCache {
     /// Puts the window that is centred on `block` first among those in use, though another may serve it.
     pub(crate) fn centre_on(&self, block: Block, engine: &dyn Engine) -> Result<()> {
         let view = self.view(block, Role::Passing, engine)?;
-        let mut state = lock(&self.state);
-        if view.centre.is_some() && state.views.retire(|other| std::ptr::eq(other, &*view)) {
-            state.views.admit(view, Role::InUse);
-        }
+        lock(&self.state).views.put_in_use(view);
         Ok(())
     }
 

@@ -70,6 +70,16 @@ impl Residents {
         view
     }
 
+    /// Makes a view the latest in use, whatever it was wanted for.
+    pub fn put_in_use(&mut self, view: Arc<View>) {
+        let had = self.list.len();
+        self.list.retain(|it| !Arc::ptr_eq(&it.view, &view));
+        // One that has been evicted meanwhile may be of an older map.
+        if self.list.len() < had {
+            self.admit(view, Role::InUse);
+        }
+    }
+
     /// Evicts what one more window in this role replaces. A whole map always stays.
     pub fn make_room(&mut self, role: Role) {
         let mut room = match role {

@@ -87,8 +87,9 @@ impl fmt::Display for Stretch {
                  check the stamps, add wheel odometry or an IMU, or give `poses`"
             }
             Doubt::Misfit => {
-                "the scans do not fit each other at the given poses, so the map is smeared; check that \
-                 the poses are on the scans' clock, and are the sensor's or come with its mounting"
+                "at the given poses the scans do not fit or do not meet each other, so the map may be \
+                 smeared; check that the poses are on the scans' clock, and are the sensor's or \
+                 come with its mounting"
             }
             Doubt::Conflict => {
                 "the scans see through what an earlier visit mapped, so the place has changed or the \

@@ -157,11 +157,14 @@ impl LidarOdometry {
     fn posed(&mut self, advance: &Advance, scans: &ScanSet<'_>, sensors: &Sensors) -> PosedScan {
         let (filter, model) = (&advance.filter, model(&self.options, &self.health, sensors));
         let body_at = |after_s| filter.pose_ahead(after_s, &model);
+        // Where the match has put the points, and not the filter's mean: stamps can be uneven or assumed.
+        let map_from_scan = advance.map_from_scan(scans, &model);
+        let middle = body_at(scans.span_s[0]) * scans.body_from_scan;
         PosedScan {
             time_s: filter.time_s,
-            map_from_vehicle: filter.state.map_from_body * vehicle_from_body(&self.options).inverse(),
+            map_from_vehicle: map_from_scan * middle.inv_mul(&body_at(0.0)) * vehicle_from_body(&self.options).inverse(),
             points: scans.points(body_at, &WHOLE, &self.threads, &mut self.buffer_m).to_cloud(),
-            map_from_scan: advance.map_from_scan(scans, &model),
+            map_from_scan,
             fit: match &advance.fit {
                 None => Fit::Missed,
                 Some((seen, found)) if seen.free.trace() > 0.5 || found.rival.is_some() => Fit::Weak,

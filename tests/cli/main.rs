@@ -4,6 +4,7 @@
 mod common;
 
 mod advice;
+mod check_map;
 mod gpus;
 mod info;
 mod matching;

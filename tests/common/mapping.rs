@@ -96,6 +96,5 @@ pub fn check_and_track(trip: &Trip, backend: Backend) -> Vec<(CheckedPlace, bool
     options.spacing_m = Some(0.0);
     let localized = outcomes.iter().map(|it| it.tracked.alignment.is_localized());
     let places = matcher.check(&options).unwrap();
-    if std::env::var_os("DBG").is_some() { let _l = std::io::stdout().lock(); println!("T {trip}"); for (p, o) in places.iter().zip(&outcomes) { println!("O {:.3} {:.3} {} {} {:.1} {} {} {}", p.map_from_sensor.translation.x, p.map_from_sensor.translation.y, o.index, o.tracked.alignment.reason_code.map_or("-", |it| it.as_str()), o.tracked.alignment.measures.weakest_support, p.has_hole, p.has_doubled_walls, p.look_alike.is_some()); } } //DBG
     places.into_iter().zip(localized).collect()
 }

@@ -1,7 +1,7 @@
 //! The memory budget is never exceeded, and never changes an answer.
 
 use ndt_match::nalgebra::Translation3;
-use ndt_match::{AlignOptions, Backend, Error, Matcher};
+use ndt_match::{AlignOptions, Backend, CheckOptions, Error, Matcher};
 
 use crate::common::emulator::{self, Emulator};
 use crate::scenes::{Room, budgeted, dust, settings, sorted_cells, untimed};
@@ -54,6 +54,27 @@ fn every_budget_is_kept_and_gives_the_same_answer() {
         for needed_bytes in needs {
             room.localize(&Matcher::new(&map, &budgeted(Backend::Gpu, needed_bytes)).unwrap());
         }
+    });
+    report.assert_clean();
+}
+
+#[test]
+fn a_check_of_the_map_goes_from_window_to_window_inside_the_budget() {
+    let Some(machine) = Emulator::new() else { return };
+    let report = machine.rerun(|| {
+        let (room, mut options) = (Room::small(), CheckOptions::default());
+        let rooms = (0..6).map(|index| Translation3::new(200.0 * f64::from(index), 0.0, 0.0));
+        options.route = Some(rooms.map(|shift| shift * room.truth).collect());
+        // It sees only the floor, so no look-alike is sought, which the emulator would take long over.
+        (options.sensor.rings, options.sensor.columns) = (4, 100);
+        (options.sensor.elevation_rad, options.sensor.height_m) = ([-1.2, -0.9], 1.13);
+        let (map, floor_bytes) = (terrace(&room, 6), floor_bytes());
+        let whole_bytes = Matcher::new(&map, &settings(Backend::Gpu)).unwrap().info().gpu_memory_bytes;
+        let budget = floor_bytes + (whole_bytes - floor_bytes) / 2;
+        let matcher = Matcher::new(&map, &budgeted(Backend::Gpu, budget)).unwrap();
+        let places = matcher.check(&options).unwrap();
+        assert!(places.iter().all(|place| place.is_weak && !place.weak_directions.is_empty()), "{places:?}");
+        assert!(matcher.info().is_windowed && matcher.info().peak_gpu_memory_bytes <= budget);
     });
     report.assert_clean();
 }

@@ -4,6 +4,7 @@
 mod common;
 
 mod callers;
+mod check;
 mod resolution;
 mod saved;
 mod strays;

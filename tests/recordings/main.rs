@@ -8,6 +8,8 @@ mod allocations;
 #[cfg(feature = "bags")]
 mod bags;
 #[cfg(feature = "bags")]
+mod mapping;
+#[cfg(feature = "bags")]
 mod messages;
 #[cfg(feature = "bags")]
 mod point_fields;

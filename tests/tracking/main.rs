@@ -7,9 +7,13 @@ mod common;
 mod bags;
 #[cfg(feature = "cli")]
 mod command;
+mod edge;
 #[cfg(feature = "cli")]
 mod field;
 mod hall;
+#[cfg(feature = "cli")]
+mod make_map;
+mod mapping;
 mod mistakes;
 mod pace;
 mod places;

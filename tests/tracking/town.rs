@@ -14,15 +14,15 @@ use crate::{Step, assert_followed, assert_none, follow, timed, tracker};
 /// In the second turn, where a steady motion is a poor guess.
 const GAP: Range<usize> = 270..300;
 
-struct Town {
-    drive: Drive,
-    map: Vec<[f32; 3]>,
-    sweeps: Vec<sim::Sweep>,
+pub struct Town {
+    pub drive: Drive,
+    pub map: Vec<[f32; 3]>,
+    pub sweeps: Vec<sim::Sweep>,
     /// The scans that begin in the tunnel.
     tunnel: Range<usize>,
 }
 
-static TOWN: LazyLock<Town> = LazyLock::new(|| {
+pub static TOWN: LazyLock<Town> = LazyLock::new(|| {
     let lidar = Lidar { columns: 512, ..Lidar::RINGS_32 };
     // The speed swings, so that the tunnel is left metres from where it is expected.
     let drive = Drive { surge_m_s: 2.0, ..Drive::new(Scene::town(1), lidar, 1) };

@@ -13,7 +13,7 @@ use ndt_match::io::AtomicFile;
 
 /// This many places are named for each finding, each as far from the others as can be.
 const EXAMPLES: usize = 3;
-const COLUMNS: &str = "x,y,z,yaw,weak,weakest_support,weak_kind,weak_x,weak_y,weak_z,hole,doubled_walls,\
+const COLUMNS: &str = "x,y,z,yaw,weak,follows_weak,weakest_support,weak_kind,weak_x,weak_y,weak_z,hole,doubled_walls,\
                        look_alike_x,look_alike_y,look_alike_z,look_alike_yaw";
 
 fn position(pose: &Isometry3<f64>) -> String {
@@ -54,6 +54,7 @@ pub(super) fn object(place: &CheckedPlace) -> Value {
     json!({
         "pose": json::pose(&place.map_from_sensor),
         "weak": place.is_weak,
+        "follows_weak": place.follows_weak,
         "weak_directions": json::directions(&place.weak_directions),
         "weakest_support": place.weakest_support,
         "look_alike": place.look_alike.as_ref().map(json::pose),
@@ -79,9 +80,9 @@ pub(super) fn write_csv(path: &Path, places: &[CheckedPlace]) -> Result<()> {
         let direction = place.weak_directions.first().map_or(",,,".into(), |it| {
             format!("{},{:.3},{:.3},{:.3}", json::kind(it), it.axis.x, it.axis.y, it.axis.z)
         });
-        let [weak, hole, doubled] = [place.is_weak, place.has_hole, place.has_doubled_walls].map(u8::from);
+        let [weak, follows, hole, doubled] = [place.is_weak, place.follows_weak, place.has_hole, place.has_doubled_walls].map(u8::from);
         let look_alike = place.look_alike.as_ref().map_or(",,,".into(), pose);
-        format!("{},{weak},{:.1},{direction},{hole},{doubled},{look_alike}", pose(&place.map_from_sensor), place.weakest_support)
+        format!("{},{weak},{follows},{:.1},{direction},{hole},{doubled},{look_alike}", pose(&place.map_from_sensor), place.weakest_support)
     };
     let (mut file, mut lines) = (AtomicFile::create(path)?, [COLUMNS.into()].into_iter().chain(places.iter().map(row)));
     lines.try_for_each(|line| writeln!(file, "{line}")).map_err(|error| Error::io(path, error))?;
