@@ -17,7 +17,7 @@
 //! `b` to frame `a`. No call prints, exits or panics.
 //!
 //! [The algorithm](ndt) has the maths and the NDT iteration. [`Tracker`] follows a moving sensor,
-//! and [`io`] and [`recording`] read files and bags.
+//! [`Mapper`] makes a map, [`Matcher::check`] checks one, and [`io`] and [`recording`] read files and bags.
 
 // The layers, lowest first: each imports only from those before it. See docs/architecture.md.
 mod base;

@@ -16,7 +16,9 @@ fn town(seed: u64, drive_seed: u64) -> Drive {
 }
 
 pub fn made(seeds: Range<u64>, backend: Backend) {
-    println!("| Seed | Map | Points | Of moved things | Poles kept | Kerbs kept | Localized | Wrong | Median error |");
+    println!(
+        "| Seed | Map | Points | Of moved things | Poles kept | Kerbs kept | Localized | Wrong | Median error |"
+    );
     println!("|---|---|--:|--:|--:|--:|--:|--:|--:|");
     for seed in seeds {
         let (drive, other) = (town(seed, seed), Drive { surge_m_s: 2.0, ..town(seed, !seed) });
@@ -24,16 +26,21 @@ pub fn made(seeds: Range<u64>, backend: Backend) {
         let localize = |matcher: Matcher| {
             let tracked = track(matcher, &later);
             let trusted = tracked.iter().zip(&later).filter(|it| it.0.alignment.is_localized());
-            let poses = Vec::from_iter(trusted.map(|it| (&it.0.map_from_vehicle, &it.1.map_from_sensor)));
+            let poses =
+                Vec::from_iter(trusted.map(|it| (&it.0.map_from_vehicle, &it.1.map_from_sensor)));
             let wrong = poses.iter().filter(|it| is_wrong(it.0, it.1)).count();
             let median_cm = 100.0 * median(poses.iter().map(|it| error(it.0, it.1).0));
             format!("{} of {} | {wrong} | {median_cm:.1} cm", poses.len(), later.len())
         };
         let [map, all] = [false, true].map(|keep_moved| {
-            make_map(&recorded, |it| (it.poses, it.keep_moved) = (Some(true_poses(&recorded)), keep_moved))
+            make_map(&recorded, |it| {
+                (it.poses, it.keep_moved) = (Some(true_poses(&recorded)), keep_moved)
+            })
         });
-        let ([kept, seen], points) = ([&map, &all].map(|it| census(it, &drive.scene)), map.cloud.points().len());
-        let [poles, kerbs] = [Thing::Pole, Thing::Kerb].map(|it| 100.0 * kept[&Some(it)] / seen[&Some(it)]);
+        let ([kept, seen], points) =
+            ([&map, &all].map(|it| census(it, &drive.scene)), map.cloud.points().len());
+        let [poles, kerbs] =
+            [Thing::Pole, Thing::Kerb].map(|it| 100.0 * kept[&Some(it)] / seen[&Some(it)]);
         println!(
             "| {seed} | made | {points} | {:.2}% of {:.2}% | {poles:.1}% | {kerbs:.1}% | {} |",
             100.0 * kept[&None] / points as f64,
@@ -47,14 +54,18 @@ pub fn made(seeds: Range<u64>, backend: Backend) {
 }
 
 pub fn odometry(seeds: Range<u64>, _: Backend) {
-    println!("| Seed | Worst drift | Of 2 km | ms a scan, one thread | Stretches |\n|---|--:|--:|--:|---|");
+    println!(
+        "| Seed | Worst drift | Of 2 km | ms a scan, one thread | Stretches |\n|---|--:|--:|--:|---|"
+    );
     let row = |seed| {
         let recorded = sweeps(&town(seed, seed));
         let began = Instant::now();
         let map = make_map(&recorded, |it| it.threads = Some(1));
         let each_ms = 1e3 * began.elapsed().as_secs_f64() / recorded.len() as f64;
-        let drift_m = worst_drift_m(&map, &Vec::from_iter(recorded.iter().map(|it| it.map_from_sensor)));
-        let stretches = map.stretches().into_iter().map(|it| format!("{} {}", it.scans, it.doubt.as_str()));
+        let drift_m =
+            worst_drift_m(&map, &Vec::from_iter(recorded.iter().map(|it| it.map_from_sensor)));
+        let stretches =
+            map.stretches().into_iter().map(|it| format!("{} {}", it.scans, it.doubt.as_str()));
         let stretches = Vec::from_iter(stretches).join(", ");
         format!("| {seed} | {drift_m:.2} m | {:.2}% | {each_ms:.0} | {stretches} |", drift_m / 20.0)
     };
@@ -62,37 +73,58 @@ pub fn odometry(seeds: Range<u64>, _: Backend) {
 }
 
 pub fn edge(seeds: Range<u64>, backend: Backend) {
-    println!("| Seed | Unmapped from | Worst error | Greatest σ | `localized` outside | `outside_map` | Scans to be `localized` | Wrong | ms a scan |");
+    println!(
+        "| Seed | Unmapped from | Worst error | Greatest σ | `localized` outside | `outside_map` | Scans to be `localized` | Wrong | ms a scan |"
+    );
     println!("|---|--:|--:|--:|--:|--:|--:|--:|--:|");
     let rows = |seed| {
         let drive = Drive { surge_m_s: 2.0, ..town(seed, seed) };
         let map = drive.scene.map(0.3, seed);
-        [100.0, 300.0, 500.0, 1200.0, 1450.0, 1700.0].map(|from_m| leave(&drive, &map, from_m..from_m + 200.0, backend))
+        [100.0, 300.0, 500.0, 1200.0, 1450.0, 1700.0]
+            .map(|from_m| leave(&drive, &map, from_m..from_m + 200.0, backend))
     };
-    seeds.into_par_iter().flat_map(rows).collect::<Vec<_>>().iter().for_each(|row| println!("{row}"));
+    seeds
+        .into_par_iter()
+        .flat_map(rows)
+        .collect::<Vec<_>>()
+        .iter()
+        .for_each(|row| println!("{row}"));
 }
 
 fn leave(drive: &Drive, map: &[[f32; 3]], gap_m: Range<f64>, backend: Backend) -> String {
     let at_m = |index: usize| drive.distance_at_time(index as f64 / drive.rate_hz);
-    let indices = (0..drive.len()).filter(|&it| (gap_m.start - 80.0..gap_m.end + 60.0).contains(&at_m(it)));
+    let indices =
+        (0..drive.len()).filter(|&it| (gap_m.start - 80.0..gap_m.end + 60.0).contains(&at_m(it)));
     let recorded: Vec<sim::Sweep> = indices.map(|index| drive.sweep(index)).collect();
     let mut config = config(backend);
     config.threads = Some(1);
-    let tracked = track(Matcher::new(&cut_out(map.into(), &drive.scene, &gap_m), &config).unwrap(), &recorded);
-    let [left, back] = [gap_m.start, gap_m.end].map(|m| recorded.partition_point(|it| drive.distance_at_time(it.stamp_s) < m));
+    let tracked = track(
+        Matcher::new(&cut_out(map.into(), &drive.scene, &gap_m), &config).unwrap(),
+        &recorded,
+    );
+    let [left, back] = [gap_m.start, gap_m.end]
+        .map(|m| recorded.partition_point(|it| drive.distance_at_time(it.stamp_s) < m));
     let (outside, pairs) = (&tracked[left..back], || tracked.iter().zip(&recorded));
-    if std::env::var_os("DBG").is_some() { for (t, s) in pairs() { println!("{:.1} {:?} {:.3?} {:.2} {:?}", drive.distance_at_time(s.stamp_s) - gap_m.start, t.alignment.reason_code, error(&t.map_from_vehicle, &s.map_from_sensor), t.covariance.diagonal().max().sqrt(), t.alignment.elapsed); } } //DBG
     format!(
         "| {} | {} m | {:.2} m | {:.2} m | {} | {} of {} | {:?} | {} | {:.0} |",
         drive.seed,
         gap_m.start,
-        pairs().skip(left).map(|it| error(&it.0.map_from_vehicle, &it.1.map_from_sensor).0).fold(0.0, f64::max),
+        pairs()
+            .skip(left)
+            .map(|it| error(&it.0.map_from_vehicle, &it.1.map_from_sensor).0)
+            .fold(0.0, f64::max),
         outside.iter().map(|it| it.covariance.diagonal().max().sqrt()).fold(0.0, f64::max),
         outside.iter().filter(|it| it.alignment.is_localized()).count(),
-        outside.iter().filter(|it| it.alignment.reason_code == Some(ReasonCode::OutsideMap)).count(),
+        outside
+            .iter()
+            .filter(|it| it.alignment.reason_code == Some(ReasonCode::OutsideMap))
+            .count(),
         outside.len(),
         tracked[back..].iter().position(|it| it.alignment.is_localized()).map(|index| index + 1),
-        pairs().filter(|it| it.0.alignment.is_localized() && is_wrong(&it.0.map_from_vehicle, &it.1.map_from_sensor)).count(),
+        pairs()
+            .filter(|it| it.0.alignment.is_localized()
+                && is_wrong(&it.0.map_from_vehicle, &it.1.map_from_sensor))
+            .count(),
         1e3 * median(outside.iter().map(|it| it.alignment.elapsed.as_secs_f64())),
     )
 }

@@ -1,12 +1,13 @@
 //! Making maps, leaving them and checking them, on simulated drives that set no constant.
 //!
-//! `cargo bench --bench mapping -- [gpu|cpu] [fit] [made] [odometry] [edge] [check] [area] [COUNT]`. With no
+//! `cargo bench --bench mapping -- [gpu|cpu] [fit] [made] [odometry] [sites] [edge] [check] [area] [COUNT]`. With no
 //! table named, all run. `fit` takes the seeds that are for tuning, and COUNT is how many.
 
+mod checks;
 #[path = "../../tests/common/mod.rs"]
 mod common;
-mod checks;
 mod drives;
+mod sites;
 
 use std::ops::Range;
 
@@ -18,16 +19,18 @@ const TEST_SEED: u64 = 720_000;
 type Table = fn(Range<u64>, Backend);
 
 /// With the number of seeds that each takes by default.
-const TABLES: [(&str, Table, u64); 5] = [
+const TABLES: [(&str, Table, u64); 6] = [
     ("made", drives::made, 3),
     ("odometry", drives::odometry, 8),
+    ("sites", sites::odometry, 432),
     ("edge", drives::edge, 8),
     ("check", checks::against_tracking, 432),
     ("area", checks::square_kilometre, 16),
 ];
 
 fn main() {
-    let (mut backend, mut count, mut first, mut names) = (Backend::Auto, None, TEST_SEED, Vec::new());
+    let (mut backend, mut count, mut first, mut names) =
+        (Backend::Auto, None, TEST_SEED, Vec::new());
     for word in std::env::args().skip(1).filter(|word| !word.starts_with('-')) {
         match (word.parse(), word.parse()) {
             (Ok(named), _) => backend = named,

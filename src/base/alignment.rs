@@ -110,7 +110,9 @@ impl ReasonCode {
 
     pub(crate) fn status(self) -> Status {
         match self {
-            Self::Unconstrained | Self::Rival | Self::UnknownSpeed | Self::OutsideMap => Status::Degenerate,
+            Self::Unconstrained | Self::Rival | Self::UnknownSpeed | Self::OutsideMap => {
+                Status::Degenerate
+            }
             _ => Status::Lost,
         }
     }

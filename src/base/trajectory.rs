@@ -57,13 +57,15 @@ impl Trajectory {
     pub(crate) fn near(&self, time_s: f64) -> Option<Isometry3<f64>> {
         let next = self.rows.partition_point(|row| row.0 < time_s);
         let is_after = |row: &(f64, _)| time_s - row.0 < MAX_GAP_S;
-        let beside = if self.rows[..next].last().is_some_and(is_after) { next - 1 } else { next + 1 };
+        let beside =
+            if self.rows[..next].last().is_some_and(is_after) { next - 1 } else { next + 1 };
         self.along(next, time_s).or_else(|| self.along(beside, time_s))
     }
 
     /// On the step that ends at the row `next`, unless that is a gap.
     fn along(&self, next: usize, time_s: f64) -> Option<Isometry3<f64>> {
-        let ((from_s, from), (to_s, to)) = (self.rows.get(next.checked_sub(1)?)?, self.rows.get(next)?);
+        let ((from_s, from), (to_s, to)) =
+            (self.rows.get(next.checked_sub(1)?)?, self.rows.get(next)?);
         let moved = boxminus(to, from) * ((time_s - from_s) / (to_s - from_s));
         (from_s < to_s && to_s - from_s <= self.max_gap_s).then(|| boxplus(from, &moved))
     }

@@ -1,5 +1,5 @@
 //! A check of a map: scans are simulated from the map itself, and matched as a tracker's would be.
-//! See `docs/mapping.md`.
+//! See `docs/checking.md`.
 //!
 //! The map is gone through in regions of 3 x 3 blocks, each of which one window serves. The first pass
 //! finds the stations and their [panoramas](panorama), and the second matches a scan at each.
@@ -29,9 +29,9 @@ pub use place::CheckedPlace;
 use scanner::Scanner;
 use terrain::{MAX_RANGE_CELLS, Terrain};
 
-/// The default spacing over the ground, and its limits.
-const SPACING_CELLS: f64 = 4.0;
-const SPACINGS_M: [f64; 2] = [1.0, 5.0];
+/// By default the map's blocks get about this many nodes, at a spacing within these limits.
+const NODES: f64 = 1500.0;
+const SPACINGS_M: [f64; 2] = [0.5, 5.0];
 /// A pose of a route is a new place if it has turned this far, however near it is.
 const TURN_RAD: f64 = 0.3;
 /// A narrow view is tried at up to this many headings.
@@ -92,17 +92,29 @@ impl Check<'_> {
     fn terrain(&mut self, centre: Block) -> Result<&Terrain> {
         let resolution_m = self.matcher.resolution_m();
         let range_m = self.options.sensor.range_m.min(MAX_RANGE_CELLS * resolution_m);
-        let window = Window::around(centre, SLACK_BLOCKS + (range_m / block_size_m(resolution_m)).ceil() as i32);
-        let terrain = Terrain::new(&self.matcher.tiled_map(), window, self.terrain.as_ref(), self.matcher.threads())?;
+        let window = Window::around(
+            centre,
+            SLACK_BLOCKS + (range_m / block_size_m(resolution_m)).ceil() as i32,
+        );
+        let terrain = Terrain::new(
+            &self.matcher.tiled_map(),
+            window,
+            self.terrain.as_ref(),
+            self.matcher.threads(),
+        )?;
         Ok(self.terrain.insert(terrain))
     }
 
     /// The items of each region, with their indices.
-    fn by_region<T>(&self, items: impl Iterator<Item = (Vector2<f64>, T)>) -> BTreeMap<Block, Vec<(usize, T)>> {
+    fn by_region<T>(
+        &self,
+        items: impl Iterator<Item = (Vector2<f64>, T)>,
+    ) -> BTreeMap<Block, Vec<(usize, T)>> {
         let mut regions = BTreeMap::<_, Vec<_>>::new();
         for (index, (at_m, item)) in items.enumerate() {
             // Farther than any map can be.
-            let block = block_at(at_m.into(), self.matcher.resolution_m()).map(|it| it.clamp(-1 << 25, 1 << 25));
+            let block = block_at(at_m.into(), self.matcher.resolution_m())
+                .map(|it| it.clamp(-1 << 25, 1 << 25));
             regions.entry(window_centre(block, SLACK_BLOCKS)).or_default().push((index, item));
         }
         regions
@@ -114,17 +126,33 @@ impl Check<'_> {
         if let Some(mut route) = self.options.route.clone() {
             route.dedup_by(|next, kept| {
                 let moved = kept.inv_mul(next);
-                moved.translation.vector.norm() < spacing_m.unwrap_or(resolution_m) && moved.rotation.angle() < TURN_RAD
+                moved.translation.vector.norm() < spacing_m.unwrap_or(resolution_m)
+                    && moved.rotation.angle() < TURN_RAD
             });
-            return route.into_iter().map(|pose| (pose.translation.vector.xy(), Some(pose))).collect();
+            return route
+                .into_iter()
+                .map(|pose| (pose.translation.vector.xy(), Some(pose)))
+                .collect();
         }
-        let spacing_m = spacing_m.unwrap_or((SPACING_CELLS * resolution_m).clamp(SPACINGS_M[0], SPACINGS_M[1]));
+        let blocks = self.matcher.tiled_map().occupied();
+        let even_m = block_size_m(resolution_m) * (blocks.len() as f64 / NODES).sqrt();
+        let [least_m, most_m] = SPACINGS_M;
+        let spacing_m =
+            spacing_m.unwrap_or(((even_m / least_m).ceil() * least_m).clamp(least_m, most_m));
         let along = |index: i32| {
-            let [first, end] = [0.0, 1.0].map(|it| ((f64::from(index) + it) * block_size_m(resolution_m) / spacing_m - 0.5).ceil() as i64);
+            let [first, end] = [0.0, 1.0].map(|it| {
+                ((f64::from(index) + it) * block_size_m(resolution_m) / spacing_m - 0.5).ceil()
+                    as i64
+            });
             (first..end).map(move |node| (node as f64 + 0.5) * spacing_m)
         };
-        let blocks = self.matcher.tiled_map().occupied().into_iter();
-        blocks.flat_map(|[x, y]| along(x).flat_map(move |x_m| along(y).map(move |y_m| (Vector2::new(x_m, y_m), None)))).collect()
+        blocks
+            .into_iter()
+            .flat_map(|[x, y]| {
+                along(x)
+                    .flat_map(move |x_m| along(y).map(move |y_m| (Vector2::new(x_m, y_m), None)))
+            })
+            .collect()
     }
 
     fn stations(&mut self, on_progress: OnProgress<'_>) -> Result<Vec<Station>> {
@@ -137,24 +165,37 @@ impl Check<'_> {
             let terrain = self.terrain(centre)?;
             let on_route = |mut pose: Isometry3<f64>| {
                 pose.translation.z = terrain.flat_m.unwrap_or(pose.translation.z);
-                Station { panorama: Panorama::new(terrain, &pose.translation.vector, sensor.range_m), poses: vec![pose] }
+                Station {
+                    panorama: Panorama::new(terrain, &pose.translation.vector, sensor.range_m),
+                    poses: vec![pose],
+                }
             };
             let on_ground = |(at_m, panorama)| {
-                let pose = |turn| Isometry3::new(at_m, Vector3::z() * (TAU * f64::from(turn) / headings));
+                let pose =
+                    |turn| Isometry3::new(at_m, Vector3::z() * (TAU * f64::from(turn) / headings));
                 Station { poses: (0..headings as u32).map(pose).collect(), panorama }
             };
             found.extend(threads.map(spots, |(index, (at_m, pose))| match pose {
                 Some(pose) => (index, vec![on_route(pose)]),
-                None => (index, ground::stands(terrain, at_m, sensor).into_iter().map(on_ground).collect()),
+                None => (
+                    index,
+                    ground::stands(terrain, at_m, sensor).into_iter().map(on_ground).collect(),
+                ),
             }));
         }
         Ok(in_order(found).flatten().collect())
     }
 
-    fn places(&mut self, stations: &[Station], on_progress: OnProgress<'_>) -> Result<Vec<CheckedPlace>> {
+    fn places(
+        &mut self,
+        stations: &[Station],
+        on_progress: OnProgress<'_>,
+    ) -> Result<Vec<CheckedPlace>> {
         let (Self { matcher, options, .. }, resolution_m) = (&*self, self.matcher.resolution_m());
-        let (matcher, options, panoramas) = (*matcher, *options, Panoramas::new(stations, resolution_m));
-        let poses = stations.iter().flat_map(|it| it.poses.iter().map(move |pose| (pose, &it.panorama)));
+        let (matcher, options, panoramas) =
+            (*matcher, *options, Panoramas::new(stations, resolution_m));
+        let poses =
+            stations.iter().flat_map(|it| it.poses.iter().map(move |pose| (pose, &it.panorama)));
         let (count, mut found) = (poses.clone().count(), Vec::new());
         for (centre, places) in self.by_region(poses.map(|it| (it.0.translation.vector.xy(), it))) {
             let terrain = self.terrain(centre)?;
@@ -162,11 +203,16 @@ impl Check<'_> {
             let check = |&(index, (pose, panorama)): &(usize, (&Isometry3<f64>, &Panorama))| {
                 let scanner = Scanner { terrain, sensor: &options.sensor, map_from_sensor: *pose };
                 let seeds = || panoramas.candidates(panorama, pose);
-                CheckedPlace::new(matcher, &scanner, seeds, options.planar).map(|place| (index, place))
+                CheckedPlace::new(matcher, &scanner, seeds, options.planar)
+                    .map(|place| (index, place))
             };
             for batch in places.chunks(BATCH) {
-                report(on_progress, FIRST_SHARE + (1.0 - FIRST_SHARE) * found.len() as f64 / count as f64)?;
-                found.extend(matcher.at_once(batch, check).into_iter().collect::<Result<Vec<_>>>()?);
+                report(
+                    on_progress,
+                    FIRST_SHARE + (1.0 - FIRST_SHARE) * found.len() as f64 / count as f64,
+                )?;
+                found
+                    .extend(matcher.at_once(batch, check).into_iter().collect::<Result<Vec<_>>>()?);
             }
         }
         report(on_progress, 1.0)?;

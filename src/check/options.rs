@@ -50,7 +50,7 @@ pub struct CheckOptions {
     /// Its poses along a route. By default it stands all over the map's ground, on every floor.
     pub route: Option<Vec<Isometry3<f64>>>,
     /// The distance between places. By default one cell along a route, where 0 takes every pose, and
-    /// over the ground four cells, from 1 to 5 m.
+    /// over the ground 5 m, or less in a small map.
     pub spacing_m: Option<f64>,
     /// The vehicle moves on a plane: z, roll and pitch need no support.
     pub planar: bool,
@@ -59,17 +59,27 @@ pub struct CheckOptions {
 impl CheckOptions {
     /// Fails as a check would on these settings, before any map is read.
     pub fn check(&self) -> Result<()> {
-        let SensorModel { rings, columns, elevation_rad: [low, high], azimuth_rad, range_m, height_m } =
-            self.sensor;
+        let SensorModel {
+            rings,
+            columns,
+            elevation_rad: [low, high],
+            azimuth_rad,
+            range_m,
+            height_m,
+        } = self.sensor;
         require((1..=1024).contains(&rings) && (8..=8192).contains(&columns), || {
-            format!("a sensor of {rings} x {columns} rays is outside the limits; give 1 to 1024 rings of 8 to 8192")
+            format!(
+                "a sensor of {rings} x {columns} rays is outside the limits; give 1 to 1024 rings of 8 to 8192"
+            )
         })?;
         let is_view = -FRAC_PI_2 <= low && low <= high && high <= FRAC_PI_2;
         require(is_view && (0.01..=TAU + 1e-6).contains(&azimuth_rad), || {
             "the sensor's view is none; give rising elevations within ±90°, and a width of up to 360°".into()
         })?;
         require((0.1..=1000.0).contains(&range_m) && (0.01..=1000.0).contains(&height_m), || {
-            format!("a range of {range_m} m at a height of {height_m} m is no sensor's; give both in metres, above 0 and up to 1000")
+            format!(
+                "a range of {range_m} m at a height of {height_m} m is no sensor's; give both in metres, above 0 and up to 1000"
+            )
         })?;
         let least_m = if self.route.is_some() { 0.0 } else { 0.1 };
         require(self.spacing_m.is_none_or(|it_m| (least_m..=1e4).contains(&it_m)), || {

@@ -85,13 +85,17 @@ impl<'a> Panoramas<'a> {
     pub fn candidates(&self, own: &Panorama, pose: &Isometry3<f64>) -> Vec<Isometry3<f64>> {
         let Some(tree) = &self.tree else { return Vec::new() };
         let amplitudes = own.amplitudes();
-        let nearest = tree.query(&amplitudes).nearest_n::<SquaredEuclidean<f32>>(NEIGHBOURS).execute();
+        let nearest =
+            tree.query(&amplitudes).nearest_n::<SquaredEuclidean<f32>>(NEIGHBOURS).execute();
         let others = nearest.into_iter().map(|it| &self.stations[it.item as usize]).filter(|it| {
             let away_m = it.poses[0].translation.vector - pose.translation.vector;
             away_m.norm() > MIN_CELLS * self.resolution_m
         });
         let seed = |it: &Station| {
-            Isometry3::from_parts(it.poses[0].translation, own.turn_to(&it.panorama) * pose.rotation)
+            Isometry3::from_parts(
+                it.poses[0].translation,
+                own.turn_to(&it.panorama) * pose.rotation,
+            )
         };
         others.take(CANDIDATES).map(seed).collect()
     }

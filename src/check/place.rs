@@ -68,7 +68,9 @@ impl CheckedPlace {
             found => found?.map(|found| found.verdict),
         };
         let weakest_support = found.as_ref().map_or(0.0, |it| it.measures.weakest_support);
-        let is_firm = |it: &Alignment| it.is_localized() && loosest(&it.covariance).is_some_and(|it| it.0 < LOOSE_SHARE);
+        let is_firm = |it: &Alignment| {
+            it.is_localized() && loosest(&it.covariance).is_some_and(|it| it.0 < LOOSE_SHARE)
+        };
         let is_weak = !found.as_ref().is_some_and(is_firm);
         Ok(Self {
             map_from_sensor: *pose,
@@ -76,7 +78,11 @@ impl CheckedPlace {
             follows_weak: false,
             weak_directions: found.filter(|_| is_weak).map(weak_directions).unwrap_or_default(),
             weakest_support,
-            look_alike: if is_weak || std::env::var_os("NOLA").is_some() { None } else { matcher.look_alike(points, (pose, &seeds()), &options)? },
+            look_alike: if is_weak {
+                None
+            } else {
+                matcher.look_alike(points, (pose, &seeds()), &options)?
+            },
             has_hole: scan.holes.is_flaw(),
             has_doubled_walls: scan.doubled.is_flaw(),
         })
@@ -86,7 +92,9 @@ impl CheckedPlace {
 fn weak_directions(found: Alignment) -> Vec<Direction> {
     match found.status {
         Status::Lost => Vec::new(),
-        _ if found.unconstrained.is_empty() => Vec::from_iter(loosest(&found.covariance).map(|it| it.1)),
+        _ if found.unconstrained.is_empty() => {
+            Vec::from_iter(loosest(&found.covariance).map(|it| it.1))
+        }
         _ => found.unconstrained,
     }
 }
@@ -94,10 +102,14 @@ fn weak_directions(found: Alignment) -> Vec<Direction> {
 /// The principal axis of position or of rotation whose σ is the greatest share of its limit, and that share.
 fn loosest(covariance: &Matrix6<f64>) -> Option<(f64, Direction)> {
     let along = [(0, MAX_SIGMA_M), (3, MAX_SIGMA_RAD)].into_iter().filter_map(|(first, limit)| {
-        let eigen = covariance.fixed_view::<3, 3>(first, first).into_owned().try_symmetric_eigen(1e-12, 100)?;
+        let eigen = covariance
+            .fixed_view::<3, 3>(first, first)
+            .into_owned()
+            .try_symmetric_eigen(1e-12, 100)?;
         let (index, variance) = eigen.eigenvalues.argmax();
         let axis: Vector3<f64> = eigen.eigenvectors.column(index).into();
-        let direction = Direction { is_rotation: first > 0, axis: axis * axis[axis.iamax()].signum() };
+        let direction =
+            Direction { is_rotation: first > 0, axis: axis * axis[axis.iamax()].signum() };
         Some((variance.sqrt() / limit, direction))
     });
     along.max_by(|a, b| a.0.total_cmp(&b.0))

@@ -20,11 +20,13 @@ pub(super) fn prolong_weak_stretches(places: &mut [CheckedPlace]) {
             directions.clone_from(&place.weak_directions);
             continue;
         }
-        let is_unmistakable = place.weakest_support >= UNMISTAKABLE_SUPPORT && place.look_alike.is_none();
+        let is_unmistakable =
+            place.weakest_support >= UNMISTAKABLE_SUPPORT && place.look_alike.is_none();
         owed = if is_let_go { owed - u32::from(is_unmistakable) } else { 0 };
         is_let_go = owed > 0;
         if is_let_go {
-            (place.is_weak, place.follows_weak, place.weak_directions) = (true, true, directions.clone());
+            (place.is_weak, place.follows_weak, place.weak_directions) =
+                (true, true, directions.clone());
         }
     }
 }

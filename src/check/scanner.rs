@@ -12,8 +12,10 @@ use crate::ndt::scan::{FLAT_LEAF_CELLS, LEAF_CELLS};
 const NOISE_M: f64 = 0.035;
 /// Rays that would share a leaf of the downsample are skipped, up to this angle.
 const MAX_STEP_RAD: f64 = 0.05;
+/// Where the rays below and beside have met nothing, only one in this many is cast. They are the longest.
+const SKY_STRIDE: usize = 6;
 /// Flaws count within this many cells, so that the place which has one is near it.
-const NEAR_CELLS: f64 = 12.0;
+const NEAR_CELLS: f64 = 20.0;
 /// A flaw needs this many rays, and this share of those that could have shown it.
 const MIN_RAYS: u32 = 20;
 const FLAW_SHARE: f64 = 0.25;
@@ -56,25 +58,40 @@ pub(super) struct Scanner<'a> {
 
 impl Scanner<'_> {
     pub fn scan(&self) -> SimulatedScan {
-        let SensorModel { rings, columns, elevation_rad: [low, high], azimuth_rad, .. } = *self.sensor;
-        let leaf_m = self.terrain.resolution_m * if rings == 1 { FLAT_LEAF_CELLS } else { LEAF_CELLS };
+        let SensorModel { rings, columns, elevation_rad: [low, high], azimuth_rad, .. } =
+            *self.sensor;
+        let leaf_m =
+            self.terrain.resolution_m * if rings == 1 { FLAT_LEAF_CELLS } else { LEAF_CELLS };
         let step_rad = azimuth_rad / f64::from(columns);
-        let azimuths = Vec::from_iter((0..columns).map(|it| (step_rad * f64::from(it) - 0.5 * azimuth_rad).sin_cos()));
-        let (rotation, mut scan) = (self.map_from_sensor.rotation.to_rotation_matrix(), SimulatedScan::default());
+        let azimuths = Vec::from_iter(
+            (0..columns).map(|it| (step_rad * f64::from(it) - 0.5 * azimuth_rad).sin_cos()),
+        );
+        let (rotation, mut scan) =
+            (self.map_from_sensor.rotation.to_rotation_matrix(), SimulatedScan::default());
+        let mut is_sky = vec![false; azimuths.len()];
         for ring in 0..rings {
             let elevation_rad = low + (high - low) * f64::from(ring) / f64::from(rings - 1);
-            let ((rise, run), mut column) = (if rings == 1 { (0.0, 1.0) } else { elevation_rad.sin_cos() }, 0);
+            let ((rise, run), mut column) =
+                (if rings == 1 { (0.0, 1.0) } else { elevation_rad.sin_cos() }, 0);
             while let Some((sine, cosine)) = azimuths.get(column) {
                 let ray = Vector3::new(run * cosine, run * sine, rise);
                 let lot = hash([ring as i32, column as i32, 1]);
-                column += 1;
-                let Some(offset_m) = self.measure(&(rotation * ray), &mut scan) else { continue };
+                let Some(offset_m) = self.measure(&(rotation * ray), &mut scan) else {
+                    is_sky[column] = true;
+                    column += 1 + is_sky[column + 1..]
+                        .iter()
+                        .take(SKY_STRIDE - 1)
+                        .take_while(|&&it| it)
+                        .count();
+                    continue;
+                };
                 let noise_m = NOISE_M * (2.0 * f64::from(lot) / f64::from(u32::MAX) - 1.0);
                 let mut point_m = rotation.inverse_transform_vector(&offset_m) + noise_m * ray;
                 point_m.z *= f64::from(rings > 1);
                 scan.points_m.push(point_m.cast().into());
                 let leaf_rad = (leaf_m / point_m.xy().norm()).min(MAX_STEP_RAD);
-                column += ((leaf_rad / step_rad) as usize).saturating_sub(1);
+                let next = azimuths.len().min(column + ((leaf_rad / step_rad) as usize).max(1));
+                is_sky[std::mem::replace(&mut column, next)..next].fill(false);
             }
         }
         scan
@@ -83,8 +100,10 @@ impl Scanner<'_> {
     /// What a ray returns, from the sensor and along the map's axes.
     fn measure(&self, ray: &Vector3<f64>, scan: &mut SimulatedScan) -> Option<Vector3<f64>> {
         let (origin_m, range_m) = (&self.map_from_sensor.translation.vector, self.sensor.range_m);
-        let is_near = |offset_m: &Vector3<f64>| offset_m.norm() < NEAR_CELLS * self.terrain.resolution_m;
-        let to_ground_m = Some(-self.sensor.height_m / ray.z).filter(|it_m| (0.0..range_m).contains(it_m));
+        let is_near =
+            |offset_m: &Vector3<f64>| offset_m.norm() < NEAR_CELLS * self.terrain.resolution_m;
+        let to_ground_m =
+            Some(-self.sensor.height_m / ray.z).filter(|it_m| (0.0..range_m).contains(it_m));
         let ground_m = to_ground_m.map(|it_m| ray * it_m);
         let hit = self.terrain.cast(origin_m, ray, range_m);
         if let Some(ground_m) = ground_m.filter(is_near) {

@@ -35,7 +35,8 @@ impl Surfel {
     /// In a map that `is_flat`, every surface is taken to be an upright wall.
     pub fn new(cell: &Cell, points: &CellPoints, is_flat: bool) -> Self {
         let (mean, [xx, xy, xz, yy, yz, zz]) = cell.statistics(FixedPoint::quantum_m(1.0));
-        let covariance = Matrix3::new(xx, xy, xz, xy, yy, yz, xz, yz, zz + f64::from(is_flat)).cast::<f32>();
+        let covariance =
+            Matrix3::new(xx, xy, xz, xy, yy, yz, xz, yz, zz + f64::from(is_flat)).cast::<f32>();
         let mut surfel = Self {
             points: points.clone(),
             mean: Vector3::from(mean).cast(),
@@ -43,14 +44,18 @@ impl Surfel {
             sigmas: Vector3::repeat(f32::INFINITY),
             half_widths: Vector3::repeat(f32::INFINITY),
         };
-        if let Some(eigen) = covariance.try_symmetric_eigen(1e-7, 50).filter(|_| cell.count >= MIN_POINTS) {
+        if let Some(eigen) =
+            covariance.try_symmetric_eigen(1e-7, 50).filter(|_| cell.count >= MIN_POINTS)
+        {
             let mut order = [0, 1, 2];
             order.sort_by(|&a, &b| eigen.eigenvalues[a].total_cmp(&eigen.eigenvalues[b]));
             surfel.axes = Matrix3::from_fn(|row, axis| eigen.eigenvectors[(axis, order[row])]);
             surfel.sigmas = order.map(|index| eigen.eigenvalues[index].max(0.0).sqrt()).into();
             // An even spread reaches √3 σ, and a few points fall short of its edges.
             let reach = 3f32.sqrt() * (1.0 + 2.0 / cell.count as f32);
-            let half_width = |sigma: f32| if sigma < FILLING { reach * sigma + MIN_HALF_WIDTH } else { f32::INFINITY };
+            let half_width = |sigma: f32| {
+                if sigma < FILLING { reach * sigma + MIN_HALF_WIDTH } else { f32::INFINITY }
+            };
             surfel.half_widths = surfel.sigmas.map(half_width);
         }
         surfel
@@ -94,21 +99,24 @@ impl Surfel {
         radius: f32,
     ) -> Option<Vector3<f32>> {
         let (offsets, slopes) = (self.axes * (origin - self.mean), self.axes * direction);
-        for axis in 0..3 {
+        for axis in (0..3).filter(|&axis| self.half_widths[axis].is_finite()) {
             let to = |side: f32| (side * self.half_widths[axis] - offsets[axis]) / slopes[axis];
             (near, far) = (near.max(to(-1.0).min(to(1.0))), far.min(to(-1.0).max(to(1.0))));
-        }
-        if near > far {
-            return None;
+            if near > far {
+                return None;
+            }
         }
         if self.is_plane() {
             let distance = (-offsets.x / slopes.x).max(near).min(far);
-            return Some(origin + direction * distance - self.normal() * (offsets.x + slopes.x * distance));
+            return Some(
+                origin + direction * distance - self.normal() * (offsets.x + slopes.x * distance),
+            );
         }
         let entry = origin + direction * near;
         let met = self.places().filter_map(|place| {
             let along = (place - entry).dot(direction);
-            ((place - entry).norm_squared() - along * along < radius * radius).then_some((along, place))
+            ((place - entry).norm_squared() - along * along < radius * radius)
+                .then_some((along, place))
         });
         met.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, place)| place)
     }

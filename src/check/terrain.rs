@@ -24,8 +24,10 @@ const FLAT_M: f64 = 2e-3;
 /// One block's surfels, column after column, and upwards in each.
 struct Columns {
     surfels: Vec<Surfel>,
-    /// Where each column starts, and the lowest and highest z of its cells.
-    index: Vec<(u32, [i32; 2])>,
+    /// Where each column starts.
+    starts: Vec<u32>,
+    /// A bit for each of a column's cells, by its z modulo 32.
+    layers: Vec<u32>,
     radius: f32,
 }
 
@@ -36,23 +38,25 @@ fn column_of([x, y]: [i32; 2]) -> usize {
 impl Columns {
     fn new(group: &Group, is_flat: bool) -> Self {
         let cells = group.cells.iter().zip(&group.surfaces);
-        let mut surfels = Vec::from_iter(cells.map(|(cell, points)| Surfel::new(cell, points, is_flat)));
+        let mut surfels =
+            Vec::from_iter(cells.map(|(cell, points)| Surfel::new(cell, points, is_flat)));
         surfels.sort_unstable_by_key(|it| it.points.key);
-        let mut index = vec![(0, [i32::MAX, i32::MIN]); (BLOCK_CELLS * BLOCK_CELLS) as usize + 1];
+        let mut layers = vec![0; (BLOCK_CELLS * BLOCK_CELLS) as usize];
+        let mut starts = vec![0; layers.len() + 1];
         for [x, y, z] in surfels.iter().map(|it| it.points.key) {
-            let column = column_of([x, y]);
-            index[column].1 = [index[column].1[0].min(z), z];
-            index[column + 1].0 += 1;
+            layers[column_of([x, y])] |= 1 << (z & 31);
+            starts[column_of([x, y]) + 1] += 1;
         }
-        (1..index.len()).for_each(|column| index[column].0 += index[column - 1].0);
+        (1..starts.len()).for_each(|column| starts[column] += starts[column - 1]);
         // Of a cell that a surface fills.
-        let count = quantile(surfels.iter().map(|it| it.points.count() as f64), 0.75).unwrap_or(1.0);
+        let count =
+            quantile(surfels.iter().map(|it| it.points.count() as f64), 0.75).unwrap_or(1.0);
         let along_edge = if is_flat { count } else { count.sqrt() };
-        Self { surfels, index, radius: (RADIUS_GAPS / along_edge.clamp(2.0, 8.0)) as f32 }
+        Self { surfels, starts, layers, radius: (RADIUS_GAPS / along_edge.clamp(2.0, 8.0)) as f32 }
     }
 
     fn at(&self, column: usize) -> &[Surfel] {
-        &self.surfels[self.index[column].0 as usize..self.index[column + 1].0 as usize]
+        &self.surfels[self.starts[column] as usize..self.starts[column + 1] as usize]
     }
 }
 
@@ -78,7 +82,12 @@ pub(super) struct Terrain {
 
 impl Terrain {
     /// It takes over what it shares with the `last`.
-    pub fn new(map: &TiledMap, window: Window, last: Option<&Self>, threads: &Threads) -> Result<Self> {
+    pub fn new(
+        map: &TiledMap,
+        window: Window,
+        last: Option<&Self>,
+        threads: &Threads,
+    ) -> Result<Self> {
         let (submap, resolution_m) = (map.submap(window, threads)?, map.resolution_m);
         let first_m = submap.cells().next().map(|cell| cell.mean_m(resolution_m, 0)[2]);
         let flat_m = first_m.filter(|first_m| {
@@ -87,7 +96,8 @@ impl Terrain {
                 variance_m2 + (cell.mean_m(resolution_m, 0)[2] - first_m).powi(2) < FLAT_M * FLAT_M
             })
         });
-        let groups = submap.groups.iter().filter_map(|it| Some((block_of(it.cells.first()?.key), it)));
+        let groups =
+            submap.groups.iter().filter_map(|it| Some((block_of(it.cells.first()?.key), it)));
         let built = threads.map(groups, |(block, group)| {
             let known = last.and_then(|last| last.block(block).cloned());
             (block, known.unwrap_or_else(|| Columns::new(group, flat_m.is_some()).into()))
@@ -109,7 +119,10 @@ impl Terrain {
     /// The cell that holds a point, and the point's place in it.
     pub fn locate(&self, point_m: &Vector3<f64>) -> (Key, Vector3<f32>) {
         let cells = point_m / self.resolution_m;
-        (cells.map(|it| it.floor().clamp(-1e9, 1e9) as i32).into(), cells.map(|it| (it - it.floor()) as f32))
+        (
+            cells.map(|it| it.floor().clamp(-1e9, 1e9) as i32).into(),
+            cells.map(|it| (it - it.floor()) as f32),
+        )
     }
 
     /// The surfels above and below a point, from the lowest.
@@ -124,7 +137,12 @@ impl Terrain {
     }
 
     /// The first thing along a unit direction, by a walk through the columns (Amanatides and Woo).
-    pub fn cast(&self, origin_m: &Vector3<f64>, direction: &Vector3<f64>, range_m: f64) -> Option<Hit<'_>> {
+    pub fn cast(
+        &self,
+        origin_m: &Vector3<f64>,
+        direction: &Vector3<f64>,
+        range_m: f64,
+    ) -> Option<Hit<'_>> {
         let ((start, origin), direction) = (self.locate(origin_m), direction.cast::<f32>());
         let per_cell = direction.map(|it| 1.0 / it);
         // The distances at which it enters and leaves some layers of cells.
@@ -140,30 +158,40 @@ impl Terrain {
             gap.max(1e-6) * per_cell[axis].abs()
         });
         let (mut at, mut near) = ([start[0], start[1], 0], 0f32);
-        let (level, mut block) = (start[2] as f32 + origin.z, block_of(at));
+        // The offset makes the cast round down.
+        let layer_at =
+            |distance: f32| (origin.z + distance * direction.z + 4096.0) as i32 - 4096 + start[2];
+        let (mut layer, mut block) = (start[2], block_of(at));
         let mut columns = self.block(block);
         while near < range {
             let axis = usize::from(exits[1] < exits[0]);
             let (far, column) = (exits[axis].min(range), column_of([at[0], at[1]]));
-            let (from_z, to_z) = (level + near * direction.z, level + far * direction.z);
-            if let Some(columns) = columns
-                && let [low, high] = columns.index[column].1
-                && from_z.min(to_z) <= high as f32 + 1.0
-                && from_z.max(to_z) >= low as f32
-            {
+            let next_layer = layer_at(far);
+            let (low, high) = (layer.min(next_layer), layer.max(next_layer));
+            let crossed = (u32::MAX >> (31 - (high - low).min(31))).rotate_left(low as u32);
+            if let Some(columns) = columns.filter(|it| it.layers[column] & crossed != 0) {
                 let hit = |surfel: &Surfel| {
                     let [x, y, z] = surfel.points.key;
                     let [enters, leaves] = through(z, z);
-                    let span = Some([near.max(enters), far.min(leaves)]).filter(|it| it[0] <= it[1])?;
-                    let from = origin - Vector3::new(x - start[0], y - start[1], z - start[2]).cast();
-                    Some((surfel.hit((&from, &direction), span, columns.radius)? - from).cast() * self.resolution_m)
+                    let span =
+                        Some([near.max(enters), far.min(leaves)]).filter(|it| it[0] <= it[1])?;
+                    let from =
+                        origin - Vector3::new(x - start[0], y - start[1], z - start[2]).cast();
+                    Some(
+                        (surfel.hit((&from, &direction), span, columns.radius)? - from).cast()
+                            * self.resolution_m,
+                    )
                 };
-                let mut hits = columns.at(column).iter().filter_map(|surfel| Some(Hit { offset_m: hit(surfel)?, surfel }));
-                if let Some(first) = if direction.z > 0.0 { hits.next() } else { hits.next_back() } {
+                let met =
+                    columns.at(column).iter().filter(|it| (low..=high).contains(&it.points.key[2]));
+                let mut hits =
+                    met.filter_map(|surfel| Some(Hit { offset_m: hit(surfel)?, surfel }));
+                if let Some(first) = if direction.z > 0.0 { hits.next() } else { hits.next_back() }
+                {
                     return Some(first);
                 }
             }
-            (at[axis], near) = (at[axis] + steps[axis], far);
+            (at[axis], near, layer) = (at[axis] + steps[axis], far, next_layer);
             exits[axis] += per_cell[axis].abs();
             if block != block_of(at) {
                 (block, columns) = (block_of(at), self.block(block_of(at)));

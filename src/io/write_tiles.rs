@@ -32,7 +32,8 @@ pub(crate) fn write_tiles(path: &Path, points: Points<'_>, tile_m: f64) -> Resul
         let corner_m = [x_m, y_m].map(|value_m| ((value_m / tile_m).floor() * tile_m) as i64);
         rows_by_corner.entry(corner_m).or_default().push(row);
     }
-    let (mut index, mut warnings) = (format!("x_resolution: {tile_m}\ny_resolution: {tile_m}\n"), Vec::new());
+    let (mut index, mut warnings) =
+        (format!("x_resolution: {tile_m}\ny_resolution: {tile_m}\n"), Vec::new());
     for ([x_m, y_m], rows) in rows_by_corner {
         let name = format!("{TILE_PREFIX}{x_m}_{y_m}.pcd");
         let tile = Cloud::from(Vec::from_iter(rows.into_iter().map(|row| points.at(row))));
@@ -44,7 +45,8 @@ pub(crate) fn write_tiles(path: &Path, points: Points<'_>, tile_m: f64) -> Resul
     io::Write::write_all(&mut file, index.as_bytes()).map_err(fail)?;
     file.commit()?;
     // The old tiles go with the staging folder.
-    if target.exists() { exchange(&new, &target) } else { std::fs::rename(&new, &target) }.map_err(fail)?;
+    if target.exists() { exchange(&new, &target) } else { std::fs::rename(&new, &target) }
+        .map_err(fail)?;
     warnings.dedup();
     Ok(warnings)
 }
@@ -52,8 +54,11 @@ pub(crate) fn write_tiles(path: &Path, points: Points<'_>, tile_m: f64) -> Resul
 /// A hidden folder beside the one that `path` leads to, and that one.
 fn stage(path: &Path) -> Result<(TempDir, PathBuf)> {
     let fail = |error| Error::io(path, error);
-    let target = if path.exists() { path.canonicalize() } else { std::path::absolute(path) }.map_err(fail)?;
-    for entry in target.exists().then(|| target.read_dir()).transpose().map_err(fail)?.into_iter().flatten() {
+    let target = if path.exists() { path.canonicalize() } else { std::path::absolute(path) }
+        .map_err(fail)?;
+    for entry in
+        target.exists().then(|| target.read_dir()).transpose().map_err(fail)?.into_iter().flatten()
+    {
         let name = file_name(&entry.map_err(fail)?.path());
         if name != INDEX_NAME && !(name.starts_with(TILE_PREFIX) && name.ends_with(".pcd")) {
             let problem = format!(
@@ -63,7 +68,9 @@ fn stage(path: &Path) -> Result<(TempDir, PathBuf)> {
             return Err(Error::format(path, problem));
         }
     }
-    let staging = tempfile::Builder::new().prefix(".ndt-match-").tempdir_in(target.parent().unwrap_or(&target));
+    let staging = tempfile::Builder::new()
+        .prefix(".ndt-match-")
+        .tempdir_in(target.parent().unwrap_or(&target));
     Ok((staging.map_err(fail)?, target))
 }
 
@@ -75,5 +82,7 @@ fn exchange(new: &Path, old: &Path) -> io::Result<()> {
 
 #[cfg(not(any(target_os = "linux", target_os = "macos")))]
 fn exchange(_: &Path, _: &Path) -> io::Result<()> {
-    Err(io::Error::other("this system cannot swap two folders at once, so the old one must go first"))
+    Err(io::Error::other(
+        "this system cannot swap two folders at once, so the old one must go first",
+    ))
 }

@@ -20,7 +20,7 @@ const SETTLED_CELLS: f64 = 0.06;
 /// The most times that they are found for one hypothesis.
 const MAX_ROUNDS: usize = 5;
 /// A motion with less support than this, of 1,024 probes, may be held by one small thing.
-const THIN_SUPPORT: f64 = 15.0;
+pub(crate) const THIN_SUPPORT: f64 = 15.0;
 /// A pose is wrong from 0.5 m or 5° off. This leaves room for the error of the right one.
 const WRONG_M: f64 = 0.4;
 const WRONG_RAD: f64 = 0.07;

@@ -11,7 +11,7 @@ pub(crate) mod evidence;
 mod finalists;
 mod fit;
 mod floors;
-mod hypothesis;
+pub(crate) mod hypothesis;
 pub(crate) mod modes;
 mod multi_start;
 mod outline;

@@ -87,7 +87,8 @@ impl Trial {
         context: Context,
         parameters: &Parameters,
     ) -> Mode {
-        let refusal = (it.is_degenerate() || self.lacks_height).then_some(ReasonCode::Unconstrained);
+        let refusal =
+            (it.is_degenerate() || self.lacks_height).then_some(ReasonCode::Unconstrained);
         let alone = Verdict { best: Cow::Borrowed(it), rival: None, refusal };
         let alignment = self.report(alone, context, parameters);
         let offset_m = -(alignment.map_from_scan.rotation * context.pivot_m);

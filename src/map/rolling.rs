@@ -30,7 +30,12 @@ pub(crate) struct RollingMap {
 
 impl RollingMap {
     pub(crate) fn new(resolution_m: f64) -> Self {
-        Self { resolution_m, taken: KeyTable::default(), group: Group::default(), pruned_at_m: None }
+        Self {
+            resolution_m,
+            taken: KeyTable::default(),
+            group: Group::default(),
+            pruned_at_m: None,
+        }
     }
 
     /// A point's cell, and its leaf: one of 4 x 4 x 4, or of 8 x 8 for a scan that `is_flat`.

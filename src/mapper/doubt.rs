@@ -11,7 +11,7 @@ const STRETCH_GAP: usize = 10;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Doubt {
-    /// Odometry: the scan leaves a direction free, or fits in two places.
+    /// Odometry: the scan and its neighbour leave a direction free, or fit in two places.
     Weak,
     /// Odometry: the scan does not fit those before it. It is left out.
     Lost,

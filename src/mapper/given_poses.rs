@@ -1,5 +1,7 @@
 //! Scans at the poses that the caller gives, and a check of those against the scans before.
 
+use nalgebra::Isometry3;
+
 use super::doubt::Doubt;
 use crate::base::error::{Error, Result};
 use crate::base::se3::{boxminus, even_covariance};
@@ -27,6 +29,17 @@ pub(super) struct GivenPoses {
     is_first: bool,
 }
 
+/// The pose at a scan's stamp.
+pub(super) fn covering(poses: &Trajectory, time_s: f64) -> Result<Isometry3<f64>> {
+    poses.at(time_s).ok_or_else(|| {
+        let [from_s, to_s] = poses.span_s();
+        Error::Invalid(format!(
+            "no pose covers the scan at {time_s:.3} s: they run from {from_s:.3} to {to_s:.3} s, or \
+             have a gap there; give `poses` in seconds on the scans' clock"
+        ))
+    })
+}
+
 impl GivenPoses {
     pub fn new(
         poses: Trajectory,
@@ -41,13 +54,7 @@ impl GivenPoses {
 
     pub fn pose(&self, set: &OwnedSet) -> Result<PosedScan> {
         let (time_s, scans) = (set.stamp_s(), set.view(&self.options));
-        let map_from_vehicle = self.poses.at(time_s).ok_or_else(|| {
-            let [from_s, to_s] = self.poses.span_s();
-            Error::Invalid(format!(
-                "no pose covers the scan at {time_s:.3} s: they run from {from_s:.3} to {to_s:.3} s, or \
-                 have a gap there; give `poses` in seconds on the scans' clock"
-            ))
-        })?;
+        let map_from_vehicle = covering(&self.poses, time_s)?;
         let body_at = |after_s| self.poses.near(time_s + after_s).unwrap_or(map_from_vehicle);
         Ok(PosedScan {
             time_s,
@@ -65,9 +72,11 @@ impl GivenPoses {
         let (mut is_off, mut share) = (false, 1.0);
         if !std::mem::take(&mut self.is_first) {
             let prior = (given, even_covariance([SOUGHT[0] * resolution_m, SOUGHT[1]]));
-            let found = self.map.fit(points, prior, Some(&[]), self.options.align.planar)?.alignment;
+            let found =
+                self.map.fit(points, prior, Some(&[]), self.options.align.planar)?.alignment;
             let off = boxminus(&found.map_from_scan, given);
-            let off_m = off.xyz().norm() + LEVER_CELLS * resolution_m * off.fixed_rows::<3>(3).norm();
+            let off_m =
+                off.xyz().norm() + LEVER_CELLS * resolution_m * off.fixed_rows::<3>(3).norm();
             share = found.measures.inlier_share;
             is_off = share < MIN_INLIER_SHARE
                 || off_m > leaf_m && self.map.inlier_share(points, given)? < INLIER_SHARE * share;

@@ -38,7 +38,9 @@ impl Leaf {
 
     /// Whether an earlier visit has left it solid.
     fn is_of_earlier_visit(&self, keyframe: u32) -> bool {
-        (keyframe - self.keyframe) as usize > PAST_KEYFRAMES && self.hits >= SOLID_HITS && self.passes == 0.0
+        (keyframe - self.keyframe) as usize > PAST_KEYFRAMES
+            && self.hits >= SOLID_HITS
+            && self.passes == 0.0
     }
 }
 
@@ -110,9 +112,9 @@ impl Leaves {
             let points = by_brick.entry(corner.map(|index| index as i32).into()).or_default();
             points.push((((bricks - corner) * brick_m).cast(), point_m.norm()));
         }
-        let taken = by_brick.into_iter().map(|(key, points)| {
-            (key, self.bricks.remove(&key).unwrap_or_default(), points)
-        });
+        let taken = by_brick
+            .into_iter()
+            .map(|(key, points)| (key, self.bricks.remove(&key).unwrap_or_default(), points));
         let (leaf_m, keyframe, past) = (self.leaf_m as f32, self.keyframes, &self.past);
         let filled = threads.map(taken, |(key, mut brick, points)| {
             let hits = brick.insert(&points, leaf_m, keyframe);
@@ -138,8 +140,11 @@ impl Leaves {
         let x_of = |side: f64| {
             ((image.sensor_m().x + side * f64::from(image.reach_m())) / brick_m).floor() as i32
         };
-        let slab = self.bricks.range_mut([x_of(-1.0), i32::MIN, i32::MIN]..=[x_of(1.0), i32::MAX, i32::MAX]);
-        let near = slab.filter_map(|(key, brick)| Some((corner_within_reach(*key, brick_m, image)?, brick)));
+        let slab = self
+            .bricks
+            .range_mut([x_of(-1.0), i32::MIN, i32::MIN]..=[x_of(1.0), i32::MAX, i32::MAX]);
+        let near = slab
+            .filter_map(|(key, brick)| Some((corner_within_reach(*key, brick_m, image)?, brick)));
         let passes = threads.map(near, |(corner_m, brick)| {
             let mut revisited = 0.0;
             for leaf in brick.leaves.iter_mut().filter(|leaf| leaf.keyframe != keyframe) {
@@ -188,7 +193,8 @@ impl Brick {
                 self.leaves.push(Leaf { mean_m, weight, hits, passes, keyframe });
                 self.leaves.len() as u16 - 1
             });
-            let (leaf, weight) = (&mut self.leaves[usize::from(index)], range_m.max(leaf_m).powi(-2));
+            let (leaf, weight) =
+                (&mut self.leaves[usize::from(index)], range_m.max(leaf_m).powi(-2));
             if leaf.keyframe != keyframe {
                 let look = look_weight(range_m, leaf_m);
                 revisited += if leaf.is_of_earlier_visit(keyframe) { look } else { 0.0 };

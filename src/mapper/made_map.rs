@@ -68,8 +68,12 @@ impl MadeMap {
     pub fn save(&self, path: impl AsRef<Path>) -> Result<Vec<Warning>> {
         let path = path.as_ref();
         match Form::of(path)? {
-            Form::Cloud => io::write_cloud(path, &self.cloud).map(|()| io::write_warnings(path, &self.cloud)),
-            Form::Tiles => io::write_tiles(path, self.cloud.points(), (TILE_LEAVES * self.leaf_m).ceil()),
+            Form::Cloud => {
+                io::write_cloud(path, &self.cloud).map(|()| io::write_warnings(path, &self.cloud))
+            }
+            Form::Tiles => {
+                io::write_tiles(path, self.cloud.points(), (TILE_LEAVES * self.leaf_m).ceil())
+            }
             Form::Saved => {
                 let config = Config { backend: Backend::Cpu, ..Config::default() };
                 Matcher::new(&self.cloud, &config)?.save(path).map(|()| Vec::new())

@@ -23,7 +23,7 @@ use crate::tracker::scan_set::OwnedSet;
 use crate::tracker::sensors::Sensors;
 use crate::tracker::{ImuSample, OdometrySample, Sweep};
 pub use doubt::{Doubt, MappedScan, Stretch};
-use given_poses::GivenPoses;
+use given_poses::{GivenPoses, covering};
 use leaves::{Leaves, Revisit};
 pub use made_map::MadeMap;
 pub use options::MapperOptions;
@@ -79,6 +79,7 @@ struct Work {
     /// Where the sensor last was far enough from the place before, and its scans since.
     stop: Option<(Isometry3<f64>, u64)>,
     revisit: Revisit,
+    was_weak: bool,
 }
 
 impl Mapper {
@@ -114,14 +115,18 @@ impl Mapper {
         let work = match &mut self.work {
             Some(work) => work,
             none => {
+                self.options.poses.as_ref().map(|poses| covering(poses, stamp_s)).transpose()?;
                 let mut buffer_m = Vec::new();
-                let raw = scans.points(|_| Isometry3::identity(), &WHOLE, &self.threads, &mut buffer_m);
+                let raw =
+                    scans.points(|_| Isometry3::identity(), &WHOLE, &self.threads, &mut buffer_m);
                 none.insert(Work::new(&mut self.options, raw, &self.threads)?)
             }
         };
         let (posed, mut warnings) = match &mut work.source {
             Source::Given(poses) => (vec![poses.pose(&set)?], Vec::new()),
-            Source::Odometry(odometry) => (odometry.add(&set, &mut self.sensors)?, odometry.take_warnings()),
+            Source::Odometry(odometry) => {
+                (odometry.add(&set, &mut self.sensors)?, odometry.take_warnings())
+            }
         };
         self.sensors.forget_old(stamp_s, self.options.tracker.max_delay_s);
         posed.iter().try_for_each(|scan| work.add(scan, &self.threads))?;
@@ -131,7 +136,8 @@ impl Mapper {
 
     /// The map of the scans so far.
     pub fn finish(self) -> Result<MadeMap> {
-        let none = || Error::EmptyMap("no scan was both usable and placed; check the recording".into());
+        let none =
+            || Error::EmptyMap("no scan was both usable and placed; check the recording".into());
         let mut work = self.work.ok_or_else(none)?;
         if let Source::Odometry(odometry) = &mut work.source
             && let Some(last) = odometry.finish(&self.sensors)?
@@ -155,18 +161,35 @@ impl Work {
         let far_m = quantile(scan.sample(1024).map(|point_m| point_m.norm()), 0.9).unwrap_or(0.0);
         let leaf_m = LEAVES_M.into_iter().find(|leaf_m| *leaf_m < LEAF_SHARE * far_m);
         let source = match options.poses.take() {
-            Some(poses) => Source::Given(GivenPoses::new(poses, &tracker, resolution_m, threads)?.into()),
-            None => Source::Odometry(LidarOdometry::new(tracker, resolution_m, threads.clone()).into()),
+            Some(poses) => {
+                Source::Given(GivenPoses::new(poses, &tracker, resolution_m, threads)?.into())
+            }
+            None => {
+                Source::Odometry(LidarOdometry::new(tracker, resolution_m, threads.clone()).into())
+            }
         };
         let leaves = Leaves::new(options.leaf_m.or(leaf_m).unwrap_or(LEAVES_M[3]));
-        Ok(Self { source, leaves, scans: Vec::new(), stop: None, revisit: Revisit::default() })
+        Ok(Self {
+            source,
+            leaves,
+            scans: Vec::new(),
+            stop: None,
+            revisit: Revisit::default(),
+            was_weak: false,
+        })
     }
 
     fn add(&mut self, scan: &PosedScan, threads: &Threads) -> Result<()> {
-        let mut doubt = match &scan.fit {
-            Fit::Missed => Some(Doubt::Lost),
-            Fit::Weak => Some(Doubt::Weak),
-            Fit::Assumed | Fit::Held => None,
+        // The filter bridges one weak scan.
+        let is_weak = matches!(scan.fit, Fit::Weak);
+        let stays_weak = std::mem::replace(&mut self.was_weak, is_weak) && is_weak;
+        if let Some(last) = self.scans.last_mut().filter(|_| stays_weak) {
+            last.doubt = Some(Doubt::Weak);
+        }
+        let mut doubt = if matches!(scan.fit, Fit::Missed) {
+            Some(Doubt::Lost)
+        } else {
+            stays_weak.then_some(Doubt::Weak)
         };
         let viewpoint_m = Vector3::from(scan.points.viewpoint_m().unwrap_or_default());
         let map_from_sensor = scan.map_from_scan * Isometry3::from(viewpoint_m);
@@ -183,11 +206,15 @@ impl Work {
             let conflicts = passes > (CONFLICT_SHARE * (hits + passes)).max(CONFLICT_LEAVES);
             doubt = doubt.or(conflicts.then_some(Doubt::Conflict));
         }
-        self.scans.push(MappedScan { time_s: scan.time_s, map_from_vehicle: scan.map_from_vehicle, doubt });
+        self.scans.push(MappedScan {
+            time_s: scan.time_s,
+            map_from_vehicle: scan.map_from_vehicle,
+            doubt,
+        });
         Ok(())
     }
 
-    /// At a stop, keyframes come at counts that double, so that it does not outweigh the rest.
+    /// At a stop, keyframes come at counts that are powers of 8, so that it does not outweigh the rest.
     fn is_keyframe(&mut self, map_from_sensor: &Isometry3<f64>) -> bool {
         let is_near = |(last, _): &(Isometry3<f64>, u64)| {
             let moved = last.inv_mul(map_from_sensor);
@@ -196,7 +223,7 @@ impl Work {
         };
         let (pose, scans) = self.stop.filter(is_near).unwrap_or((*map_from_sensor, 0));
         self.stop = Some((pose, scans + 1));
-        scans == 0 || (scans >= 8 && scans.is_power_of_two())
+        scans == 0 || (scans > 1 && 8u64.pow(scans.ilog(8)) == scans)
     }
 }
 

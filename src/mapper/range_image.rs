@@ -79,7 +79,12 @@ impl RangeImage {
         let bins = (first_row..=last_row).flat_map(|row| (0..COLUMNS).map(move |it| (row, it)));
         Self {
             free: bins.map(|(row, column)| free(row, column).unwrap_or(0)).collect(),
-            sensor_from_map: map_from_sensor.rotation.inverse().to_rotation_matrix().cast().into_inner(),
+            sensor_from_map: map_from_sensor
+                .rotation
+                .inverse()
+                .to_rotation_matrix()
+                .cast()
+                .into_inner(),
             map_from_sensor,
             leaf_m,
             is_flat,

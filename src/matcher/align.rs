@@ -96,11 +96,19 @@ impl Matcher {
         options: &AlignOptions,
     ) -> Vec<Result<Alignment>> {
         let align = |(scan, guess): &(Points<'_>, _)| self.align_with(*scan, guess, options);
-        if self.is_windowed() { scans.iter().map(align).collect() } else { self.at_once(scans, align) }
+        if self.is_windowed() {
+            scans.iter().map(align).collect()
+        } else {
+            self.at_once(scans, align)
+        }
     }
 
     /// Does `work`, which aligns, on several items at a time. The results are in order.
-    pub(crate) fn at_once<T: Sync, R: Send>(&self, items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    pub(crate) fn at_once<T: Sync, R: Send>(
+        &self,
+        items: &[T],
+        work: impl Fn(&T) -> R + Sync,
+    ) -> Vec<R> {
         let (waiting, done) = (Mutex::new(items.iter().enumerate()), Mutex::new(Vec::new()));
         let work = || {
             let next = || lock(&waiting).next();

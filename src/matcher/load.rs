@@ -56,7 +56,10 @@ impl LoadReport {
             Warning::Strays { count: self.strays, limit_m: f64::from(KEY_LIMIT) * resolution_m };
         let seen = if self.summary.rows() > 0 { &self.summary } else { &self.sampled };
         let others = [(self.strays > 0, strays), (self.pile.is_of_raw_scans(), Warning::RawScans)];
-        seen.warnings().into_iter().chain(others.into_iter().filter(|it| it.0).map(|it| it.1)).collect()
+        seen.warnings()
+            .into_iter()
+            .chain(others.into_iter().filter(|it| it.0).map(|it| it.1))
+            .collect()
     }
 }
 
@@ -76,7 +79,14 @@ impl<'a> Loader<'a> {
         threads: &'a Threads,
         on_progress: OnProgress<'a>,
     ) -> Self {
-        Self { config, threads, on_progress, span: [0.0, 1.0], may_be_piled: false, report: LoadReport::default() }
+        Self {
+            config,
+            threads,
+            on_progress,
+            span: [0.0, 1.0],
+            may_be_piled: false,
+            report: LoadReport::default(),
+        }
     }
 
     pub(super) fn points(&mut self, points: Points<'_>) -> Result<TiledMap> {

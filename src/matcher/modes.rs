@@ -68,7 +68,9 @@ impl Matcher {
             Ok(Tried::new(trial, &view))
         })?);
         let away = |other: &Isometry3<f64>| boxminus(other, pose).norm();
-        let other = |rival| std::cmp::max_by(rival, found.map_from_scan, |a, b| away(a).total_cmp(&away(b)));
+        let other = |rival| {
+            std::cmp::max_by(rival, found.map_from_scan, |a, b| away(a).total_cmp(&away(b)))
+        };
         Ok(found.rival.map(other))
     }
 

@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 
 use nalgebra::{Isometry3, Matrix6, Vector6};
 
-use super::excursion::Leg;
 use super::filter::{Expectation, Filter, Model, Observation, is_under};
 use super::noise::Noise;
 use super::options::{Start, TrackerOptions};
@@ -217,10 +216,10 @@ impl Candidate {
         }
     }
 
-    /// After a leg of LiDAR odometry. No earlier miss counts, since there was no map to fit.
-    pub fn carried(&self, leg: &Leg, model: &Model<'_>) -> Self {
+    /// As [`Filter::carry`]. No earlier miss counts, since there was no map to fit.
+    pub fn carried(&self, odometry: [&Filter; 2], drift: &Matrix6<f64>, model: &Model<'_>) -> Self {
         let mut carried = Self { unaided: None, past: VecDeque::new(), misses: 0, ..self.clone() };
-        carried.filter.carry([&leg.before, &leg.advance.filter], &leg.drift, model);
+        carried.filter.carry(odometry, drift, model);
         carried
     }
 

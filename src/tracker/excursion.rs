@@ -40,7 +40,11 @@ pub(super) enum Zone {
 }
 
 impl Zone {
-    pub fn of(scans: &ScanSet<'_>, map_from_body: &Isometry3<f64>, matcher: &Matcher) -> Result<Self> {
+    pub fn of(
+        scans: &ScanSet<'_>,
+        map_from_body: &Isometry3<f64>,
+        matcher: &Matcher,
+    ) -> Result<Self> {
         let placed = |point_m: Point3<f64>| (map_from_body * point_m).coords;
         let mut points_m = Vec::from_iter(scans.sample(SAMPLE_ROWS).map(placed));
         // The highest third, since some maps have no ground.
@@ -66,7 +70,7 @@ pub(super) struct Excursion {
     pub odometer: Option<Odometer>,
     /// For how long odometry has left some direction free.
     pub weak_s: f64,
-    /// How far the track has been localized.
+    /// How far the track has been localized, since odometry last broke off.
     pub trusted_cells: f64,
 }
 
@@ -96,7 +100,8 @@ impl Leg {
         // Along a free direction the error of the velocity lasts, so the σ grows as the time does.
         let free = advance.fit.as_ref().map_or(Matrix6::identity(), |(seen, _)| seen.free);
         let longer_s = if free.trace() > 0.5 { weak_s + sweep_s } else { 0.0 };
-        drift += free * after.twist_covariance() * free * (longer_s.powi(2) - weak_s.powi(2)).max(0.0);
+        drift +=
+            free * after.twist_covariance() * free * (longer_s.powi(2) - weak_s.powi(2)).max(0.0);
         Self { before, advance, drift, weak_s: longer_s }
     }
 }

@@ -173,7 +173,7 @@ impl Tracker {
                 self.status = tracked.alignment.status;
                 let since_s = self.state.time_s().unwrap_or(first.stamp_s).min(first.stamp_s);
                 self.sensors.forget_old(since_s, max_delay_s);
-self.sensors.mark_seen();
+                self.sensors.mark_seen();
                 Tracked { skipped: std::mem::take(&mut self.skipped), ..tracked }
             };
 
@@ -230,7 +230,11 @@ self.sensors.mark_seen();
     ) -> Result<Tracked> {
         let (arrival, on_progress) =
             (Arrival { scans, tick, sensors: &self.sensors }, RefCell::new(on_progress));
-        let job = || Job { set: OwnedSet::new(&sweeps[0], &sweeps[1..]), tick, sensors: self.sensors.clone() };
+        let job = || Job {
+            set: OwnedSet::new(&sweeps[0], &sweeps[1..]),
+            tick,
+            sensors: self.sensors.clone(),
+        };
         self.recovery.take_if(|recovery| recovery.is_orphaned());
         if let Some(ended) =
             self.recovery.take_if(|recovery| !recovery.offer(job)).and_then(|it| it.wait(None))

@@ -22,9 +22,10 @@ use crate::matcher::local_map::LocalMap;
 /// The inlier ratio that is expected before any is known, and the weight of each new one.
 const FIRST_INLIER_SHARE: f64 = 0.5;
 const INLIER_GAIN: f64 = 0.3;
-/// A fit with less than this share of the usual inliers may be the wrong one, and with less than the
-/// second it is no fit.
+/// A fit with less than this share of the usual inliers may be the wrong one, with less than the
+/// second it may be of another place, and with less than the third it is no fit.
 const DOUBTFUL: f64 = 0.85;
+const ABRUPT: f64 = 0.7;
 const FITTING: f64 = 0.5;
 /// A doubtful one is sought again with this much more σ, in cells and radians.
 const JERK: [f64; 2] = [1.0, 0.5];
@@ -57,6 +58,8 @@ pub(super) struct Advance {
     pub filter: Filter,
     /// None if the scan does not fit.
     pub fit: Option<(Observation, Alignment)>,
+    /// Whether so much less of it fits than usual that the sensor may have been carried off.
+    pub is_abrupt: bool,
     probation: Probation,
 }
 
@@ -130,7 +133,7 @@ impl Odometer {
         let resolution_m = self.map.resolution_m();
         let is_known = sigmas(&predicted.pose_covariance())[0] < MAX_SIGMA_CELLS * resolution_m;
         if scans.is_blind() || !is_known {
-            return Ok(Advance { filter: predicted, fit: None, probation: self.probation });
+            return Ok(Advance { probation: self.probation, ..Advance::unmatched(predicted) });
         }
         let expected = predicted.expect(scans.span_s, model);
         let guess = expected.map_from_body * scans.body_from_scan;
@@ -174,8 +177,13 @@ impl Odometer {
             (filter, seen)
         };
         let (mut filter, mut seen) = updated(&mode);
-        let change = boxminus(&filter.half_sweep(scans.span_s, model), &predicted.half_sweep(scans.span_s, model));
-        if change.xyz().norm() / resolution_m + 10.0 * change.fixed_rows::<3>(3).norm() > SAME_SKEW_CELLS {
+        let change = boxminus(
+            &filter.half_sweep(scans.span_s, model),
+            &predicted.half_sweep(scans.span_s, model),
+        );
+        if change.xyz().norm() / resolution_m + 10.0 * change.fixed_rows::<3>(3).norm()
+            > SAME_SKEW_CELLS
+        {
             let again = fit(&filter, mode.alignment.map_from_scan, Matrix6::zeros())?;
             if share(&again) > share(&mode) {
                 ((filter, seen), mode) = (updated(&again), again);
@@ -183,10 +191,11 @@ impl Odometer {
         }
         if share(&mode) < FITTING * self.usual_inlier_share {
             predicted.doubt_motion();
-            return Ok(Advance { filter: predicted, fit: None, probation: self.probation });
+            return Ok(Advance { probation: self.probation, ..Advance::unmatched(predicted) });
         }
         probation.note(&seen);
-        Ok(Advance { filter, fit: Some((seen, mode.alignment)), probation })
+        let is_abrupt = share(&mode) < ABRUPT * self.usual_inlier_share;
+        Ok(Advance { filter, fit: Some((seen, mode.alignment)), is_abrupt, probation })
     }
 
     /// Moves on to where a scan was located.
@@ -197,7 +206,7 @@ impl Odometer {
         model: &Model<'_>,
         buffer_m: &mut Vec<[f32; 3]>,
     ) -> Result<()> {
-        let Advance { filter, fit, probation } = advance;
+        let Advance { filter, fit, probation, .. } = advance;
         if let Some((seen, alignment)) = fit {
             let (share, pose) =
                 (alignment.measures.inlier_share, seen.map_from_body * scans.body_from_scan);
@@ -219,7 +228,7 @@ impl Odometer {
 impl Advance {
     /// Of a scan that is where the `filter` has it.
     pub fn unmatched(filter: Filter) -> Self {
-        Self { filter, fit: None, probation: Probation::default() }
+        Self { filter, fit: None, is_abrupt: true, probation: Probation::default() }
     }
 
     /// The pose of the scan's frame at the middle of its sweep.

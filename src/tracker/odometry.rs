@@ -14,6 +14,7 @@ use crate::base::cloud::Cloud;
 use crate::base::error::Result;
 use crate::base::se3::even_covariance;
 use crate::base::threads::Threads;
+use crate::localize::hypothesis::THIN_SUPPORT;
 
 /// The first scan's frame is the map's, and a sensor in the hand is seldom level.
 const FIRST_TILT_RAD: f64 = 0.3;
@@ -35,7 +36,7 @@ pub(crate) enum Fit {
     /// It is where it was put: it is the first, or its pose is given.
     Assumed,
     Held,
-    /// It leaves a direction free, or fits in two places.
+    /// It leaves a direction free or to one small thing, which may be moving; or it fits in two places.
     Weak,
     Missed,
 }
@@ -70,7 +71,17 @@ impl LidarOdometry {
         options.noise.map_tilt_rad = options.noise.map_tilt_rad.max(FIRST_TILT_RAD);
         let (health, named, odometer, first, buffer_m) = Default::default();
         let map_from_body = vehicle_from_body(&options).into();
-        Self { options, resolution_m, threads, health, named, odometer, first, map_from_body, buffer_m }
+        Self {
+            options,
+            resolution_m,
+            threads,
+            health,
+            named,
+            odometer,
+            first,
+            map_from_body,
+            buffer_m,
+        }
     }
 
     /// The scans whose poses are now known, in order.
@@ -124,7 +135,12 @@ impl LidarOdometry {
         Ok(())
     }
 
-    fn odometer_at(&mut self, set: &OwnedSet, filter: Filter, sensors: &Sensors) -> Result<Odometer> {
+    fn odometer_at(
+        &mut self,
+        set: &OwnedSet,
+        filter: Filter,
+        sensors: &Sensors,
+    ) -> Result<Odometer> {
         let (scans, model) = (set.view(&self.options), model(&self.options, &self.health, sensors));
         let outset = Outset::new(filter, &scans, &model, &self.threads, &mut self.buffer_m);
         Odometer::new(&outset, self.resolution_m, &self.threads)
@@ -162,12 +178,17 @@ impl LidarOdometry {
         let middle = body_at(scans.span_s[0]) * scans.body_from_scan;
         PosedScan {
             time_s: filter.time_s,
-            map_from_vehicle: map_from_scan * middle.inv_mul(&body_at(0.0)) * vehicle_from_body(&self.options).inverse(),
+            map_from_vehicle: map_from_scan
+                * middle.inv_mul(&body_at(0.0))
+                * vehicle_from_body(&self.options).inverse(),
             points: scans.points(body_at, &WHOLE, &self.threads, &mut self.buffer_m).to_cloud(),
             map_from_scan,
             fit: match &advance.fit {
                 None => Fit::Missed,
-                Some((seen, found)) if seen.free.trace() > 0.5 || found.rival.is_some() => Fit::Weak,
+                Some((seen, found)) if seen.free.trace() > 0.5 || found.rival.is_some() => {
+                    Fit::Weak
+                }
+                Some((_, found)) if found.measures.weakest_support < THIN_SUPPORT => Fit::Weak,
                 Some(_) => Fit::Held,
             },
         }

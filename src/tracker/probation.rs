@@ -45,9 +45,13 @@ impl Probation {
         let tolerance_m = AGREEING_SIGMAS * model.noise.acceleration_m_s2 * step_s.abs().powf(1.5);
         let agrees = !is_surprise && (shift_m - self.shift_m).norm() < tolerance_m;
         (self.shift_m, self.witnesses) = (shift_m, if agrees { self.witnesses + 1 } else { 1 });
-        let is_borne_out = self.witnesses >= WITNESSES && (self.free * seen.free.fixed_view::<3, 3>(0, 0)).trace() < 0.5;
+        let is_borne_out = self.witnesses >= WITNESSES
+            && (self.free * seen.free.fixed_view::<3, 3>(0, 0)).trace() < 0.5;
         let is_slight = shift_m.norm() < SLIGHT * tolerance_m;
-        if is_borne_out || is_slight || !fits_as_well(&(Translation3::from(-shift_m) * seen.map_from_body))? {
+        if is_borne_out
+            || is_slight
+            || !fits_as_well(&(Translation3::from(-shift_m) * seen.map_from_body))?
+        {
             self.witnesses = 0;
             return Ok(Matrix6::zeros());
         }

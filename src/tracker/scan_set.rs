@@ -19,7 +19,9 @@ use crate::ndt::scan::spread_rows;
 const MAX_SET_S: f64 = 1.0;
 
 /// The first sweep and the others, if they are a valid set.
-pub(super) fn split_set<'s, 'a>(sweeps: &'s [Sweep<'a>]) -> Result<(&'s Sweep<'a>, &'s [Sweep<'a>])> {
+pub(super) fn split_set<'s, 'a>(
+    sweeps: &'s [Sweep<'a>],
+) -> Result<(&'s Sweep<'a>, &'s [Sweep<'a>])> {
     let Some((first, others)) = sweeps.split_first() else {
         return Err(Error::Invalid("the set has no sweep; give at least one".into()));
     };

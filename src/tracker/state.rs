@@ -205,7 +205,9 @@ impl TrackerState {
             (branches, leg) = self.follow(&mut sweep_matcher, odometer, arrival)?;
         }
         let is_carried = leg.as_ref().is_some_and(|leg| leg.advance.fit.is_some());
+        let is_broken = leg.as_ref().is_some_and(|leg| leg.advance.is_abrupt);
         let is_explained = is_carried
+            && !is_broken
             && self.excursion.is_established()
             && !branches[0].candidate.filter.contradicts_fixes()
             && self.zone(&branches[0], scans)? > Zone::Inside;
@@ -221,19 +223,23 @@ impl TrackerState {
         let mut branches = contest.rank(branches, moved_cells);
         sweep_matcher.look_again(&mut branches, &model)?;
         let best = &branches[0];
-        let zone = if is_carried || best.is_matched() { self.zone(best, scans)? } else { Zone::Inside };
-        let is_outside = is_carried && zone > if best.is_matched() { Zone::Edge } else { Zone::Inside };
+        let zone =
+            if is_carried || best.is_matched() { self.zone(best, scans)? } else { Zone::Inside };
+        let is_outside =
+            is_carried && zone > if best.is_matched() { Zone::Edge } else { Zone::Inside };
         let tracked = report::tracked(&branches, is_outside, scans, &self.options, &model);
 
         let is_localized = tracked.alignment.is_localized();
-        let trusted_cells = self.excursion.trusted_cells + f64::from(is_localized) * moved_cells;
+        let trusted_cells = f64::from(!is_broken) * self.excursion.trusted_cells
+            + f64::from(is_localized) * moved_cells;
         let excursion = if is_localized || (best.is_matched() && odometer.is_none()) {
             let (filter, threads) = (&best.candidate.filter, self.matcher.threads());
             let outset = || Outset::new(filter.clone(), scans, &model, threads, buffer_m).into();
             let outset = (zone > Zone::Inside && trusted_cells > 0.0).then(outset);
             Excursion { outset, trusted_cells, ..Excursion::default() }
         } else {
-            let (mut odometer, weak_s) = (odometer.cloned(), leg.as_ref().map_or(0.0, |it| it.weak_s));
+            let (mut odometer, weak_s) =
+                (odometer.cloned(), leg.as_ref().map_or(0.0, |it| it.weak_s));
             if let Some((odometer, leg)) = odometer.as_mut().zip(leg) {
                 odometer.advance(&leg.advance, scans, &model, buffer_m)?;
             }
@@ -267,14 +273,25 @@ impl TrackerState {
         let advance = odometer.locate((scans, tick.stamp_s), &own, sweep_matcher.buffer_m)?;
         let leg = Leg::new(odometer.filter.clone(), advance, self.excursion.weak_s);
         let (mut branches, mut near) = (Vec::new(), Vec::new());
-        for candidate in self.candidates.iter().map(|it| it.carried(&leg, &model)) {
-            if Zone::of(scans, &candidate.filter.state.map_from_body, &self.matcher)? < Zone::Beyond {
+        for candidate in self
+            .candidates
+            .iter()
+            .map(|it| it.carried([&leg.before, &leg.advance.filter], &leg.drift, &model))
+        {
+            if Zone::of(scans, &candidate.filter.state.map_from_body, &self.matcher)? < Zone::Beyond
+            {
                 near.push((candidate, true));
                 continue;
             }
             let reason = "the scan lies beyond the map's edge, and does not fit the scans before it; \
                           go back to the map, or extend it";
-            branches.push(Branch::unseen(&candidate, ReasonCode::NoOverlap, reason, scans, &self.matcher));
+            branches.push(Branch::unseen(
+                &candidate,
+                ReasonCode::NoOverlap,
+                reason,
+                scans,
+                &self.matcher,
+            ));
         }
         branches.splice(..0, sweep_matcher.follow_all(&near, &model)?);
         Ok((branches, Some(leg)))

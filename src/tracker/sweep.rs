@@ -109,7 +109,9 @@ impl OwnedSweep {
                 out.for_each(|row| *row = [0.0; 3]);
             }
             Coordinates::F64(rows) => {
-                rows.iter_mut().filter(|row| is_out((**row).into())).for_each(|row| *row = [0.0; 3]);
+                rows.iter_mut()
+                    .filter(|row| is_out((**row).into()))
+                    .for_each(|row| *row = [0.0; 3]);
             }
         }
     }

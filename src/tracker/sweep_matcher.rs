@@ -79,7 +79,10 @@ fn is_featureless(measures: &Measures) -> bool {
 
 /// To each side along the principal axes of the position and of the rotation, where one registration
 /// from the `guess` does not reach.
-pub(super) fn sigma_points(guess: &Isometry3<f64>, covariance: &Matrix6<f64>) -> Vec<Isometry3<f64>> {
+pub(super) fn sigma_points(
+    guess: &Isometry3<f64>,
+    covariance: &Matrix6<f64>,
+) -> Vec<Isometry3<f64>> {
     let mut seeds = Vec::new();
     for (first, sure) in [(0, SURE[0]), (3, SURE[1])] {
         let block = covariance.fixed_view::<3, 3>(first, first).into_owned();

@@ -5,10 +5,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ndt_match::nalgebra::Point3;
-use ndt_match::sim::{self, Conditions, Drive, Family, Scene, Sensor, Site, SiteDrive, Thing, Trip};
+use ndt_match::sim::{
+    self, Conditions, Drive, Family, Scene, Sensor, Site, SiteDrive, Thing, Trip,
+};
 use ndt_match::{
-    Backend, CheckOptions, CheckedPlace, MadeMap, Mapper, MapperOptions, Matcher, PointTimes, Start,
-    Sweep, Tracked, Tracker, TrackerOptions, Trajectory,
+    Backend, CheckOptions, CheckedPlace, MadeMap, Mapper, MapperOptions, Matcher, PointTimes,
+    Start, Sweep, Tracked, Tracker, TrackerOptions, Trajectory,
 };
 
 use super::cases::{Pose, config, error};
@@ -54,7 +56,9 @@ pub fn census(map: &MadeMap, scene: &Scene) -> BTreeMap<Option<Thing>, f64> {
 pub fn worst_drift_m(map: &MadeMap, truths: &[Pose]) -> f64 {
     assert_eq!(map.scans.len(), truths.len());
     let pairs = map.scans.iter().zip(truths);
-    pairs.map(|(scan, truth)| error(&(truths[0] * scan.map_from_vehicle), truth).0).fold(0.0, f64::max)
+    pairs
+        .map(|(scan, truth)| error(&(truths[0] * scan.map_from_vehicle), truth).0)
+        .fold(0.0, f64::max)
 }
 
 /// Each sweep's result, from a guess at the first.
@@ -70,7 +74,9 @@ pub fn cut_out(mut map: Vec<[f32; 3]>, scene: &Scene, stretch_m: &Range<f64>) ->
     let [from, to] = [stretch_m.start, stretch_m.end].map(|at_m| scene.pose_at(at_m).inverse());
     map.retain(|&point_m| {
         let [past, before] = [from, to].map(|cut| cut * Point3::from(point_m).cast());
-        past.x < 0.0 || before.x > 0.0 || past.coords.norm() > 2.0 * (stretch_m.end - stretch_m.start)
+        past.x < 0.0
+            || before.x > 0.0
+            || past.coords.norm() > 2.0 * (stretch_m.end - stretch_m.start)
     });
     map
 }
@@ -97,4 +103,19 @@ pub fn check_and_track(trip: &Trip, backend: Backend) -> Vec<(CheckedPlace, bool
     let localized = outcomes.iter().map(|it| it.tracked.alignment.is_localized());
     let places = matcher.check(&options).unwrap();
     places.into_iter().zip(localized).collect()
+}
+
+/// A trip's map by odometry, its worst drift, and the distance driven.
+pub fn map_trip(trip: &Trip) -> (MadeMap, f64, f64) {
+    let mut options = MapperOptions::default();
+    (options.tracker, options.threads) = (trip.options(), Some(1));
+    let mut mapper = Mapper::new(&options).unwrap();
+    trip.record(&mut mapper).unwrap();
+    let map = mapper.finish().unwrap();
+    // A trip's clocks start at a whole multiple of this.
+    let truths =
+        Vec::from_iter(map.scans.iter().map(|it| trip.drive.pose_at_time(it.time_s % 1000.0)));
+    let (drift_m, steps_m) =
+        (worst_drift_m(&map, &truths), truths.windows(2).map(|it| error(&it[0], &it[1]).0));
+    (map, drift_m, steps_m.sum())
 }

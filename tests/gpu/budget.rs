@@ -69,11 +69,15 @@ fn a_check_of_the_map_goes_from_window_to_window_inside_the_budget() {
         (options.sensor.rings, options.sensor.columns) = (4, 100);
         (options.sensor.elevation_rad, options.sensor.height_m) = ([-1.2, -0.9], 1.13);
         let (map, floor_bytes) = (terrace(&room, 6), floor_bytes());
-        let whole_bytes = Matcher::new(&map, &settings(Backend::Gpu)).unwrap().info().gpu_memory_bytes;
+        let whole_bytes =
+            Matcher::new(&map, &settings(Backend::Gpu)).unwrap().info().gpu_memory_bytes;
         let budget = floor_bytes + (whole_bytes - floor_bytes) / 2;
         let matcher = Matcher::new(&map, &budgeted(Backend::Gpu, budget)).unwrap();
         let places = matcher.check(&options).unwrap();
-        assert!(places.iter().all(|place| place.is_weak && !place.weak_directions.is_empty()), "{places:?}");
+        assert!(
+            places.iter().all(|place| place.is_weak && !place.weak_directions.is_empty()),
+            "{places:?}"
+        );
         assert!(matcher.info().is_windowed && matcher.info().peak_gpu_memory_bytes <= budget);
     });
     report.assert_clean();

@@ -11,14 +11,19 @@ fn ten_laps_among_ever_new_traffic_take_under_twice_the_memory_of_one() {
     let (lidar, scene) = (Lidar { columns: 512, ..Lidar::RINGS_32 }, Scene::street(1));
     // Each lap has its own speed, so that no two scan from the same places.
     let lap = |lap: u32| {
-        let mut lap_sweeps = sweeps(&Drive { speed_m_s: 20.0 + 0.3 * f64::from(lap), ..Drive::new(scene.clone(), lidar, lap.into()) });
+        let mut lap_sweeps = sweeps(&Drive {
+            speed_m_s: 20.0 + 0.3 * f64::from(lap),
+            ..Drive::new(scene.clone(), lidar, lap.into())
+        });
         lap_sweeps.iter_mut().for_each(|sweep| sweep.stamp_s += 100.0 * f64::from(lap));
         lap_sweeps
     };
     let laps = Vec::from_iter((0..10).map(lap));
     let [one, ten] = [1, 10].map(|count| {
         let (mut options, driven) = (MapperOptions::default(), || laps[..count].iter().flatten());
-        options.poses = Some(Trajectory::new(driven().map(|it| (it.stamp_s, it.map_from_sensor)).collect()).unwrap());
+        options.poses = Some(
+            Trajectory::new(driven().map(|it| (it.stamp_s, it.map_from_sensor)).collect()).unwrap(),
+        );
         options.threads = Some(1);
         peak_bytes(|| {
             let mut mapper = Mapper::new(&options).unwrap();

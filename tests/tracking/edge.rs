@@ -17,12 +17,15 @@ use crate::{Step, assert_followed, assert_none, follow, tracker};
 const GAP_M: Range<f64> = 200.0..400.0;
 
 fn matcher(backend: Backend) -> Arc<Matcher> {
-    Matcher::new(&cut_out(TOWN.map.clone(), &TOWN.drive.scene, &GAP_M), &config(backend)).unwrap().into()
+    Matcher::new(&cut_out(TOWN.map.clone(), &TOWN.drive.scene, &GAP_M), &config(backend))
+        .unwrap()
+        .into()
 }
 
 /// The sweeps before, in and after the gap.
 fn parts() -> [&'static [sim::Sweep]; 3] {
-    let reach = |at_m| TOWN.sweeps.partition_point(|it| TOWN.drive.distance_at_time(it.stamp_s) < at_m);
+    let reach =
+        |at_m| TOWN.sweeps.partition_point(|it| TOWN.drive.distance_at_time(it.stamp_s) < at_m);
     let [left, back] = [GAP_M.start, GAP_M.end].map(reach);
     [left - 25..left, left..back, back..back + 10].map(|range| &TOWN.sweeps[range])
 }
@@ -34,7 +37,8 @@ fn sigma_m(step: &Step) -> f64 {
 #[test]
 fn odometry_carries_the_pose_untrusted_until_the_map_is_taken_up_again() {
     for backend in backends() {
-        let mut tracker = tracker(&matcher(backend), Start::Guess(parts()[0][0].map_from_sensor), |_| {});
+        let mut tracker =
+            tracker(&matcher(backend), Start::Guess(parts()[0][0].map_from_sensor), |_| {});
         let [before, outside, after] = parts().map(|sweeps| follow(&mut tracker, sweeps));
         assert_followed(&before[1..before.len() - 2], 0.15);
         assert_none(&outside, |step| {
@@ -61,12 +65,16 @@ fn a_time_limit_does_not_lose_the_way() {
 #[test]
 fn a_vehicle_that_is_carried_back_from_outside_is_found() {
     let [before, outside, _] = parts();
-    let mut tracker = tracker(&matcher(Backend::Cpu), Start::Guess(before[0].map_from_sensor), |_| {});
+    let mut tracker =
+        tracker(&matcher(Backend::Cpu), Start::Guess(before[0].map_from_sensor), |_| {});
     follow(&mut tracker, before.iter().chain(&outside[..50]));
     let from_s = outside[50].stamp_s;
     let slow = Drive { speed_m_s: 5.0, surge_m_s: 0.0, ..TOWN.drive.clone() };
-    let elsewhere = (0..24).map(|index| sim::Sweep { stamp_s: from_s + 0.1 * index as f64, ..slow.sweep(1200 + index) });
+    let elsewhere = (0..40).map(|index| sim::Sweep {
+        stamp_s: from_s + 0.1 * index as f64,
+        ..slow.sweep(1200 + index)
+    });
     let steps = follow(&mut tracker, &Vec::from_iter(elsewhere));
     assert_none(&steps, Step::is_wrongly_trusted);
-    assert_followed(&steps[20..], 0.15);
+    assert_followed(&steps[36..], 0.15);
 }

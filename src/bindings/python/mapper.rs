@@ -42,7 +42,11 @@ fn trajectory(poses: &Bound<'_, PyAny>) -> PyResult<Trajectory> {
 }
 
 impl Mapper {
-    fn with<T: Send>(&self, py: Python<'_>, work: impl FnOnce(&mut crate::Mapper) -> Result<T> + Send) -> PyResult<T> {
+    fn with<T: Send>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&mut crate::Mapper) -> Result<T> + Send,
+    ) -> PyResult<T> {
         Ok(py.detach(|| work(lock(&self.0).as_mut().ok_or_else(finished)?))?)
     }
 
@@ -86,14 +90,27 @@ impl Mapper {
             align: AlignOptions { planar, ..AlignOptions::default() },
         };
         let (poses, tracker) = (poses.map(trajectory).transpose()?, arguments.into_options()?);
-        let options = MapperOptions { poses, leaf_m: leaf, range_m: min_range..max_range, keep_moved, threads, tracker };
+        let options = MapperOptions {
+            poses,
+            leaf_m: leaf,
+            range_m: min_range..max_range,
+            keep_moved,
+            threads,
+            tracker,
+        };
         Ok(Self(Some(crate::Mapper::new(&options)?).into()))
     }
 
     /// Adds the next scan, as for `Tracker.track`. After a ValueError, go on with the next.
     #[pyo3(signature = (points, time, point_times=None))]
-    fn add(&self, points: &Bound<'_, PyAny>, time: f64, point_times: Option<&Bound<'_, PyAny>>) -> PyResult<()> {
-        let (given, array) = (Sweep::new(points, time, point_times, None, None)?, PointArray::new(points)?);
+    fn add(
+        &self,
+        points: &Bound<'_, PyAny>,
+        time: f64,
+        point_times: Option<&Bound<'_, PyAny>>,
+    ) -> PyResult<()> {
+        let (given, array) =
+            (Sweep::new(points, time, point_times, None, None)?, PointArray::new(points)?);
         self.add_views(points.py(), &[given.view(Some(&array), None)?])
     }
 
@@ -122,7 +139,12 @@ impl Mapper {
 
     /// As `Tracker.push_odometry`.
     #[pyo3(signature = (time, pose, *, twist_covariance=None))]
-    fn push_odometry(&self, time: f64, pose: &Bound<'_, PyAny>, twist_covariance: Option<&Bound<'_, PyAny>>) -> PyResult<()> {
+    fn push_odometry(
+        &self,
+        time: f64,
+        pose: &Bound<'_, PyAny>,
+        twist_covariance: Option<&Bound<'_, PyAny>>,
+    ) -> PyResult<()> {
         let sample = samples::odometry(time, pose, twist_covariance)?;
         self.with(pose.py(), |mapper| mapper.push_odometry(&sample))
     }
@@ -169,7 +191,11 @@ impl MadeMap {
     /// The vehicle's pose at each, N x 4 x 4.
     #[getter]
     fn poses<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray3<f64>>> {
-        let rows = self.0.scans.iter().map(|scan| scan.map_from_vehicle.to_homogeneous().transpose().data.0);
+        let rows = self
+            .0
+            .scans
+            .iter()
+            .map(|scan| scan.map_from_vehicle.to_homogeneous().transpose().data.0);
         PyArray1::from_iter(py, rows.flatten().flatten()).reshape([self.0.scans.len(), 4, 4])
     }
 

@@ -52,7 +52,8 @@ impl Sweep {
     ) -> PyResult<T> {
         let arrays = sweeps.iter().map(|sweep| PointArray::unless_empty(sweep.points.bind(py)));
         let arrays = arrays.collect::<PyResult<Vec<_>>>()?;
-        let views = sweeps.iter().zip(&arrays).map(|(sweep, array)| sweep.view(array.as_ref(), now_s));
+        let views =
+            sweeps.iter().zip(&arrays).map(|(sweep, array)| sweep.view(array.as_ref(), now_s));
         work(&views.collect::<PyResult<Vec<_>>>()?)
     }
 

@@ -18,12 +18,18 @@ pub(crate) struct Pile(Vec<(Vector2<f64>, f64)>);
 impl Pile {
     pub(crate) fn add(&mut self, cloud: &Summary) {
         let shape = cloud.centre().zip(cloud.extent());
-        self.0.extend(shape.map(|([x, y, _], [along, across, _])| (Vector2::new(x, y), along.max(across))));
+        self.0.extend(
+            shape.map(|([x, y, _], [along, across, _])| (Vector2::new(x, y), along.max(across))),
+        );
     }
 
     pub(crate) fn is_of_raw_scans(&self) -> bool {
-        let typical = |of: &dyn Fn(&(Vector2<f64>, f64)) -> f64| median(self.0.iter().map(of)).unwrap_or(0.0);
-        let (centre, width) = (Vector2::new(typical(&|it| it.0.x), typical(&|it| it.0.y)), typical(&|it| it.1));
-        self.0.len() >= MIN_CLOUDS && centre.norm() < 2.0 * width && typical(&|it| (it.0 - centre).norm()) < SPREAD_SHARE * width
+        let typical =
+            |of: &dyn Fn(&(Vector2<f64>, f64)) -> f64| median(self.0.iter().map(of)).unwrap_or(0.0);
+        let (centre, width) =
+            (Vector2::new(typical(&|it| it.0.x), typical(&|it| it.0.y)), typical(&|it| it.1));
+        self.0.len() >= MIN_CLOUDS
+            && centre.norm() < 2.0 * width
+            && typical(&|it| (it.0 - centre).norm()) < SPREAD_SHARE * width
     }
 }

@@ -28,14 +28,18 @@ pub(super) struct ScanArgs {
 /// The seconds, and whether they count from the first scan.
 fn parse_time(text: &str) -> Result<(f64, bool), &'static str> {
     let time_s = text.parse().ok().filter(|time_s: &f64| time_s.is_finite());
-    time_s.map(|time_s| (time_s, text.starts_with('+'))).ok_or("give seconds, such as 1700000012.5 or +12.5")
+    time_s
+        .map(|time_s| (time_s, text.starts_with('+')))
+        .ok_or("give seconds, such as 1700000012.5 or +12.5")
 }
 
 impl ScanArgs {
     pub fn read(&self, path: &Path) -> Result<Cloud> {
         if self.index.is_none() && self.time.is_none() {
             return io::read_cloud(path).map_err(|error| match io::kind_of(path) {
-                Ok(FileKind::Bag) => Error(format!("{}, or match one scan by --index or --time", with_flags(error))),
+                Ok(FileKind::Bag) => {
+                    Error(format!("{}, or match one scan by --index or --time", with_flags(error)))
+                }
                 _ => error.into(),
             });
         }
@@ -50,7 +54,12 @@ impl ScanArgs {
             None => {
                 let count = recording.expected_scans().unwrap_or_default();
                 let scan = recording.nth(self.index.unwrap_or(1) as usize - 1);
-                scan.ok_or_else(|| Error::format(path, format!("it has {count} scans; give --index from 1 to that")))??
+                scan.ok_or_else(|| {
+                    Error::format(
+                        path,
+                        format!("it has {count} scans; give --index from 1 to that"),
+                    )
+                })??
             }
         };
         terminal::note(format_args!("the scan is {}, at {:.6} s", scan.name, scan.time_s));
@@ -63,7 +72,9 @@ fn nearest(recording: Recording, (time_s, is_relative): (f64, bool)) -> Result<S
     let mut best = scans.next().ok_or("it has no readable scan; check the recording")?;
     let (first_s, wanted_s) = (best.time_s, time_s + if is_relative { best.time_s } else { 0.0 });
     let gap_s = |scan: &Scan| (scan.time_s - wanted_s).abs();
-    while let Some(next) = scans.next_if(|next| next.time_s <= wanted_s || gap_s(next) < gap_s(&best)) {
+    while let Some(next) =
+        scans.next_if(|next| next.time_s <= wanted_s || gap_s(next) < gap_s(&best))
+    {
         best = next;
     }
     match gap_s(&best) <= MAX_GAP_S {

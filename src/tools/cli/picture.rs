@@ -83,8 +83,11 @@ impl Subject<'_> {
 }
 
 /// The position and the distance within which a picture of these positions needs the map.
-pub(super) fn around(positions_m: impl Iterator<Item = Vector3<f64>>) -> Option<(Vector3<f64>, f64)> {
-    let [low, high] = positions_m.map(|it| [it; 2]).reduce(|a, b| [a[0].inf(&b[0]), a[1].sup(&b[1])])?;
+pub(super) fn around(
+    positions_m: impl Iterator<Item = Vector3<f64>>,
+) -> Option<(Vector3<f64>, f64)> {
+    let [low, high] =
+        positions_m.map(|it| [it; 2]).reduce(|a, b| [a[0].inf(&b[0]), a[1].sup(&b[1])])?;
     Some((0.5 * (low + high), SURROUNDINGS_M + (high - low).amax()))
 }
 

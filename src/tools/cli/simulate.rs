@@ -8,8 +8,8 @@ use nalgebra::{Isometry3, Quaternion, Translation3, UnitQuaternion};
 use super::error::{Error, Result};
 use super::trajectory::TrajectoryFile;
 use super::{Outcome, terminal};
-use ndt_match::io::{self, AtomicFile};
 use ndt_match::Cloud;
+use ndt_match::io::{self, AtomicFile};
 use ndt_match::sim::{Drive, Lidar, Scene};
 
 const MAP_SPACING_M: f64 = 0.4;
@@ -73,9 +73,13 @@ fn write_drive(folder: &Path, drive: &Drive) -> Result<()> {
     for index in 0..drive.len() {
         let mut sweep = drive.sweep(index);
         sweep.points.retain(|row| row[..3] != [0.0; 3]);
-        let (points, times_s): (Vec<_>, _) = sweep.points.iter().map(|&[x, y, z, time_s]| ([x, y, z], f64::from(time_s))).unzip();
+        let (points, times_s): (Vec<_>, _) =
+            sweep.points.iter().map(|&[x, y, z, time_s]| ([x, y, z], f64::from(time_s))).unzip();
         let stamp_s = EPOCH_S + sweep.stamp_s;
-        io::write_cloud(folder.join(format!("{stamp_s:.6}.pcd")), &Cloud::from(points).with_raw_times(times_s)?)?;
+        io::write_cloud(
+            folder.join(format!("{stamp_s:.6}.pcd")),
+            &Cloud::from(points).with_raw_times(times_s)?,
+        )?;
         truth.add(index as u64 + 1, stamp_s, &sweep.map_from_sensor, false)?;
     }
     truth.commit()

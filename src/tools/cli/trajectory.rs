@@ -46,12 +46,22 @@ impl<'a> TrajectoryFile<'a> {
 
     /// The pose of the scan that has that `number`, from 1. Each value has the digits that read back as
     /// the same double.
-    pub fn add(&mut self, number: u64, time_s: f64, pose: &Isometry3<f64>, is_lost: bool) -> Result<()> {
+    pub fn add(
+        &mut self,
+        number: u64,
+        time_s: f64,
+        pose: &Isometry3<f64>,
+        is_lost: bool,
+    ) -> Result<()> {
         // KITTI's lines have no times, so a scan that was skipped gets the next pose.
         let scans = number - std::mem::replace(&mut self.scans, number);
         let (values, lines) = match self.format {
             Format::Tum => {
-                let parts = [&[time_s], pose.translation.vector.as_slice(), pose.rotation.coords.as_slice()];
+                let parts = [
+                    &[time_s],
+                    pose.translation.vector.as_slice(),
+                    pose.rotation.coords.as_slice(),
+                ];
                 (parts.concat(), u64::from(!is_lost))
             }
             Format::Kitti => (pose.to_homogeneous().transpose().as_slice()[..12].into(), scans),

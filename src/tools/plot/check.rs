@@ -39,7 +39,8 @@ impl CheckPicture<'_> {
     pub fn png(&self) -> io::Result<Vec<u8>> {
         let positions = self.places.iter().map(|place| place.map_from_sensor.translation.into());
         let frame = Frame::around(positions.clone(), 0.0).unwrap_or(NOWHERE).in_context(self.map);
-        let (layout, side) = (PanelRow::new(&[frame], [520.0, 1400.0]), Side::new(self.map, frame, positions));
+        let (layout, side) =
+            (PanelRow::new(&[frame], [520.0, 1400.0]), Side::new(self.map, frame, positions));
         let above = Projection { view: Viewport::new(frame, layout.size), axes: [0, 1, 2] };
         let keys = FINDINGS.map(|(mark, colour, name, has)| {
             let count = self.places.iter().filter(|place| has(place)).count();
@@ -60,14 +61,32 @@ impl CheckPicture<'_> {
     fn draw_marks(&self, area: &Area, projection: Projection, radius: i32) -> Drawn {
         for (mark, colour, _, has) in FINDINGS {
             for place in self.places.iter().filter(|place| has(place)) {
-                let Some((x, y)) = projection.visible(place.map_from_sensor.translation.into()).map(subpixel) else { continue };
+                let Some((x, y)) =
+                    projection.visible(place.map_from_sensor.translation.into()).map(subpixel)
+                else {
+                    continue;
+                };
                 let shift = place.weak_directions.iter().find(|it| !it.is_rotation);
-                match (mark, shift.map(|it| projection.swapped((it.axis * 1.3 * f64::from(radius)).into()).map(|v| v as i32))) {
+                match (
+                    mark,
+                    shift.map(|it| {
+                        projection
+                            .swapped((it.axis * 1.3 * f64::from(radius)).into())
+                            .map(|v| v as i32)
+                    }),
+                ) {
                     (Mark::Dash, Some([across, up, _])) => {
-                        segment(area, [(x - across, y + up), (x + across, y - up)], radius as u32, colour)?;
+                        segment(
+                            area,
+                            [(x - across, y + up), (x + across, y - up)],
+                            radius as u32,
+                            colour,
+                        )?;
                     }
                     (Mark::Dash, None) => area.draw(&Mark::Dot.at((x, y), radius, colour))?,
-                    (Mark::Dot, _) => area.draw(&mark.at((x, y), radius / 2 + 1, mix(colour, WHITE, 0.2)))?,
+                    (Mark::Dot, _) => {
+                        area.draw(&mark.at((x, y), radius / 2 + 1, mix(colour, WHITE, 0.2)))?
+                    }
                     _ => area.draw(&mark.at((x, y), radius, colour))?,
                 }
             }

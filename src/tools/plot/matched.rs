@@ -5,18 +5,16 @@ use std::io;
 use nalgebra::{Isometry3, Vector3};
 use plotters::prelude::{Color, Polygon, RGBColor, WHITE};
 
-use super::axis::percent;
-use super::side::{Projection, Side};
-use super::above::{NOWHERE, STRAYS, 
-    Columns, Frame, MAP_UPRIGHT, MapPoints, Panel, PanelRow, Pixel, Viewport, mix, subpixel,
+use super::above::{
+    Columns, Frame, MAP_UPRIGHT, MapPoints, NOWHERE, Panel, PanelRow, Pixel, STRAYS, Viewport, mix,
+    subpixel,
 };
+use super::axis::percent;
 use super::canvas::{
     AMBER, Area, BLUE, Drawn, Heading, INK, Key, Mark, VERMILION, bold, look, segment, tag,
 };
+use super::side::{Projection, Side};
 use crate::Status;
-
-
-
 
 /// A scan at some pose.
 #[derive(Clone, Copy, Debug, Default)]
@@ -91,7 +89,10 @@ impl MatchPicture<'_> {
             }
             let dots = |panel: &mut Panel, projection: Projection| {
                 for (row, &point) in self.after.points.iter().enumerate() {
-                    projection.visible(point).into_iter().for_each(|at| panel.dot(at, 1.2, colour_of(row)));
+                    projection
+                        .visible(point)
+                        .into_iter()
+                        .for_each(|at| panel.dot(at, 1.2, colour_of(row)));
                 }
             };
             let mark = |area: &Area, projection: Projection| {

@@ -45,10 +45,18 @@ pub(super) struct Side {
 
 impl Side {
     /// None unless there are floors in the `frame`, or the `subject` spans some.
-    pub fn new(map: MapPoints, frame: Frame, subject: impl Iterator<Item = [f64; 3]> + Clone) -> Option<Self> {
+    pub fn new(
+        map: MapPoints,
+        frame: Frame,
+        subject: impl Iterator<Item = [f64; 3]> + Clone,
+    ) -> Option<Self> {
         let axes = if frame.size_m[0] >= frame.size_m[1] { [0, 2, 1] } else { [1, 2, 0] };
-        let is_framed = |point: &&[f64; 3]| (0..2).all(|i| (point[i] - frame.centre[i]).abs() <= frame.size_m[i] / 2.0);
-        let points = Vec::from_iter(map.points.iter().filter(is_framed).map(|point| axes.map(|axis| point[axis])));
+        let is_framed = |point: &&[f64; 3]| {
+            (0..2).all(|i| (point[i] - frame.centre[i]).abs() <= frame.size_m[i] / 2.0)
+        };
+        let points = Vec::from_iter(
+            map.points.iter().filter(is_framed).map(|point| axes.map(|axis| point[axis])),
+        );
         let subject = subject.map(|point| axes.map(|axis| point[axis]));
         let climb_m = Frame::around(subject.clone(), 0.0).map_or(0.0, |it| it.size_m[1]);
         let climbs = climb_m > STOREY_M.max(CLIMB_SHARE * frame.longer_side_m());
@@ -56,7 +64,10 @@ impl Side {
             return None;
         }
         let bounds = Frame::around(points.iter().copied().chain(subject), 0.001)?.padded(1.0);
-        let frame = Frame { centre: [frame.centre[axes[0]], bounds.centre[1]], size_m: [frame.longer_side_m(), bounds.size_m[1]] };
+        let frame = Frame {
+            centre: [frame.centre[axes[0]], bounds.centre[1]],
+            size_m: [frame.longer_side_m(), bounds.size_m[1]],
+        };
         let layout = PanelRow::new(&[frame], [200.0, 600.0]);
         let projection = Projection { view: Viewport::new(frame, layout.size), axes };
         Some(Self { layout, projection, points, cell_m: map.cell_m })
@@ -74,7 +85,8 @@ impl Side {
         dots: impl FnOnce(&mut Panel, Projection),
         marks: impl FnOnce(&Area, Projection) -> Drawn,
     ) -> Drawn {
-        let (mut panel, _) = self.projection.view.map_panel(MapPoints { points: &self.points, cell_m: self.cell_m });
+        let (mut panel, _) =
+            self.projection.view.map_panel(MapPoints { points: &self.points, cell_m: self.cell_m });
         dots(&mut panel, self.projection);
         let area = self.layout.draw(&body.margin(top as i32 + 48, 0, 0, 0), 0, &panel)?;
         marks(&area, self.projection)?;
@@ -86,12 +98,16 @@ impl Side {
 /// How many level surfaces lie above each other. One storey has two: its floor and its ceiling.
 fn levels(swapped: &[[f64; 3]], layer_m: f64) -> usize {
     let mut counts = BTreeMap::<i64, usize>::new();
-    swapped.iter().for_each(|point| *counts.entry((point[1] / layer_m).floor() as i64).or_default() += 1);
+    swapped
+        .iter()
+        .for_each(|point| *counts.entry((point[1] / layer_m).floor() as i64).or_default() += 1);
     let mut sorted = Vec::from_iter(counts.values().copied());
     sorted.sort_unstable();
     let median = sorted.get(sorted.len() / 2).unwrap_or(&0);
     let least = (PEAK_RATIO * median).max((PEAK_SHARE * swapped.len() as f64) as usize);
-    let mut peaks = Vec::from_iter(counts.into_iter().filter(|it| it.1 > least).map(|it| it.0 as f64 * layer_m));
+    let mut peaks = Vec::from_iter(
+        counts.into_iter().filter(|it| it.1 > least).map(|it| it.0 as f64 * layer_m),
+    );
     peaks.dedup_by(|next_m, kept_m| *next_m - *kept_m < STOREY_M);
     peaks.len()
 }

@@ -87,7 +87,8 @@ fn a_track_is_coloured_by_status_and_not_framed_on_lost_poses() {
         (0..=90).map(|step| ([f64::from(step), 0.0, 0.0], status(step))).collect();
     path.push(([9e5, 9e5, 0.0], Status::Lost));
     let path = &Vec::from_iter(path.into_iter().map(|(position, status)| stop(position, status)));
-    let picture = TrackPicture { title: "", subtitle: "", map: MapPoints::default(), path, names: [""; 3] };
+    let picture =
+        TrackPicture { title: "", subtitle: "", map: MapPoints::default(), path, names: [""; 3] };
     let png = decoded(picture.png());
     let (localized, degenerate) = (extent(&png, BLUE)[0], extent(&png, AMBER)[0]);
     assert!(localized > 800.0 && (localized / degenerate - 2.0).abs() < 0.1, "{localized}");
@@ -163,7 +164,11 @@ fn odd_input_still_gives_a_picture() {
         let picture =
             MatchPicture { title, subtitle: title, status, map, before: Some(after), after, fits };
         assert_within_edges(picture.png());
-        let timed = |&point: &[f64; 3]| Stop { sigma_m: Some(point[1]), error_m: Some(point[2]), ..stop(point, Status::Localized) };
+        let timed = |&point: &[f64; 3]| Stop {
+            sigma_m: Some(point[1]),
+            error_m: Some(point[2]),
+            ..stop(point, Status::Localized)
+        };
         let path = &Vec::from_iter(points.iter().map(timed));
         let picture = TrackPicture { title, subtitle: "", map, path, names: [title; 3] };
         assert_within_edges(picture.png());

@@ -3,7 +3,10 @@
 use plotters::prelude::{ChartBuilder, Color, RGBColor, Rectangle};
 
 use super::axis::{Axis, Scale, number};
-use super::canvas::{Area, Drawn, GREEN, INK, Key, MARGIN, MUTED, Mark, PURPLE, RULE, TEXT_DROP, TICK, look, plain, segment};
+use super::canvas::{
+    Area, Drawn, GREEN, INK, Key, MARGIN, MUTED, Mark, PURPLE, RULE, TEXT_DROP, TICK, look, plain,
+    segment,
+};
 use crate::Status;
 
 /// In subpixels: the chart, the strip of statuses above it, and all with its foot.
@@ -30,7 +33,8 @@ pub struct Stop {
 }
 
 type Line = (RGBColor, &'static str, fn(&Stop) -> Option<f64>);
-const LINES: [Line; 2] = [(GREEN, "σ of the position", |it| it.sigma_m), (PURPLE, "error", |it| it.error_m)];
+const LINES: [Line; 2] =
+    [(GREEN, "σ of the position", |it| it.sigma_m), (PURPLE, "error", |it| it.error_m)];
 
 /// Of the lines that have a value. If none has, there is no timeline.
 pub(super) fn legend(path: &[Stop]) -> Vec<Key> {
@@ -40,15 +44,24 @@ pub(super) fn legend(path: &[Stop]) -> Vec<Key> {
 
 pub(super) fn draw(page: &Area, body: &Area, path: &[Stop]) -> Drawn {
     let seconds = Axis { label: "s from the first scan", is_log: false };
-    let timed = path.iter().map(|stop| (stop.time_s - path[0].time_s, stop)).filter(|it| seconds.can_show(it.0));
-    let value_m = |line: &Line, stop| line.2(stop).filter(|it| it.abs() < 1e100).map(|it| it.max(LEAST_M));
-    let values_m = timed.clone().flat_map(|(_, stop)| LINES.iter().filter_map(move |line| value_m(line, stop)));
+    let timed = path
+        .iter()
+        .map(|stop| (stop.time_s - path[0].time_s, stop))
+        .filter(|it| seconds.can_show(it.0));
+    let value_m =
+        |line: &Line, stop| line.2(stop).filter(|it| it.abs() < 1e100).map(|it| it.max(LEAST_M));
+    let values_m = timed
+        .clone()
+        .flat_map(|(_, stop)| LINES.iter().filter_map(move |line| value_m(line, stop)));
     let mut chart = ChartBuilder::on(body)
         .margin_top(2 * STRIP)
         .margin_right(2 * MARGIN)
         .x_label_area_size(160)
         .y_label_area_size(280)
-        .build_cartesian_2d(Scale::new(seconds, timed.clone().map(|it| it.0)), Scale::new(METRES, values_m))?;
+        .build_cartesian_2d(
+            Scale::new(seconds, timed.clone().map(|it| it.0)),
+            Scale::new(METRES, values_m),
+        )?;
     (chart.configure_mesh().bold_line_style(RULE).axis_style(INK))
         .set_all_tick_mark_size(TICK)
         .y_label_offset(TEXT_DROP)
@@ -60,7 +73,8 @@ pub(super) fn draw(page: &Area, body: &Area, path: &[Stop]) -> Drawn {
         .y_desc(METRES.label)
         .draw()?;
     for line in &LINES {
-        let at = |(time_s, stop)| value_m(line, stop).map(|it_m| chart.backend_coord(&(time_s, it_m)));
+        let at =
+            |(time_s, stop)| value_m(line, stop).map(|it_m| chart.backend_coord(&(time_s, it_m)));
         let mut points = Vec::from_iter(timed.clone().map(at));
         points.dedup();
         for (index, point) in points.iter().enumerate() {
@@ -70,11 +84,17 @@ pub(super) fn draw(page: &Area, body: &Area, path: &[Stop]) -> Drawn {
     }
     // The worse status goes on top, so that one scan of many shows.
     let top = chart.plotting_area().get_pixel_range().1.start - STRIP - 12;
-    let xs = Vec::from_iter(timed.map(|(time_s, stop)| (chart.backend_coord(&(time_s, 1.0)).0, stop.status)));
-    let mut spans = Vec::from_iter((0..xs.len()).map(|at| (xs[at], xs.get(at + 1).unwrap_or(&xs[at]).0)));
+    let xs = Vec::from_iter(
+        timed.map(|(time_s, stop)| (chart.backend_coord(&(time_s, 1.0)).0, stop.status)),
+    );
+    let mut spans =
+        Vec::from_iter((0..xs.len()).map(|at| (xs[at], xs.get(at + 1).unwrap_or(&xs[at]).0)));
     spans.sort_by_key(|((_, status), _)| *status as u8);
     for ((from, status), to) in spans {
-        page.draw(&Rectangle::new([(from, top), (to.max(from + 4), top + STRIP)], look(status).1.filled()))?;
+        page.draw(&Rectangle::new(
+            [(from, top), (to.max(from + 4), top + STRIP)],
+            look(status).1.filled(),
+        ))?;
     }
     Ok(())
 }

@@ -31,26 +31,32 @@ impl TrackPicture<'_> {
     pub fn png(&self) -> io::Result<Vec<u8>> {
         // Around the poses that are not lost; failing those, around the map.
         let found = self.path.iter().filter(|it| it.status != Status::Lost).map(|it| it.position);
-        let frame = Frame::around(found.clone(), 0.0).unwrap_or_else(|| self.map.frame()).in_context(self.map);
-        let (layout, side) = (PanelRow::new(&[frame], [520.0, 1100.0]), Side::new(self.map, frame, found));
+        let frame = Frame::around(found.clone(), 0.0)
+            .unwrap_or_else(|| self.map.frame())
+            .in_context(self.map);
+        let (layout, side) =
+            (PanelRow::new(&[frame], [520.0, 1100.0]), Side::new(self.map, frame, found));
         let above = Projection { view: Viewport::new(frame, layout.size), axes: [0, 1, 2] };
         let lines = timeline::legend(self.path);
-        let (top, legend) = (layout.height() + Side::height(&side), &[self.legend(), lines.clone()].concat());
+        let (top, legend) =
+            (layout.height() + Side::height(&side), &[self.legend(), lines.clone()].concat());
         let heading = Heading { title: self.title, subtitle: self.subtitle, badge: None, legend };
         heading.png(top + if lines.is_empty() { 0 } else { timeline::HEIGHT }, |page, body| {
             let path = |area: &Area, projection| self.draw_path(area, projection);
             path(&layout.draw(body, 0, &above.view.map_panel(self.map).0)?, above)?;
             side.iter().try_for_each(|side| side.draw((body, layout.height()), |_, _| (), path))?;
-            if lines.is_empty() { Ok(()) } else { timeline::draw(page, &body.margin(top as i32, 0, 0, 0), self.path) }
+            if lines.is_empty() {
+                Ok(())
+            } else {
+                timeline::draw(page, &body.margin(top as i32, 0, 0, 0), self.path)
+            }
         })
     }
 
     fn draw_path(&self, area: &Area, view: Projection) -> Drawn {
-        let placed =
-            self.path.iter().filter(|stop| stop.position.iter().all(|v| v.is_finite()));
-        let stops: Vec<_> = placed
-            .map(|stop| (view.visible(stop.position).map(subpixel), stop.status))
-            .collect();
+        let placed = self.path.iter().filter(|stop| stop.position.iter().all(|v| v.is_finite()));
+        let stops: Vec<_> =
+            placed.map(|stop| (view.visible(stop.position).map(subpixel), stop.status)).collect();
         // A lost pose may be anywhere, so no line leads to it. The worse status goes on top.
         for layer in [None, Some(Status::Localized), Some(Status::Degenerate)] {
             for (index, &(stop, status)) in stops.iter().enumerate() {
@@ -82,11 +88,14 @@ impl TrackPicture<'_> {
     }
 
     fn legend(&self) -> Vec<Key> {
-        let statuses = [Status::Localized, Status::Degenerate, Status::Lost].into_iter().zip(self.names).map(|(status, name)| {
-            let (mark, colour, _) = look(status);
-            let count = self.path.iter().filter(|stop| stop.status == status).count();
-            (mark, colour, format!("{name} ({})", percent(count, self.path.len())))
-        });
+        let statuses = [Status::Localized, Status::Degenerate, Status::Lost]
+            .into_iter()
+            .zip(self.names)
+            .map(|(status, name)| {
+                let (mark, colour, _) = look(status);
+                let count = self.path.iter().filter(|stop| stop.status == status).count();
+                (mark, colour, format!("{name} ({})", percent(count, self.path.len())))
+            });
         let ends = [(Mark::Ring, INK, "start".into()), (Mark::Square, INK, "end".into())];
         [(Mark::Dot, MAP_UPRIGHT, "map".into())].into_iter().chain(statuses).chain(ends).collect()
     }

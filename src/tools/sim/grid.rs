@@ -59,10 +59,13 @@ impl Grid {
     /// Those that may be within `gap_m` of a place.
     pub fn near(&self, at_m: [f64; 2], gap_m: f64) -> impl Iterator<Item = &Solid> {
         let [xs, ys] = [0, 1].map(|axis| {
-            let index = |side: f64| cell_of(at_m[axis] + side * gap_m, self.cell_m) - self.first_cell[axis];
+            let index =
+                |side: f64| cell_of(at_m[axis] + side * gap_m, self.cell_m) - self.first_cell[axis];
             index(-1.0).max(0)..=index(1.0).min(self.size[axis] - 1)
         });
-        let cells = ys.flat_map(move |y| xs.clone().map(move |x| &self.cells[(y * self.size[0] + x) as usize]));
+        let cells = ys.flat_map(move |y| {
+            xs.clone().map(move |x| &self.cells[(y * self.size[0] + x) as usize])
+        });
         cells.flat_map(|cell| &cell.solids).map(|entry| &self.solids[entry.0 as usize])
     }
 

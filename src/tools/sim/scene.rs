@@ -76,9 +76,11 @@ impl Scene {
 
     /// Lines the route with kerbs 0.3 m wide, between the parked cars and the poles.
     pub fn with_kerbs(self) -> Self {
-        let places = (0..(self.length_m() / 4.0) as u32).map(|step| self.route.place_at(4.0 * f64::from(step)));
+        let places = (0..(self.length_m() / 4.0) as u32)
+            .map(|step| self.route.place_at(4.0 * f64::from(step)));
         let kerbs = places.flat_map(|place| {
-            [7.45, -7.45].map(|left_m| Solid::block(place.moved(0.0, left_m), [4.2, 0.3], [0.0, KERB_M]))
+            [7.45, -7.45]
+                .map(|left_m| Solid::block(place.moved(0.0, left_m), [4.2, 0.3], [0.0, KERB_M]))
         });
         Self { grid: Grid::new(self.grid.solids().iter().copied().chain(kerbs).collect()), ..self }
     }
@@ -86,7 +88,8 @@ impl Scene {
     /// What stands within `gap_m` of a point of the map. None for a point of something that moved.
     pub fn thing_near(&self, [x, y, z]: [f64; 3], gap_m: f64) -> Option<Thing> {
         let z = z + self.sensor_height_m;
-        let things = self.grid.near([x, y], gap_m).filter_map(|solid| solid.thing_near([x, y, z], gap_m));
+        let things =
+            self.grid.near([x, y], gap_m).filter_map(|solid| solid.thing_near([x, y, z], gap_m));
         things.min().or((z < gap_m).then_some(Thing::Ground))
     }
 

@@ -94,8 +94,16 @@ impl Sensor {
             Self::DepthCamera => (120, 160, [-27.0, 27.0], 87.0),
             Self::Laser2d => (1, 1081, [0.0, 0.0], 270.0f64),
         };
-        let (elevation_rad, azimuth_rad) = (elevation_deg.map(f64::to_radians), azimuth_deg.to_radians());
-        SensorModel { rings, columns, elevation_rad, azimuth_rad, range_m: self.range_m().end, height_m }
+        let (elevation_rad, azimuth_rad) =
+            (elevation_deg.map(f64::to_radians), azimuth_deg.to_radians());
+        SensorModel {
+            rings,
+            columns,
+            elevation_rad,
+            azimuth_rad,
+            range_m: self.range_m().end,
+            height_m,
+        }
     }
 
     /// The distances that give a return.

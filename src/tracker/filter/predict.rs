@@ -151,7 +151,8 @@ impl Filter {
         let Self { is_anchored, fix_s, fix_distances, .. } = *self;
         *self = Self { is_anchored, partial_s, fix_s, fix_distances, ..carried };
         let velocity_m_s = (self.state.map_from_body.rotation * self.state.velocity_m_s).xy();
-        for (fix_s, fix) in model.aids.fixes.iter().flat_map(|it| it.between(from_s, after.time_s)) {
+        for (fix_s, fix) in model.aids.fixes.iter().flat_map(|it| it.between(from_s, after.time_s))
+        {
             let position_m = fix.position_m + velocity_m_s * (after.time_s - fix_s);
             self.update_with_fix(&Fix { position_m, ..*fix }, model);
         }

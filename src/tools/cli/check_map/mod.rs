@@ -22,7 +22,7 @@ pub(super) struct Args {
     /// The sensor's pose on the vehicle, as "x y z roll pitch yaw"; the route is then the vehicle's
     #[arg(long, value_name = "POSE", allow_hyphen_values = true, requires = "route")]
     mount: Option<PathBuf>,
-    /// The distance between places [default: a cell along a route; over the ground four, from 1 to 5 m]
+    /// The distance between places [default: a cell along a route; over the ground 5, or less in a small map]
     #[arg(long, value_name = "M", allow_negative_numbers = true)]
     spacing: Option<f64>,
     /// The vehicle moves on a plane: z, roll and pitch need no support
@@ -86,11 +86,14 @@ pub(super) fn run(args: &Args) -> Result<Outcome> {
     args.output.as_deref().map(|path| table::write_csv(path, &places)).transpose()?;
     if let Some(path) = &args.plot {
         let positions_m = places.iter().map(|place| place.map_from_sensor.translation.vector);
-        let (points_m, cell_m) = picture::map_points(&matcher, &args.map, picture::around(positions_m))?;
+        let (points_m, cell_m) =
+            picture::map_points(&matcher, &args.map, picture::around(positions_m))?;
         let SensorArgs { rings, columns, fov, max_range, height, .. } = args.sensor;
         let picture = CheckPicture {
             title: &format!("Check of {}", picture::name(&args.map)),
-            subtitle: &format!("For {rings} x {columns} rays over {fov}°, to {max_range} m, from {height} m above the ground"),
+            subtitle: &format!(
+                "For {rings} x {columns} rays over {fov}°, to {max_range} m, from {height} m above the ground"
+            ),
             map: MapPoints { points: &points_m, cell_m },
             places: &places,
         };
@@ -113,7 +116,8 @@ impl Args {
         let sensor = &mut options.sensor;
         (sensor.rings, sensor.columns) = (given.rings, given.columns);
         sensor.elevation_rad = given.elevation.unwrap_or(sensor.elevation_rad);
-        (sensor.azimuth_rad, sensor.range_m, sensor.height_m) = (given.fov.to_radians(), given.max_range, given.height);
+        (sensor.azimuth_rad, sensor.range_m, sensor.height_m) =
+            (given.fov.to_radians(), given.max_range, given.height);
         options.check()?;
         Ok(options)
     }

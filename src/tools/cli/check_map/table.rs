@@ -40,10 +40,22 @@ pub(super) fn summary(places: &[CheckedPlace]) -> Vec<(&'static str, String)> {
         let mut named = Vec::<Vector3<f64>>::new();
         for _ in 0..EXAMPLES.min(found.len()) {
             let apart_m = |place: &CheckedPlace| {
-                named.iter().map(|at_m| (place.map_from_sensor.translation.vector - at_m).norm()).fold(f64::MAX, f64::min)
+                named
+                    .iter()
+                    .map(|at_m| (place.map_from_sensor.translation.vector - at_m).norm())
+                    .fold(f64::MAX, f64::min)
             };
-            let Some(next) = found.iter().min_by(|a, b| apart_m(b).total_cmp(&apart_m(a))) else { break };
-            rows.push(("", format!("at {}{}", position(&next.map_from_sensor), detail(next).unwrap_or_default())));
+            let Some(next) = found.iter().min_by(|a, b| apart_m(b).total_cmp(&apart_m(a))) else {
+                break;
+            };
+            rows.push((
+                "",
+                format!(
+                    "at {}{}",
+                    position(&next.map_from_sensor),
+                    detail(next).unwrap_or_default()
+                ),
+            ));
             named.push(next.map_from_sensor.translation.vector);
         }
     }
@@ -65,9 +77,15 @@ pub(super) fn object(place: &CheckedPlace) -> Value {
 
 /// Fails if the name promises another format than CSV.
 pub(super) fn check_name(path: &Path) -> Result<()> {
-    match path.extension().is_none_or(|it| it.eq_ignore_ascii_case("csv") || it.eq_ignore_ascii_case("txt")) {
+    match path
+        .extension()
+        .is_none_or(|it| it.eq_ignore_ascii_case("csv") || it.eq_ignore_ascii_case("txt"))
+    {
         true => Ok(()),
-        false => Err(Error::format(path, "the table is written as CSV; end the name in .csv, or use --json")),
+        false => Err(Error::format(
+            path,
+            "the table is written as CSV; end the name in .csv, or use --json",
+        )),
     }
 }
 
@@ -80,11 +98,18 @@ pub(super) fn write_csv(path: &Path, places: &[CheckedPlace]) -> Result<()> {
         let direction = place.weak_directions.first().map_or(",,,".into(), |it| {
             format!("{},{:.3},{:.3},{:.3}", json::kind(it), it.axis.x, it.axis.y, it.axis.z)
         });
-        let [weak, follows, hole, doubled] = [place.is_weak, place.follows_weak, place.has_hole, place.has_doubled_walls].map(u8::from);
+        let [weak, follows, hole, doubled] =
+            [place.is_weak, place.follows_weak, place.has_hole, place.has_doubled_walls]
+                .map(u8::from);
         let look_alike = place.look_alike.as_ref().map_or(",,,".into(), pose);
-        format!("{},{weak},{follows},{:.1},{direction},{hole},{doubled},{look_alike}", pose(&place.map_from_sensor), place.weakest_support)
+        format!(
+            "{},{weak},{follows},{:.1},{direction},{hole},{doubled},{look_alike}",
+            pose(&place.map_from_sensor),
+            place.weakest_support
+        )
     };
-    let (mut file, mut lines) = (AtomicFile::create(path)?, [COLUMNS.into()].into_iter().chain(places.iter().map(row)));
+    let (mut file, mut lines) =
+        (AtomicFile::create(path)?, [COLUMNS.into()].into_iter().chain(places.iter().map(row)));
     lines.try_for_each(|line| writeln!(file, "{line}")).map_err(|error| Error::io(path, error))?;
     Ok(file.commit()?)
 }

@@ -81,8 +81,10 @@ pub(super) fn run(args: &Args) -> Result<Outcome> {
         None if args.lidar_only => {}
         None => sources::add_sensors(&mut recording)?,
     }
-    let mut player = Player::open(&recording, (&mut options.tracker, stated), || Ok(None), "mapping")?;
-    let (mut mapping, interrupt) = (Mapping { mapper: Mapper::new(&options)?, numbers: Vec::new() }, Interrupt::catch());
+    let mut player =
+        Player::open(&recording, (&mut options.tracker, stated), || Ok(None), "mapping")?;
+    let (mut mapping, interrupt) =
+        (Mapping { mapper: Mapper::new(&options)?, numbers: Vec::new() }, Interrupt::catch());
     player.play(&mut mapping, &interrupt)?;
     if interrupt.has_come() {
         terminal::note("interrupted; nothing is written");
@@ -122,8 +124,14 @@ impl Follower for Mapping {
                 self.numbers.push(meter.take());
                 warnings.iter().for_each(|warning| meter.warn(with_flags(warning)));
             }
-            Err(LibraryError::EmptyScan | LibraryError::Invalid(_)) if meter.skipped >= MAX_NAMED_SKIPS => meter.skipped += 1,
-            Err(error @ (LibraryError::EmptyScan | LibraryError::Invalid(_))) => meter.skip(Error::format(name, with_flags(error))),
+            Err(LibraryError::EmptyScan | LibraryError::Invalid(_))
+                if meter.skipped >= MAX_NAMED_SKIPS =>
+            {
+                meter.skipped += 1
+            }
+            Err(error @ (LibraryError::EmptyScan | LibraryError::Invalid(_))) => {
+                meter.skip(Error::format(name, with_flags(error)))
+            }
             Err(error) => return Err(error.into()),
         }
         Ok(())

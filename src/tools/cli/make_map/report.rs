@@ -18,7 +18,10 @@ pub(super) fn finish(args: &Args, map: &MadeMap, numbers: &[u64], skipped: u64) 
         terminal::warn(with_flags(stretch));
     }
     if stretches.len() > MAX_LISTED_STRETCHES {
-        terminal::warn(format_args!("and {} more; --json has them all", stretches.len() - MAX_LISTED_STRETCHES));
+        terminal::warn(format_args!(
+            "and {} more; --json has them all",
+            stretches.len() - MAX_LISTED_STRETCHES
+        ));
     }
     if let Some(path) = &args.trajectory {
         let mut file = TrajectoryFile::create(path, args.format)?;
@@ -27,8 +30,11 @@ pub(super) fn finish(args: &Args, map: &MadeMap, numbers: &[u64], skipped: u64) 
         }
         file.commit()?;
     }
-    let step_m = |[a, b]: &[MappedScan; 2]| a.map_from_vehicle.inv_mul(&b.map_from_vehicle).translation.vector.norm();
-    let (points, distance_m) = (map.cloud.points().len(), map.scans.array_windows().fold(0.0, |sum, it| sum + step_m(it)));
+    let step_m = |[a, b]: &[MappedScan; 2]| {
+        a.map_from_vehicle.inv_mul(&b.map_from_vehicle).translation.vector.norm()
+    };
+    let (points, distance_m) =
+        (map.cloud.points().len(), map.scans.array_windows().fold(0.0, |sum, it| sum + step_m(it)));
     let drive = format!("{} scans over {distance_m:.1} m", map.scans.len());
     if let Some(path) = &args.plot {
         picture::write(path, draw(args, map, &drive))?;
@@ -45,9 +51,22 @@ pub(super) fn finish(args: &Args, map: &MadeMap, numbers: &[u64], skipped: u64) 
         }))?;
     } else {
         let doubtful: u64 = stretches.iter().map(|stretch| stretch.scans).sum();
-        terminal::row("map", format_args!("{}: {points} points, one in each {} m cube", args.output.display(), map.leaf_m))?;
-        terminal::row("from", format_args!("{drive}; {doubtful} are in doubt, and {skipped} more were skipped"))?;
-        terminal::row("removed", format_args!("{} points of things that moved", map.removed_points))?;
+        terminal::row(
+            "map",
+            format_args!(
+                "{}: {points} points, one in each {} m cube",
+                args.output.display(),
+                map.leaf_m
+            ),
+        )?;
+        terminal::row(
+            "from",
+            format_args!("{drive}; {doubtful} are in doubt, and {skipped} more were skipped"),
+        )?;
+        terminal::row(
+            "removed",
+            format_args!("{} points of things that moved", map.removed_points),
+        )?;
     }
     Ok(Outcome::of(stretches.is_empty()))
 }
@@ -70,7 +89,13 @@ fn draw(args: &Args, map: &MadeMap, drive: &str) -> std::io::Result<Vec<u8>> {
             Some(Doubt::Lost) => Status::Lost,
             Some(_) => Status::Degenerate,
         };
-        Stop { position: scan.map_from_vehicle.translation.into(), status, time_s: scan.time_s, sigma_m: None, error_m: None }
+        Stop {
+            position: scan.map_from_vehicle.translation.into(),
+            status,
+            time_s: scan.time_s,
+            sigma_m: None,
+            error_m: None,
+        }
     };
     let points = map.cloud.points();
     let points_m = Vec::from_iter(points.iter().step_by(points.len() / picture::MAX_POINTS + 1));

@@ -24,9 +24,14 @@ pub(super) fn read_poses(path: &Path, args: &mut RecordingArgs) -> Result<Trajec
             let poses = io::read_poses(path)?;
             if poses.len() != scans {
                 let count = poses.len();
-                return Err(Error(format!("{untimed}, or give one pose a scan: it has {count} for {scans}")));
+                return Err(Error(format!(
+                    "{untimed}, or give one pose a scan: it has {count} for {scans}"
+                )));
             }
-            recording.zip(poses).filter_map(|(scan, pose)| Some((scan.ok()?.time_s, pose))).collect()
+            recording
+                .zip(poses)
+                .filter_map(|(scan, pose)| Some((scan.ok()?.time_s, pose)))
+                .collect()
         }
     };
     Trajectory::new(rows).map_err(|error| Error::format(path, error))
@@ -39,7 +44,8 @@ pub(super) fn add_sensors(args: &mut RecordingArgs) -> Result<()> {
     }
     let recording = Recording::open(&args.scans, &args.choice())?;
     let sole = |kind| {
-        let mut topics = recording.topics().iter().filter(|it| it.kind() == Some(kind) && it.messages > 0);
+        let mut topics =
+            recording.topics().iter().filter(|it| it.kind() == Some(kind) && it.messages > 0);
         let name = &topics.next().filter(|_| topics.next().is_none())?.name;
         terminal::note(format_args!("{name} is used too; --lidar-only leaves it out"));
         Some(name.clone())

@@ -87,7 +87,8 @@ impl RecordingArgs {
         let mut choice = RecordingOptions::default();
         choice.topic = self.topic.first().cloned();
         (choice.times, choice.rate_hz) = (self.times.clone(), self.rate);
-        (choice.time_field.name, choice.time_field.unit_s) = (self.time_field.clone(), self.time_unit);
+        (choice.time_field.name, choice.time_field.unit_s) =
+            (self.time_field.clone(), self.time_unit);
         choice
     }
 
@@ -95,7 +96,8 @@ impl RecordingArgs {
     pub fn apply(&self, options: &mut TrackerOptions) -> Result<Stated> {
         let mount = self.mount.as_deref().map(read_guess).transpose()?;
         let time_limit = options.align.time_limit;
-        let stated = self.settings.as_deref().map(|path| Stated::read(options, path)).transpose()?;
+        let stated =
+            self.settings.as_deref().map(|path| Stated::read(options, path)).transpose()?;
         options.vehicle_from_sensor = mount.unwrap_or(options.vehicle_from_sensor);
         options.deskew &= !self.no_deskew;
         options.align.planar |= self.planar;

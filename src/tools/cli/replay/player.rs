@@ -59,8 +59,10 @@ impl<'a> Player<'a> {
         let (survey, expected_scans, feed) = if topics.is_whole_bag {
             drop(recording);
             let survey = Survey::of(args, &topics, &mut frames)?;
-            let messages = Messages::open(&args.scans, &topics.all())?.with_time_field(choice.time_field)?;
-            let expected_scans = topics.lidars.iter().try_fold(0, |sum, it| it.messages.checked_add(sum));
+            let messages =
+                Messages::open(&args.scans, &topics.all())?.with_time_field(choice.time_field)?;
+            let expected_scans =
+                topics.lidars.iter().try_fold(0, |sum, it| it.messages.checked_add(sum));
             (survey, expected_scans, Feed::of_bag(messages, &args.scans)?)
         } else {
             recording.take_warnings().iter().map(with_flags).for_each(terminal::warn);
@@ -68,7 +70,11 @@ impl<'a> Player<'a> {
                 terminal::note(format_args!("the scans' times come from {}", file.display()));
             }
             topics::hint(&recording, args.takes_fixes).into_iter().for_each(terminal::note);
-            (Survey::default(), recording.expected_scans(), Feed::of_scans(recording, &args.scans, &mut frames)?)
+            (
+                Survey::default(),
+                recording.expected_scans(),
+                Feed::of_scans(recording, &args.scans, &mut frames)?,
+            )
         };
         let start_s = survey.start_s;
         let rig = Rig::new(args, &topics, survey, options, stated)?;
@@ -135,7 +141,10 @@ impl<'a> Player<'a> {
                 }
             }
             Message::Transforms(transforms) => self.rig.add_transforms(&topic, &transforms),
-            other => self.samples.of_message(&other).and_then(|sample| Ok(sample.iter().try_for_each(|it| follower.push(it))?)),
+            other => self
+                .samples
+                .of_message(&other)
+                .and_then(|sample| Ok(sample.iter().try_for_each(|it| follower.push(it))?)),
         };
         if let Err(why) = taken
             && self.warned.insert(topic.clone())
@@ -146,7 +155,12 @@ impl<'a> Player<'a> {
         Ok(())
     }
 
-    fn give_due(&mut self, log_time_s: f64, follower: &mut dyn Follower, interrupt: &Interrupt) -> Result<()> {
+    fn give_due(
+        &mut self,
+        log_time_s: f64,
+        follower: &mut dyn Follower,
+        interrupt: &Interrupt,
+    ) -> Result<()> {
         let lidars = self.rig.lidar_count();
         while !interrupt.has_come()
             && let Some(set) = self.sets.pop(log_time_s, lidars, |end_s| self.samples.cover(end_s))

@@ -41,7 +41,12 @@ pub(super) struct Samples {
 
 impl Samples {
     /// Fixes are taken only with a `projection`.
-    pub fn new(args: &RecordingArgs, topics: &Topics, projection: Option<Projection>, vehicle_from_child: Isometry3<f64>) -> Result<Self> {
+    pub fn new(
+        args: &RecordingArgs,
+        topics: &Topics,
+        projection: Option<Projection>,
+        vehicle_from_child: Isometry3<f64>,
+    ) -> Result<Self> {
         let is_file = |path: &_| topics.lidars.is_empty() || topics::is_file(path);
         let file = args.odometry.as_deref().filter(|path| is_file(path));
         let rows = file.map(io::read_trajectory).transpose()?;
@@ -80,7 +85,8 @@ impl Samples {
 
     /// The file's next row, until one at or after a time has come.
     pub fn next_of_file(&mut self, time_s: f64) -> Option<Sample> {
-        let (row_s, pose) = self.file.as_mut().filter(|_| self.file_s < time_s - SAME_TIME_S)?.next()?;
+        let (row_s, pose) =
+            self.file.as_mut().filter(|_| self.file_s < time_s - SAME_TIME_S)?.next()?;
         self.file_s = row_s;
         Some(Sample::Odometry(OdometrySample::new(row_s, pose)))
     }
@@ -96,7 +102,9 @@ impl Samples {
                 self.odometry_s = Some(odometry.time_s);
                 Some(Sample::Odometry(odometry_sample(odometry, &self.vehicle_from_child)?))
             }
-            (Message::NavSatFix(fix), Some(projection)) if fix.status >= 0 && (fix.latitude_deg + fix.longitude_deg).is_finite() => {
+            (Message::NavSatFix(fix), Some(projection))
+                if fix.status >= 0 && (fix.latitude_deg + fix.longitude_deg).is_finite() =>
+            {
                 let sample = position_fix(fix, projection)?;
                 self.has_fix = true;
                 Some(Sample::Fix(sample))

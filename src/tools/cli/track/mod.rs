@@ -81,11 +81,17 @@ pub(super) fn run(args: &Args) -> Result<Outcome> {
     )?;
     io::kind_of(&args.map)?;
     let truth = args.truth.as_deref().map(Truth::read).transpose()?;
-    let mut player = Player::open(&recording, (&mut options, stated), || args.projection().map(Some), "tracking")?;
+    let mut player = Player::open(
+        &recording,
+        (&mut options, stated),
+        || args.projection().map(Some),
+        "tracking",
+    )?;
     let matcher = Arc::new(files::open_map(&args.map, &config)?);
 
     let interrupt = &Interrupt::catch();
-    let (tracker, report) = (Tracker::new(matcher.clone(), &options)?, Report::new(args, &matcher, truth)?);
+    let (tracker, report) =
+        (Tracker::new(matcher.clone(), &options)?, Report::new(args, &matcher, truth)?);
     let mut tracking = Tracking { tracker, report, interrupt };
     let played = player.play(&mut tracking, interrupt);
     // What was done is kept, whatever has ended the run.

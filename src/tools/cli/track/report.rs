@@ -32,7 +32,15 @@ impl<'a> Report<'a> {
     pub fn new(args: &'a Args, matcher: &'a Matcher, truth: Option<Truth>) -> Result<Self> {
         let create = |path| TrajectoryFile::create(path, args.format);
         let trajectory = args.output.as_deref().map(create).transpose()?;
-        Ok(Self { args, matcher, remarks: None, trajectory, path: Vec::new(), tally: Tally::default(), truth })
+        Ok(Self {
+            args,
+            matcher,
+            remarks: None,
+            trajectory,
+            path: Vec::new(),
+            tally: Tally::default(),
+            truth,
+        })
     }
 
     pub fn add(&mut self, set: &Set, tracked: &Tracked, meter: &mut Meter) -> Result<()> {
@@ -54,7 +62,11 @@ impl<'a> Report<'a> {
                 Status::Lost => tracked.prediction,
                 _ => Some(tracked.map_from_vehicle),
             };
-            let eigen = tracked.covariance.fixed_view::<3, 3>(0, 0).into_owned().try_symmetric_eigen(1e-12, 100);
+            let eigen = tracked
+                .covariance
+                .fixed_view::<3, 3>(0, 0)
+                .into_owned()
+                .try_symmetric_eigen(1e-12, 100);
             self.path.push(Stop {
                 position: pose.map_or([f64::NAN; 3], |pose| pose.translation.into()),
                 status,
@@ -66,7 +78,13 @@ impl<'a> Report<'a> {
         self.print(set, tracked, error, meter)
     }
 
-    fn print(&mut self, set: &Set, tracked: &Tracked, error: Option<(f64, f64)>, meter: &mut Meter) -> Result<()> {
+    fn print(
+        &mut self,
+        set: &Set,
+        tracked: &Tracked,
+        error: Option<(f64, f64)>,
+        meter: &mut Meter,
+    ) -> Result<()> {
         let (scan, read) = (set.first(), set.read);
         let mount = tracked.alignment.map_from_scan.inv_mul(&tracked.map_from_vehicle);
         let mut found = tracked.alignment.clone();
@@ -127,9 +145,10 @@ impl<'a> Report<'a> {
         }
         match self.tally.tracked {
             _ if is_interrupted => Ok(Outcome::Interrupted),
-            0 => {
-                Err(Error::format(&self.args.recording.scans, "it gave no usable scan; check the recording"))
-            }
+            0 => Err(Error::format(
+                &self.args.recording.scans,
+                "it gave no usable scan; check the recording",
+            )),
             tracked => Ok(Outcome::of(self.tally.localized == tracked)),
         }
     }
@@ -147,7 +166,8 @@ impl<'a> Report<'a> {
         let found = self.path.iter().filter(|stop| stop.status != Status::Lost);
         let around = picture::around(found.map(|stop| Vector3::from(stop.position)));
         let (points_m, cell_m) = picture::map_points(self.matcher, &self.args.map, around)?;
-        let [scans, map] = [&self.args.recording.scans, &self.args.map].map(|path| picture::name(path));
+        let [scans, map] =
+            [&self.args.recording.scans, &self.args.map].map(|path| picture::name(path));
         let track = TrackPicture {
             title: &format!("{scans} in {map}"),
             subtitle: &format!("Localized in {}", self.tally.headline()),

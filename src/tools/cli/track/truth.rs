@@ -21,7 +21,8 @@ pub(super) struct Truth {
 
 impl Truth {
     pub fn read(path: &Path) -> Result<Self> {
-        let poses = Trajectory::new(io::read_trajectory(path)?).map_err(|error| Error::format(path, error))?;
+        let poses = Trajectory::new(io::read_trajectory(path)?)
+            .map_err(|error| Error::format(path, error))?;
         Ok(Self { poses, errors: Vec::new(), trusted: 0, wrong: 0, uncovered: 0 })
     }
 
@@ -34,7 +35,9 @@ impl Truth {
         let off = truth.inv_mul(&tracked.map_from_vehicle);
         let (error_m, error_deg) =
             (off.translation.vector.norm(), off.rotation.angle().to_degrees());
-        self.errors.extend((tracked.alignment.status != Status::Lost).then_some(([error_m, error_deg], scan)));
+        self.errors.extend(
+            (tracked.alignment.status != Status::Lost).then_some(([error_m, error_deg], scan)),
+        );
         if tracked.alignment.is_localized() {
             self.trusted += 1;
             self.wrong += u64::from(error_m > WRONG_M || error_deg > WRONG_DEG);
@@ -49,7 +52,8 @@ impl Truth {
         let count = self.errors.len() as f64;
         let rms = (values.clone().map(|it| it * it).sum::<f64>() / count).sqrt();
         // Of an even count, the mean of the two in the middle.
-        let median = 0.5 * (quantile(values.clone(), 0.5)? - quantile(values.clone().map(|it| -it), 0.5)?);
+        let median =
+            0.5 * (quantile(values.clone(), 0.5)? - quantile(values.clone().map(|it| -it), 0.5)?);
         Some(format!(
             "RMSE {rms:.4}{unit}, mean {:.4}{unit}, median {median:.4}{unit}, 95th percentile \
              {:.4}{unit}, worst {:.4}{unit} (scan {scan})",
