@@ -55,10 +55,11 @@ pub fn made(seeds: Range<u64>, backend: Backend) {
 
 pub fn odometry(seeds: Range<u64>, _: Backend) {
     println!(
-        "| Seed | Worst drift | Of 2 km | ms a scan, one thread | Stretches |\n|---|--:|--:|--:|---|"
+        "| Seed | Rings | Worst drift | Of 2 km | ms a scan, one thread | Stretches |\n|---|--:|--:|--:|--:|---|"
     );
     let row = |seed| {
-        let recorded = sweeps(&town(seed, seed));
+        let lidar = [Lidar::RINGS_16, Lidar::RINGS_32, Lidar::RINGS_64][seed as usize % 3];
+        let recorded = sweeps(&Drive { lidar, ..town(seed, seed) });
         let began = Instant::now();
         let map = make_map(&recorded, |it| it.threads = Some(1));
         let each_ms = 1e3 * began.elapsed().as_secs_f64() / recorded.len() as f64;
@@ -67,7 +68,11 @@ pub fn odometry(seeds: Range<u64>, _: Backend) {
         let stretches =
             map.stretches().into_iter().map(|it| format!("{} {}", it.scans, it.doubt.as_str()));
         let stretches = Vec::from_iter(stretches).join(", ");
-        format!("| {seed} | {drift_m:.2} m | {:.2}% | {each_ms:.0} | {stretches} |", drift_m / 20.0)
+        format!(
+            "| {seed} | {} | {drift_m:.2} m | {:.2}% | {each_ms:.0} | {stretches} |",
+            lidar.rings,
+            drift_m / 20.0
+        )
     };
     seeds.into_par_iter().map(row).collect::<Vec<_>>().iter().for_each(|row| println!("{row}"));
 }

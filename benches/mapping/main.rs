@@ -21,7 +21,7 @@ type Table = fn(Range<u64>, Backend);
 /// With the number of seeds that each takes by default.
 const TABLES: [(&str, Table, u64); 6] = [
     ("made", drives::made, 3),
-    ("odometry", drives::odometry, 8),
+    ("odometry", drives::odometry, 9),
     ("sites", sites::odometry, 432),
     ("edge", drives::edge, 8),
     ("check", checks::against_tracking, 432),

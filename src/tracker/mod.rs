@@ -85,6 +85,10 @@ impl Tracker {
     /// A tracker that has seen no scan. Several may share a matcher.
     pub fn new(matcher: Arc<Matcher>, options: &TrackerOptions) -> Result<Self> {
         options.check()?;
+        if !matcher.is_windowed() {
+            // So that no scan waits for a whole map's footprint. The first reports a map that fails.
+            let _ = matcher.with_footprint(&Default::default(), |_| ());
+        }
         Ok(Self {
             prefetcher: MapPrefetcher::new(matcher.clone()),
             state: TrackerState::new(matcher, options.clone()),

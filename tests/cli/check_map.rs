@@ -18,8 +18,7 @@ fn the_ground_is_gone_over_and_the_table_the_json_and_the_summary_agree() {
         &table,
         &"--plot",
         &picture,
-    ])
-    .exits(0);
+    ]);
     let (places, text) = (ran.objects(), std::fs::read_to_string(table).unwrap());
     let rows = Vec::from_iter(text.lines().map(|line| Vec::from_iter(line.split(','))));
     assert!(
@@ -32,6 +31,7 @@ fn the_ground_is_gone_over_and_the_table_the_json_and_the_summary_agree() {
         assert_eq!(row[0].parse::<f64>().unwrap(), place["pose"][0][3]);
         assert_eq!(row[hole] == "1", place["hole"]);
     }
+    assert_eq!(ran.status, Some(places.iter().any(|place| place["weak"] == true).into()));
     ran.says(&format!(" of {} places", places.len()));
     assert!(std::fs::read(picture).unwrap().starts_with(b"\x89PNG"));
 }

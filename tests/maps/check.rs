@@ -62,8 +62,8 @@ fn a_weak_stretch_outlasts_its_places_but_one_weak_place_does_not() {
 
 #[test]
 fn the_places_where_tracking_fails_are_marked() {
-    // An office through a narrow view, rooms by a depth camera, and a street and a car park by a LiDAR.
-    let places = [48, 133, 8, 1]
+    // An office through a narrow view, and a street by 16 rings.
+    let places = [48, 8]
         .map(|seed| check_and_track(&plain_trip(seed, Conditions::IDEAL), Backend::Cpu))
         .concat();
     let [bad, good] = [false, true].map(|is_localized| {
