@@ -449,6 +449,9 @@ typedef struct ndtm_device {
 // From a tracker, lost: the scan came too late, and was not matched.
 #define NDTM_REASON_STALE 11
 
+// From a tracker, degenerate: the vehicle has left the map, and LiDAR odometry carries the pose.
+#define NDTM_REASON_OUTSIDE_MAP 12
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus

@@ -24,7 +24,7 @@ const TABLES: [(&str, Table, u64); 6] = [
     ("odometry", drives::odometry, 9),
     ("sites", sites::odometry, 432),
     ("edge", drives::edge, 8),
-    ("check", checks::against_tracking, 432),
+    ("check", checks::against_tracking, 360),
     ("area", checks::square_kilometre, 16),
 ];
 

@@ -9,6 +9,7 @@ pub(crate) mod deskew;
 mod excursion;
 mod filter;
 mod health;
+mod infill;
 mod noise;
 mod odometer;
 pub(crate) mod odometry;

@@ -8,6 +8,7 @@ use nalgebra::{Isometry3, Matrix6};
 use super::clock::ASSUMED_PERIOD_S;
 use super::deskew::WHOLE;
 use super::filter::{Filter, Model, Observation, is_under, sigmas};
+use super::infill::filled;
 use super::probation::Probation;
 use super::scan_set::ScanSet;
 use super::sweep_matcher::{COVERED, OPEN, sigma_points};
@@ -99,7 +100,7 @@ impl Outset {
 impl Odometer {
     pub fn new(outset: &Outset, resolution_m: f64, threads: &Threads) -> Result<Self> {
         let mut map = LocalMap::new(resolution_m, threads)?;
-        map.add(outset.points.points(), &outset.map_from_scan)?;
+        map.add(filled(outset.points.points()).points(), &outset.map_from_scan)?;
         Ok(Self {
             filter: outset.filter.clone(),
             map,
