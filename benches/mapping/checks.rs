@@ -14,12 +14,14 @@ use crate::common::tiles::shifted;
 
 /// Places by whether they were localized, and whether they were marked.
 type Counts = [[u32; 2]; 2];
+/// The conditions of a seed.
+type Draw = fn(u64) -> Conditions;
 
 pub fn against_tracking(seeds: Range<u64>, backend: Backend) {
     let ideal = |_| Conditions::IDEAL;
     let faulty =
         |seed| Conditions { changed_share: 0.0, rain_share: 0.0, ..Conditions::drawn(seed) };
-    let kinds: [(_, fn(u64) -> Conditions); 3] = [
+    let kinds: [(_, Draw); 3] = [
         ("As surveyed", ideal),
         ("Faulty maps and traffic", faulty),
         ("Changes and rain too", Conditions::drawn),

@@ -111,7 +111,7 @@ fn leave(drive: &Drive, map: &[[f32; 3]], gap_m: Range<f64>, backend: Backend) -
         .map(|m| recorded.partition_point(|it| drive.distance_at_time(it.stamp_s) < m));
     let (outside, pairs) = (&tracked[left..back], || tracked.iter().zip(&recorded));
     format!(
-        "| {} | {} m | {:.2} m | {:.2} m | {} | {} of {} | {:?} | {} | {:.0} |",
+        "| {} | {} m | {:.2} m | {:.2} m | {} | {} of {} | {} | {} | {:.0} |",
         drive.seed,
         gap_m.start,
         pairs()
@@ -125,7 +125,10 @@ fn leave(drive: &Drive, map: &[[f32; 3]], gap_m: Range<f64>, backend: Backend) -
             .filter(|it| it.alignment.reason_code == Some(ReasonCode::OutsideMap))
             .count(),
         outside.len(),
-        tracked[back..].iter().position(|it| it.alignment.is_localized()).map(|index| index + 1),
+        tracked[back..]
+            .iter()
+            .position(|it| it.alignment.is_localized())
+            .map_or("never".into(), |index| (index + 1).to_string()),
         pairs()
             .filter(|it| it.0.alignment.is_localized()
                 && is_wrong(&it.0.map_from_vehicle, &it.1.map_from_sensor))

@@ -158,7 +158,7 @@ fn a_bags_own_sensors_are_used_and_one_of_its_scans_is_matched() {
         "{said}"
     );
     let (time_s, last) = *trajectory(&folder.path().join("path.tum")).last().unwrap();
-    assert!(error(&(truth(stamp_s(0)) * last), &truth(time_s)).0 < 0.15);
+    assert!(error(&(truth(stamp_s(0)) * last), &truth(time_s)).0 < 0.1);
 
     let sensor: Pose = truth(stamp_s(5) + 0.05) * mount("roof");
     let guess = format!("--guess {},{},0,0,0,0", sensor.translation.x, sensor.translation.y);

@@ -56,6 +56,19 @@ fn odometry_drifts_by_under_a_fifth_of_a_percent_whatever_the_threads() {
 }
 
 #[test]
+fn a_sparse_sensor_starts_level() {
+    for seed in [6, 9, 10] {
+        let drive =
+            Drive { cars_per_km: 0.0, ..Drive::new(Scene::town(seed), Lidar::RINGS_16, seed) };
+        let recorded = Vec::from_iter((0..10).map(|index| drive.sweep(13 * seed as usize + index)));
+        let last =
+            recorded[0].map_from_sensor * make_map(&recorded, |_| {}).scans[9].map_from_vehicle;
+        let off_deg = error(&last, &recorded[9].map_from_sensor).1;
+        assert!(off_deg < 0.1, "{seed}: {off_deg}°");
+    }
+}
+
+#[test]
 fn real_drives_drift_less_than_by_kiss_icp_with_stamps_and_without() {
     let Some(data) = real_data() else { return };
     // KISS-ICP 1.3 gives 0.059 m for kaist, and metres for hall: see benches/odometry.py.
@@ -111,11 +124,11 @@ fn a_scan_of_another_place_is_named_and_left_out() {
 
 #[test]
 fn wrong_poses_never_smear_a_map_in_silence() {
-    let turn = io::parse_pose("0 0 0 0 0 0.3").unwrap();
-    let mistakes: [(_, &dyn Fn(&sim::Sweep) -> Pose); 3] = [
-        ("inverted", &|it| it.map_from_sensor.inverse()),
-        ("another frame's", &|it| it.map_from_sensor * turn),
-        ("in feet", &|it| {
+    type Mistake = fn(&sim::Sweep) -> Pose;
+    let mistakes: [(_, Mistake); 3] = [
+        ("inverted", |it| it.map_from_sensor.inverse()),
+        ("another frame's", |it| it.map_from_sensor * Pose::rotation([0.0, 0.0, 0.3].into())),
+        ("in feet", |it| {
             Translation3::from(2.28 * it.map_from_sensor.translation.vector) * it.map_from_sensor
         }),
     ];

@@ -11,9 +11,11 @@ const MIN_CLOUDS: usize = 3;
 /// tiles are half a width apart, or more.
 const SPREAD_SHARE: f64 = 0.2;
 
-/// Each cloud's centre and width, seen from above.
+/// A cloud's centre and width, seen from above.
+type Outline = (Vector2<f64>, f64);
+
 #[derive(Default)]
-pub(crate) struct Pile(Vec<(Vector2<f64>, f64)>);
+pub(crate) struct Pile(Vec<Outline>);
 
 impl Pile {
     pub(crate) fn add(&mut self, cloud: &Summary) {
@@ -24,8 +26,7 @@ impl Pile {
     }
 
     pub(crate) fn is_of_raw_scans(&self) -> bool {
-        let typical =
-            |of: &dyn Fn(&(Vector2<f64>, f64)) -> f64| median(self.0.iter().map(of)).unwrap_or(0.0);
+        let typical = |of: &dyn Fn(&Outline) -> f64| median(self.0.iter().map(of)).unwrap_or(0.0);
         let (centre, width) =
             (Vector2::new(typical(&|it| it.0.x), typical(&|it| it.0.y)), typical(&|it| it.1));
         self.0.len() >= MIN_CLOUDS

@@ -8,11 +8,10 @@ use nalgebra::Isometry3;
 use super::error::{Error, Result};
 use ndt_match::io::{self, AtomicFile};
 
+/// TUM's has the poses that are not lost, with their times. KITTI's has a matrix for every scan.
 #[derive(clap::ValueEnum, Clone, Copy, PartialEq)]
 pub(super) enum Format {
-    /// time x y z qx qy qz qw, of the poses that are not lost
     Tum,
-    /// The 12 numbers of a matrix, on a line for every scan
     Kitti,
 }
 

@@ -2,12 +2,14 @@
 
 use std::io;
 
-use plotters::prelude::{ChartBuilder, Color, RGBColor, Rectangle, WHITE};
+use plotters::prelude::{
+    BitMapBackend, Cartesian2d, ChartBuilder, ChartContext, Color, RGBColor, Rectangle, WHITE,
+};
 
 use super::axis::{Axis, Scale, number};
 use super::canvas::{
-    AMBER, BLUE, GREEN, Heading, INK, Key, MARGIN, MUTED, Mark, PURPLE, RULE, SKY, TEXT_DROP, TICK,
-    VERMILION, WIDTH, fitted, plain, segment, tag, text_width,
+    AMBER, BLUE, Drawn, GREEN, Heading, INK, Key, MARGIN, MUTED, Mark, PURPLE, RULE, SKY,
+    TEXT_DROP, TICK, VERMILION, WIDTH, fitted, plain, segment, tag, text_width,
 };
 
 const COLOURS: [RGBColor; 7] = [BLUE, VERMILION, GREEN, PURPLE, AMBER, SKY, INK];
@@ -72,6 +74,23 @@ fn room_for(labels: impl Iterator<Item = String>) -> i32 {
     labels.map(|label| text_width(&label, &plain(INK))).max().unwrap_or(0) + 2 * TICK
 }
 
+/// With their grid, their ticks and the labels of x and y.
+pub(super) fn draw_axes(
+    chart: &mut ChartContext<'_, BitMapBackend<'_>, Cartesian2d<Scale, Scale>>,
+    [x, y]: [&str; 2],
+) -> Drawn {
+    Ok((chart.configure_mesh().bold_line_style(RULE).axis_style(INK))
+        .set_all_tick_mark_size(TICK)
+        .y_label_offset(TEXT_DROP)
+        .label_style(plain(MUTED))
+        .axis_desc_style(plain(INK))
+        .x_label_formatter(&|&tick| number(tick))
+        .y_label_formatter(&|&tick| number(tick))
+        .x_desc(x)
+        .y_desc(y)
+        .draw()?)
+}
+
 impl LineChart<'_> {
     /// The chart as a PNG.
     pub fn png(&self) -> io::Result<Vec<u8>> {
@@ -98,16 +117,7 @@ impl LineChart<'_> {
                 .x_label_area_size(FOOT)
                 .y_label_area_size(room_for(y_scale.ticks.iter().map(|&tick| number(tick))) + 80)
                 .build_cartesian_2d(x_scale, y_scale)?;
-            (chart.configure_mesh().bold_line_style(RULE).axis_style(INK))
-                .set_all_tick_mark_size(TICK)
-                .y_label_offset(TEXT_DROP)
-                .label_style(plain(MUTED))
-                .axis_desc_style(plain(INK))
-                .x_label_formatter(&|&tick| number(tick))
-                .y_label_formatter(&|&tick| number(tick))
-                .x_desc(label_of(self.x, WIDTH / 2))
-                .y_desc(label_of(self.y, HEIGHT))
-                .draw()?;
+            draw_axes(&mut chart, [&label_of(self.x, WIDTH / 2), &label_of(self.y, HEIGHT)])?;
             for (series, &(mark, colour, _)) in self.series.iter().zip(legend) {
                 let shown = series.values.iter().filter(is_shown);
                 let stops: Vec<_> = shown.map(|&[x, y]| chart.backend_coord(&(x, y))).collect();

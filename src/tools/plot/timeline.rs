@@ -2,11 +2,9 @@
 
 use plotters::prelude::{ChartBuilder, Color, RGBColor, Rectangle};
 
-use super::axis::{Axis, Scale, number};
-use super::canvas::{
-    Area, Drawn, GREEN, INK, Key, MARGIN, MUTED, Mark, PURPLE, RULE, TEXT_DROP, TICK, look, plain,
-    segment,
-};
+use super::axis::{Axis, Scale};
+use super::canvas::{Area, Drawn, GREEN, Key, MARGIN, Mark, PURPLE, look, segment};
+use super::charts::draw_axes;
 use crate::Status;
 
 /// In subpixels: the chart, the strip of statuses above it, and all with its foot.
@@ -62,16 +60,7 @@ pub(super) fn draw(page: &Area, body: &Area, path: &[Stop]) -> Drawn {
             Scale::new(seconds, timed.clone().map(|it| it.0)),
             Scale::new(METRES, values_m),
         )?;
-    (chart.configure_mesh().bold_line_style(RULE).axis_style(INK))
-        .set_all_tick_mark_size(TICK)
-        .y_label_offset(TEXT_DROP)
-        .label_style(plain(MUTED))
-        .axis_desc_style(plain(INK))
-        .x_label_formatter(&|&tick| number(tick))
-        .y_label_formatter(&|&tick| number(tick))
-        .x_desc(seconds.label)
-        .y_desc(METRES.label)
-        .draw()?;
+    draw_axes(&mut chart, [seconds.label, METRES.label])?;
     for line in &LINES {
         let at =
             |(time_s, stop)| value_m(line, stop).map(|it_m| chart.backend_coord(&(time_s, it_m)));

@@ -16,6 +16,9 @@ const EXAMPLES: usize = 3;
 const COLUMNS: &str = "x,y,z,yaw,weak,follows_weak,weakest_support,weak_kind,weak_x,weak_y,weak_z,hole,doubled_walls,\
                        look_alike_x,look_alike_y,look_alike_z,look_alike_yaw";
 
+/// What more there is to say of a place, if it has the finding.
+type Finding = fn(&CheckedPlace) -> Option<String>;
+
 fn position(pose: &Isometry3<f64>) -> String {
     format!("{:.1} {:.1} {:.1}", pose.translation.x, pose.translation.y, pose.translation.z)
 }
@@ -26,11 +29,11 @@ pub(super) fn summary(places: &[CheckedPlace]) -> Vec<(&'static str, String)> {
         let names = it.weak_directions.iter().map(|direction| format!(", {direction}"));
         it.is_weak.then(|| names.collect())
     };
-    let findings: [(_, &dyn Fn(&CheckedPlace) -> Option<String>); 4] = [
-        ("weak", &weak),
-        ("look alike", &|it| it.look_alike.map(|other| format!(", like {}", position(&other)))),
-        ("holes", &|it| it.has_hole.then(String::new)),
-        ("doubled", &|it| it.has_doubled_walls.then(String::new)),
+    let findings: [(_, Finding); 4] = [
+        ("weak", weak),
+        ("look alike", |it| it.look_alike.map(|other| format!(", like {}", position(&other)))),
+        ("holes", |it| it.has_hole.then(String::new)),
+        ("doubled", |it| it.has_doubled_walls.then(String::new)),
     ];
     let sound = places.iter().filter(|place| place.is_sound()).count();
     let mut rows = vec![("sound", format!("{sound} of {} places", places.len()))];

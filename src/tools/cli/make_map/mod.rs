@@ -9,6 +9,7 @@ use super::error::{Error, Result, with_flags};
 use super::replay::{Follower, Interrupt, Meter, Player, RecordingArgs, Sample, Turn};
 use super::trajectory::{self, Format};
 use super::{Outcome, files, picture, terminal};
+use ndt_match::recording::MessageKind;
 use ndt_match::{Error as LibraryError, MadeMap, Mapper, MapperOptions, Summary};
 
 /// Further scans that are skipped are only counted.
@@ -76,6 +77,10 @@ pub(super) fn run(args: &Args) -> Result<Outcome> {
         [map_file, args.trajectory.as_deref(), args.plot.as_deref()].into_iter().flatten(),
         recording.inputs().chain(args.poses.as_deref()),
     )?;
+    recording.unused = vec![MessageKind::NavSatFix];
+    if args.poses.is_some() || args.lidar_only {
+        recording.unused.extend([MessageKind::Imu, MessageKind::Odometry]);
+    }
     match &args.poses {
         Some(path) => options.poses = Some(sources::read_poses(path, &mut recording)?),
         None if args.lidar_only => {}

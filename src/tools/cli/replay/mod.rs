@@ -17,7 +17,7 @@ use super::options::{parse_time_unit, read_guess};
 pub(super) use feed::Interrupt;
 pub(super) use meter::Meter;
 use ndt_match::TrackerOptions;
-use ndt_match::recording::RecordingOptions;
+use ndt_match::recording::{MessageKind, RecordingOptions};
 pub(super) use player::{Follower, Player, Turn};
 use rig::Stated;
 pub(super) use samples::Sample;
@@ -47,9 +47,10 @@ pub(super) struct RecordingArgs {
     /// An Imu topic
     #[arg(long, value_name = "TOPIC")]
     pub imu: Option<String>,
-    /// Only a tracker does, and it names their topic.
+    /// What the command has no use for, and so gives no hint at.
     #[arg(skip)]
-    pub takes_fixes: bool,
+    pub unused: Vec<MessageKind>,
+    /// Only `track` has the flag.
     #[arg(skip)]
     pub gnss: Option<String>,
     /// Noises, mountings and limits; flags win over it

@@ -69,7 +69,7 @@ impl<'a> Player<'a> {
             if let Some(file) = recording.times_file().filter(|_| args.times.is_none()) {
                 terminal::note(format_args!("the scans' times come from {}", file.display()));
             }
-            topics::hint(&recording, args.takes_fixes).into_iter().for_each(terminal::note);
+            topics::hint(&recording, &args.unused).into_iter().for_each(terminal::note);
             (
                 Survey::default(),
                 recording.expected_scans(),

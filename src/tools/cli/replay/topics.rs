@@ -86,10 +86,10 @@ pub(super) fn is_file(path: &Path) -> bool {
 }
 
 /// What else the bag holds, as flags.
-pub(super) fn hint(recording: &Recording, takes_fixes: bool) -> Option<String> {
+pub(super) fn hint(recording: &Recording, unused: &[MessageKind]) -> Option<String> {
     let all = recording.topics();
     let others = all.iter().filter(|&topic| topic.messages > 0 && Some(topic) != recording.topic());
-    let others = others.filter(|topic| takes_fixes || topic.kind() != Some(MessageKind::NavSatFix));
+    let others = others.filter(|topic| topic.kind().is_some_and(|kind| !unused.contains(&kind)));
     let flags = others.filter_map(|topic| Some(format!("{} {}", flag(topic.kind()?)?, topic.name)));
     let mut flags = Vec::from_iter(flags.take(4 * MAX_LISTED));
     flags.extend(all.iter().any(is_tf).then(|| "--base-frame FRAME for its tf".into()));

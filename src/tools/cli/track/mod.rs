@@ -60,7 +60,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args) -> Result<Outcome> {
     let (mut options, mut recording) = (TrackerOptions::default(), args.recording.clone());
-    (recording.takes_fixes, recording.gnss) = (true, args.gnss.clone());
+    recording.gnss = args.gnss.clone();
     options.start = match (args.guess.as_deref().map(read_guess).transpose()?, args.search_radius) {
         (None, _) => Start::Search,
         (Some(guess), None) => Start::Guess(guess),
