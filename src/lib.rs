@@ -40,6 +40,10 @@ mod mapper;
 
 mod check;
 
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod live;
+
 mod tools;
 
 mod bindings;

@@ -22,7 +22,7 @@ type Table = fn(Range<u64>, Backend);
 const TABLES: [(&str, Table, u64); 6] = [
     ("made", drives::made, 3),
     ("odometry", drives::odometry, 9),
-    ("sites", sites::odometry, 432),
+    ("sites", sites::odometry, 144),
     ("edge", drives::edge, 8),
     ("check", checks::against_tracking, 360),
     ("area", checks::square_kilometre, 16),

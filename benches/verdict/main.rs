@@ -1,8 +1,9 @@
 //! Fits the verdict's parameters, and counts how often it errs on sites and seeds that set none.
 //!
-//! `cargo bench --bench verdict [-- fit|twins] [gpu|cpu] [SITES]`. It tests SITES sites of each
+//! `cargo bench --bench verdict [-- fit|twins|thinned] [gpu|cpu] [SITES]`. It tests SITES sites of each
 //! family, 96 by default, and fits on a quarter as many others. `fit` stops after the fit. `twins`
-//! compares the GPU's statuses with the CPU's. The real sites need the folder of real data.
+//! compares the GPU's statuses with the CPU's. `thinned` takes Autoware's scans.
+//! The real sites need the folder of real data.
 
 #[path = "../../tests/common/mod.rs"]
 mod common;
@@ -10,6 +11,7 @@ mod fit;
 mod sites;
 mod starts;
 mod table;
+mod thinned;
 
 use std::collections::BTreeMap;
 
@@ -168,6 +170,7 @@ fn main() {
     let bench = Bench::new(data.iter().flat_map(|data| Source::real(data)).collect());
     match part.as_str() {
         "twins" => bench.twins(sites),
+        "thinned" => thinned::table(TEST_SEED..TEST_SEED + sites, backend),
         "fit" => _ = bench.fit(sites.div_ceil(4), backend),
         _ => bench.test(sites, backend, &bench.fit(sites.div_ceil(4), backend)),
     }

@@ -141,7 +141,8 @@ impl MapCache {
         let mut map = TiledMap::clone(&self.tiled_map());
         change(&mut map)?;
         let map = Arc::new(map);
-        let centre = lock(&self.state).views.latest(engine).and_then(|view| view.centre);
+        let latest = lock(&self.state).views.latest(engine).map(|it| (it.centre, it.extras()));
+        let (centre, extras) = latest.unwrap_or_default();
         let view = self.build_in_budget(engine, |budget| match centre {
             None => View::whole(&map, budget, engine, &self.threads),
             Some(centre) => match View::whole(&map, Budget::All, engine, &self.threads)? {
@@ -149,6 +150,7 @@ impl MapCache {
                 whole => Ok(whole),
             },
         })?;
+        view.iter().for_each(|view| view.build_extras(extras));
         let is_windowed = view.as_ref().is_none_or(|view| view.centre.is_some());
         let mut state = lock(&self.state);
         state.views.retire(|_| true);

@@ -166,15 +166,29 @@ impl View {
     pub(crate) fn scores(&self, points_m: &[[f32; 3]], map_from_points: &Isometry3<f64>) -> Scores {
         let moved = |&point_m: &[f32; 3]| (map_from_points * Point3::from(point_m).cast()).coords;
         let scan_m: Vec<_> = points_m.iter().map(moved).collect();
-        let scorer = self.scorer.get_or_init(|| {
-            AutowareScorer::new(self.submap.cells(), self.map.no_returns(), self.map.resolution_m)
-        });
         let kept: Option<Vec<_>> =
             self.map.tiles.values().map(|tile| tile.score_inputs.points.as_ref()).collect();
         Scores {
             fitness_m2: kept.and_then(|kept| fitness_m2(&kept, &scan_m)),
-            ..scorer.scores(&scan_m)
+            ..self.scorer().scores(&scan_m)
         }
+    }
+
+    fn scorer(&self) -> &AutowareScorer {
+        self.scorer.get_or_init(|| {
+            AutowareScorer::new(self.submap.cells(), self.map.no_returns(), self.map.resolution_m)
+        })
+    }
+
+    /// Which of the parts that are built on demand have been.
+    pub(super) fn extras(&self) -> [bool; 2] {
+        [self.scorer.get().is_some(), self.footprint.get().is_some()]
+    }
+
+    /// Builds those that the view before it had, so that no scan waits for them.
+    pub(super) fn build_extras(&self, [has_scorer, has_footprint]: [bool; 2]) {
+        has_scorer.then(|| self.scorer());
+        has_footprint.then(|| self.footprint());
     }
 }
 

@@ -18,7 +18,7 @@ const GUESS_RAD: f64 = 0.1;
 /// a wider one.
 pub(super) const NARROW: [f64; 2] = [0.75, 0.2];
 /// Covers any map.
-pub(super) const EVERYWHERE_M: f64 = 1e12;
+pub(crate) const EVERYWHERE_M: f64 = 1e12;
 /// A pose with a greater σ is unknown.
 const UNKNOWN_SIGMA_M: f64 = 300.0;
 /// A sample can change the match of a sweep that was stamped this long before it.

@@ -8,7 +8,7 @@ use crate::base::quantile::median;
 /// Stamps closer than this are one stamp repeated.
 const SAME_STAMP_S: f64 = 1e-4;
 /// The period, until one has been seen.
-pub(super) const ASSUMED_PERIOD_S: f64 = 0.1;
+pub(crate) const ASSUMED_PERIOD_S: f64 = 0.1;
 /// The period is the median of this many steps.
 const STEPS: usize = 5;
 /// A step that differs from the period by less than this share of it is jitter.

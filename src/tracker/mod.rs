@@ -3,8 +3,8 @@
 
 mod background;
 mod branch;
-mod candidate;
-mod clock;
+pub(crate) mod candidate;
+pub(crate) mod clock;
 pub(crate) mod deskew;
 mod excursion;
 mod filter;
@@ -27,7 +27,7 @@ mod series;
 mod settings;
 mod state;
 mod sweep;
-mod sweep_matcher;
+pub(crate) mod sweep_matcher;
 mod velocity;
 
 use std::cell::RefCell;
@@ -212,6 +212,12 @@ impl Tracker {
     pub fn estimate_at(&self, time_s: f64) -> Result<Option<Estimate>> {
         samples::check_time(time_s)
             .map(|()| self.state.estimate_at(time_s, self.status, &self.sensors))
+    }
+
+    /// Moves the antenna, whose place may be learned later than the first scan.
+    #[cfg(feature = "cli")]
+    pub(crate) fn set_antenna(&mut self, antenna_m: nalgebra::Vector3<f64>) {
+        self.state.options.antenna_m = antenna_m;
     }
 
     fn tick(&mut self, stamp_s: f64) -> clock::Tick {

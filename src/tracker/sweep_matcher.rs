@@ -24,7 +24,7 @@ use crate::matcher::modes::Scope;
 
 /// Added to the σ of every match's prior. A prior that ruled out its own near misses would let a
 /// scan that holds nothing confirm the prediction.
-pub(super) const OPEN: [f64; 2] = [0.25, 0.03];
+pub(crate) const OPEN: [f64; 2] = [0.25, 0.03];
 /// A prediction with a σ under this has no rival within reach of one registration.
 const SURE: [f64; 2] = [MAX_SIGMA_M, 2.0 * MAX_SIGMA_RAD];
 /// One with a σ under this is covered by seeds that lie this many σ out along each of its axes.

@@ -1,5 +1,6 @@
 //! `ndt_match.Matcher`.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -157,6 +158,22 @@ impl Matcher {
     /// Removes a tile. Other threads may go on aligning.
     fn remove_tile(&self, py: Python<'_>, id: &str) -> PyResult<()> {
         Ok(py.detach(|| self.0.remove_tile(id))?)
+    }
+
+    /// Removes some tiles and adds others, by their ids, in one step: an align sees all of the change
+    /// or none. After an error the map is as it was.
+    #[pyo3(signature = (add, remove=Vec::new()))]
+    fn update_tiles(
+        &self,
+        py: Python<'_>,
+        add: BTreeMap<String, Bound<'_, PyAny>>,
+        remove: Vec<String>,
+    ) -> PyResult<()> {
+        let arrays = add.values().map(PointArray::new).collect::<PyResult<Vec<_>>>()?;
+        let tiles = add.keys().zip(&arrays).map(|(id, array)| Ok((id.as_str(), array.view()?)));
+        let tiles = tiles.collect::<PyResult<Vec<_>>>()?;
+        let remove = Vec::from_iter(remove.iter().map(String::as_str));
+        Ok(py.detach(|| self.0.update_tiles(&tiles, &remove))?)
     }
 
     /// Saves the map, all tiles merged. An old file is replaced only by a complete new one.

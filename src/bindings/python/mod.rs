@@ -1,11 +1,13 @@
 //! The Python package's native module: conversions only. The doc comments are Python's docstrings,
 //! and `python/ndt_match/_native.pyi` has the types.
 
+mod answers;
 mod arrays;
 mod dlpack;
 mod errors;
 mod files;
 mod gpus;
+mod live;
 mod mapper;
 mod matcher;
 mod pickling;
@@ -30,8 +32,10 @@ fn run_command(py: Python<'_>, args: Vec<OsString>) -> u8 {
 mod _native {
     #[pymodule_export]
     use super::{
+        answers::{Answer, Found, Problem},
         files::{Recording, Scan, read_cloud, read_pose, read_viewpoint, topics, write_cloud},
         gpus::{Device, devices},
+        live::{GuidedMatcher, LiveTracker, map_overview, map_points},
         mapper::{MadeMap, Mapper},
         matcher::Matcher,
         results::Alignment,

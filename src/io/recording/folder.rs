@@ -60,7 +60,7 @@ impl ScanSource for Folder {
         let (name, frame_id, topic) = (name(file), String::new(), String::new());
         let cloud = read_timed_cloud(file, time_field.name.as_deref());
         let cloud = cloud.map(|cloud| Cloud { time_unit_s: time_field.unit_s, ..cloud });
-        Some(cloud.map(|cloud| Scan { time_s, name, cloud, frame_id, topic }))
+        Some(cloud.map(|cloud| Scan { time_s, name, cloud, frame_id, topic, stamp_ns: 0 }))
     }
 }
 

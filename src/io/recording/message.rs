@@ -134,7 +134,7 @@ impl Transform {
     }
 }
 
-fn pose(position_m: Vector3<f64>, rotation: Quaternion<f64>) -> Option<Isometry3<f64>> {
+pub(super) fn pose(position_m: Vector3<f64>, rotation: Quaternion<f64>) -> Option<Isometry3<f64>> {
     // Launch files round quaternions to a digit or two.
     let is_valid = position_m.iter().all(|v| v.is_finite()) && (rotation.norm() - 1.0).abs() < 0.1;
     is_valid

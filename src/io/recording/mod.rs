@@ -8,7 +8,7 @@ mod folder;
 mod message;
 mod message_type;
 pub(crate) mod point_times;
-mod transform_tree;
+pub(crate) mod transform_tree;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -57,6 +57,8 @@ pub struct Scan {
     pub frame_id: String,
     /// As the bag has it; empty for a file.
     pub topic: String,
+    /// A message's stamp, which `time_s` rounds; 0 for a file.
+    pub(crate) stamp_ns: i64,
 }
 
 impl Scan {

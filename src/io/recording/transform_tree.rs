@@ -84,6 +84,16 @@ impl TransformTree {
         source_frame: &str,
         time_s: f64,
     ) -> Result<Isometry3<f64>> {
+        self.chain(target_frame, source_frame, Some(time_s))
+    }
+
+    /// With no time, each link is at its newest.
+    pub(crate) fn chain(
+        &self,
+        target_frame: &str,
+        source_frame: &str,
+        time_s: Option<f64>,
+    ) -> Result<Isometry3<f64>> {
         let (target, source) = (plain(target_frame), plain(source_frame));
         let fail = |problem: String| {
             let (target, source) = (quoted(target), quoted(source));
@@ -148,11 +158,9 @@ impl Link {
     }
 
     /// `parent_from_child`, or the cause and the remedy.
-    fn at(&self, child: &str, time_s: f64) -> Result<Isometry3<f64>, String> {
+    fn at(&self, child: &str, time_s: Option<f64>) -> Result<Isometry3<f64>, String> {
         let (first_s, (last_s, last)) = (self.samples[0].0, self.newest());
-        if !self.has_moved {
-            return Ok(last);
-        }
+        let Some(time_s) = time_s.filter(|_| self.has_moved) else { return Ok(last) };
         if !(first_s - SAME_TIME_S..=last_s + SAME_TIME_S).contains(&time_s) {
             return Err(format!(
                 "{} moves in {}, and is known from {first_s:.3} to {last_s:.3} s, not at \
@@ -170,6 +178,7 @@ impl Link {
     }
 }
 
-fn plain(frame: &str) -> &str {
+/// tf ignores a leading slash.
+pub(crate) fn plain(frame: &str) -> &str {
     frame.strip_prefix('/').unwrap_or(frame)
 }

@@ -4,12 +4,13 @@ use std::fmt;
 use std::path::Path;
 
 /// How the library names a setting or a call, and how a user of the command gives it.
-const FLAGS: [(&str, &str); 16] = [
+const FLAGS: [(&str, &str); 17] = [
     ("`gpu_memory_bytes`", "--gpu-memory"),
     ("`guess_covariance`", "--guess-sigma"),
     ("`planar`", "--planar"),
     ("`deskew`", "--no-deskew"),
     ("`topic`", "--topic"),
+    ("`imu_topic`", "--imu"),
     ("`times`", "--times"),
     ("`time_field`", "--time-field"),
     ("`unit_s`", "--time-unit"),

@@ -35,7 +35,7 @@ impl<D: Dialect> Header<D> {
     }
 
     pub fn scan(self, cloud: Cloud) -> Scan {
-        let (time_s, frame_id) = (self.time_s(), self.frame_id.0);
-        Scan { time_s, name: String::new(), cloud, frame_id, topic: String::new() }
+        let (time_s, stamp_ns, frame_id) = (self.time_s(), self.time_ns() as i64, self.frame_id.0);
+        Scan { time_s, name: String::new(), cloud, frame_id, topic: String::new(), stamp_ns }
     }
 }

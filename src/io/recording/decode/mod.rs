@@ -3,6 +3,8 @@
 
 mod dialect;
 mod header;
+#[cfg(feature = "cli")]
+pub(crate) mod navigation;
 mod point_cloud2;
 mod ros1;
 mod scans;
@@ -58,14 +60,25 @@ pub(super) fn decode_as(
     bytes: &[u8],
     time_field: &TimeField,
 ) -> Result<Message, String> {
+    unwrap(Typed(message_type, time_field), encoding, bytes)
+}
+
+/// What a message's body is read as, in any dialect.
+trait Reading {
+    type Output;
+
+    fn parse<D: Dialect>(self, body: &[u8]) -> Result<Self::Output, String>;
+}
+
+fn unwrap<R: Reading>(reading: R, encoding: &str, bytes: &[u8]) -> Result<R::Output, String> {
     match (encoding, bytes) {
-        ("ros1", _) => parse::<Ros1>(message_type, bytes, time_field),
+        ("ros1", _) => reading.parse::<Ros1>(bytes),
         // RTPS's representation identifier: even is big-endian.
         ("cdr", [0, identifier @ (0..=3 | 6..=11), _, _, body @ ..]) => match identifier {
-            0 => parse::<Cdr<BigEndian>>(message_type, body, time_field),
-            1 => parse::<Cdr<LittleEndian>>(message_type, body, time_field),
-            6 => parse::<Xcdr2<BigEndian>>(message_type, body, time_field),
-            7 => parse::<Xcdr2<LittleEndian>>(message_type, body, time_field),
+            0 => reading.parse::<Cdr<BigEndian>>(body),
+            1 => reading.parse::<Cdr<LittleEndian>>(body),
+            6 => reading.parse::<Xcdr2<BigEndian>>(body),
+            7 => reading.parse::<Xcdr2<LittleEndian>>(body),
             8 | 9 => Err("it is delimited XCDR2, not plain CDR".into()),
             _ => Err("it is CDR with a parameter list, not plain CDR".into()),
         },
@@ -74,23 +87,26 @@ pub(super) fn decode_as(
     }
 }
 
-fn parse<D: Dialect>(
-    message_type: MessageType,
-    body: &[u8],
-    time_field: &TimeField,
-) -> Result<Message, String> {
-    Ok(match message_type {
-        MessageType::PointCloud2 => {
-            Message::Scan(D::parse::<point_cloud2::PointCloud2<D>>(body)?.scan(time_field)?)
-        }
-        MessageType::PointCloud => {
-            Message::Scan(D::parse::<scans::PointCloud<D>>(body)?.scan(time_field)?)
-        }
-        MessageType::LaserScan => Message::Scan(D::parse::<scans::LaserScan<D>>(body)?.scan()),
-        MessageType::Livox => Message::Scan(D::parse::<scans::CustomMsg<D>>(body)?.scan()),
-        MessageType::Imu => D::parse::<sensors::Imu<D>>(body)?.message(),
-        MessageType::Odometry => D::parse::<sensors::Odometry<D>>(body)?.message(),
-        MessageType::NavSatFix => D::parse::<sensors::NavSatFix<D>>(body)?.message(),
-        MessageType::Tf => D::parse::<sensors::TfMessage<D>>(body)?.message(),
-    })
+struct Typed<'a>(MessageType, &'a TimeField);
+
+impl Reading for Typed<'_> {
+    type Output = Message;
+
+    fn parse<D: Dialect>(self, body: &[u8]) -> Result<Message, String> {
+        let Self(message_type, time_field) = self;
+        Ok(match message_type {
+            MessageType::PointCloud2 => {
+                Message::Scan(D::parse::<point_cloud2::PointCloud2<D>>(body)?.scan(time_field)?)
+            }
+            MessageType::PointCloud => {
+                Message::Scan(D::parse::<scans::PointCloud<D>>(body)?.scan(time_field)?)
+            }
+            MessageType::LaserScan => Message::Scan(D::parse::<scans::LaserScan<D>>(body)?.scan()),
+            MessageType::Livox => Message::Scan(D::parse::<scans::CustomMsg<D>>(body)?.scan()),
+            MessageType::Imu => D::parse::<sensors::Imu<D>>(body)?.message(),
+            MessageType::Odometry => D::parse::<sensors::Odometry<D>>(body)?.message(),
+            MessageType::NavSatFix => D::parse::<sensors::NavSatFix<D>>(body)?.message(),
+            MessageType::Tf => D::parse::<sensors::TfMessage<D>>(body)?.message(),
+        })
+    }
 }

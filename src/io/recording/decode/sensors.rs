@@ -11,15 +11,15 @@ fn double(bits: impl Into<u64>) -> f64 {
     f64::from_bits(bits.into())
 }
 
-fn vector<const N: usize>(values: [impl Into<u64>; N]) -> SVector<f64, N> {
+pub(super) fn vector<const N: usize>(values: [impl Into<u64>; N]) -> SVector<f64, N> {
     values.map(double).into()
 }
 
-fn quaternion(xyzw: [impl Into<u64>; 4]) -> Quaternion<f64> {
+pub(super) fn quaternion(xyzw: [impl Into<u64>; 4]) -> Quaternion<f64> {
     vector(xyzw).into()
 }
 
-fn matrix<const N: usize>(rows: [[impl Into<u64>; N]; N]) -> SMatrix<f64, N, N> {
+pub(super) fn matrix<const N: usize>(rows: [[impl Into<u64>; N]; N]) -> SMatrix<f64, N, N> {
     SMatrix::<f64, N, N>::from(rows.map(|row| row.map(double))).transpose()
 }
 

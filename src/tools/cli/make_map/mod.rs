@@ -6,9 +6,10 @@ mod sources;
 use std::path::{Path, PathBuf};
 
 use super::error::{Error, Result, with_flags};
-use super::replay::{Follower, Interrupt, Meter, Player, RecordingArgs, Sample, Turn};
+use super::replay::{Follower, Interrupt, Meter, Player, RecordingArgs, Turn};
 use super::trajectory::{self, Format};
 use super::{Outcome, files, picture, terminal};
+use ndt_match::live::Sample;
 use ndt_match::recording::MessageKind;
 use ndt_match::{Error as LibraryError, MadeMap, Mapper, MapperOptions, Summary};
 

@@ -6,7 +6,6 @@ mod meter;
 mod player;
 mod rig;
 mod samples;
-mod sets;
 mod survey;
 mod topics;
 
@@ -20,8 +19,6 @@ use ndt_match::TrackerOptions;
 use ndt_match::recording::{MessageKind, RecordingOptions};
 pub(super) use player::{Follower, Player, Turn};
 use rig::Stated;
-pub(super) use samples::Sample;
-pub(super) use sets::Set;
 
 #[derive(clap::Args, Clone)]
 #[command(about = None)]

@@ -7,12 +7,12 @@ use super::feed::{Arrival, Feed, Interrupt};
 use super::frames::Frames;
 use super::meter::Meter;
 use super::rig::{Rig, Stated};
-use super::samples::{Sample, Samples};
-use super::sets::{Set, Sets};
+use super::samples::Samples;
 use super::survey::Survey;
 use super::topics::{self, Topics};
 use crate::cli::error::{Error, Result, with_flags};
 use crate::cli::terminal;
+use ndt_match::live::{Sample, Set, Sets};
 use ndt_match::recording::{Message, Messages, Projection, Recording};
 use ndt_match::{Sweep, TrackerOptions};
 

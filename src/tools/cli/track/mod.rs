@@ -10,9 +10,10 @@ use std::sync::Arc;
 
 use super::error::{Error, Result};
 use super::options::{AlignArgs, MatcherArgs, read_guess};
-use super::replay::{Follower, Interrupt, Meter, Player, RecordingArgs, Sample, Turn};
+use super::replay::{Follower, Interrupt, Meter, Player, RecordingArgs, Turn};
 use super::trajectory::{self, Format};
 use super::{Outcome, files, picture};
+use ndt_match::live::Sample;
 use ndt_match::recording::Projection;
 use ndt_match::{Error as LibraryError, Start, Tracker, TrackerOptions, io};
 use report::Report;
@@ -120,11 +121,7 @@ struct Tracking<'a> {
 
 impl Follower for Tracking<'_> {
     fn push(&mut self, sample: &Sample) -> ndt_match::Result<()> {
-        match sample {
-            Sample::Imu(sample) => self.tracker.push_imu(sample),
-            Sample::Odometry(sample) => self.tracker.push_odometry(sample),
-            Sample::Fix(fix) => self.tracker.push_fix(fix),
-        }
+        sample.push_to(&mut self.tracker)
     }
 
     fn take(&mut self, Turn { set, sweeps, is_alone }: Turn<'_>, meter: &mut Meter) -> Result<()> {

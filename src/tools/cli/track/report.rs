@@ -10,9 +10,10 @@ use super::tally::Tally;
 use super::truth::Truth;
 use crate::cli::error::{Error, Result, with_flags};
 use crate::cli::localize::Remarks;
-use crate::cli::replay::{Meter, Set};
+use crate::cli::replay::Meter;
 use crate::cli::trajectory::TrajectoryFile;
 use crate::cli::{Outcome, answer, json, picture, terminal};
+use ndt_match::live::Set;
 use ndt_match::plot::{MapPoints, Stop, TrackPicture};
 use ndt_match::{Matcher, Status, Summary, Tracked};
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use ndt_match::recording::Scan;
+use crate::io::recording::Scan;
 
 /// Stamps within this share of a period are one set: a little over half, for LiDARs that alternate.
 const SAME_SET_PERIODS: f64 = 0.6;
@@ -16,6 +16,7 @@ pub struct Set {
     pub scans: Vec<(usize, Scan)>,
     /// When its last point was measured.
     pub end_s: f64,
+    /// The time spent reading its sweeps.
     pub read: Duration,
     /// When its first sweep was recorded, but not before that sweep can have ended.
     log_time_s: f64,
@@ -32,9 +33,10 @@ impl Set {
     }
 }
 
-pub(super) struct Sets {
+/// Sweeps that wait. A time of recording is, on a vehicle, that of arrival.
+pub struct Sets {
     waiting: VecDeque<Set>,
-    period_s: f64,
+    pub(super) period_s: f64,
     max_delay_s: f64,
     /// The stamp and the time of recording of the first LiDAR's last sweep, or coming first.
     first_lidar_s: Option<(f64, f64)>,
@@ -43,6 +45,7 @@ pub(super) struct Sets {
 }
 
 impl Sets {
+    /// `first_lidar_s` is the stamp and the time of recording of the first LiDAR's first sweep.
     pub fn new(period_s: f64, max_delay_s: f64, first_lidar_s: Option<(f64, f64)>) -> Self {
         let (waiting, offsets_s) = Default::default();
         Self { waiting, period_s, max_delay_s, first_lidar_s, offsets_s }
@@ -58,6 +61,7 @@ impl Sets {
         *self.offsets_s.entry(lidar).or_insert(is_off.then_some(offset_s))
     }
 
+    /// Takes a sweep of the LiDAR with this number.
     pub fn add(&mut self, lidar: usize, scan: Scan, log_time_s: f64, read: Duration) {
         let (stamp_s, end_s) = (scan.time_s, scan.end_s());
         if lidar == 0 {

@@ -1,0 +1,3 @@
+float32 center_x
+float32 center_y
+float32 radius

@@ -1,0 +1,3 @@
+string cell_id
+sensor_msgs/PointCloud2 pointcloud
+PointCloudMapCellMetaData metadata

@@ -1,0 +1,190 @@
+"""The localizer on its own."""
+
+import sqlite3
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+import yard
+from geometry_msgs.msg import PoseWithCovarianceStamped
+from peer import LATCHED, OK, error, is_near, matrix, stamp_of
+from rclpy.serialization import serialize_message
+from sensor_msgs.msg import NavSatFix, PointCloud2
+
+import ndt_match
+
+POSE = "/ndt_match/pose"
+AIDS = {"imu_topic": "/imu", "odometry_topic": "/odom"}
+
+
+def tracked_by_the_command(folder, map_path, topics, sweeps, flags):
+    recorded = [(-1.0, "/tf_static", yard.transforms(0, "base_link", yard.MOUNTS))]
+    recorded += yard.messages(-1, {"/tf", "/imu", "/odom"})
+    recorded += [it for index in range(sweeps) for it in yard.messages(index, topics)]
+    names = list(yard.TYPES)
+    bag = sqlite3.connect(folder / "drive.db3")
+    bag.execute("CREATE TABLE topics (id INTEGER PRIMARY KEY, name, type, serialization_format)")
+    bag.execute("CREATE TABLE messages (id INTEGER PRIMARY KEY, topic_id, timestamp, data)")
+    for number, (name, kind) in enumerate(yard.TYPES.items()):
+        kind = f"{kind.__module__.split('.')[0]}/msg/{kind.__name__}"
+        bag.execute("INSERT INTO topics VALUES (?, ?, ?, 'cdr')", (number, name, kind))
+    rows = [(names.index(topic), yard.stamp_ns(time_s), data) for time_s, topic, data in recorded]
+    bag.executemany("INSERT INTO messages VALUES (NULL, ?, ?, ?)", rows)
+    bag.commit()
+    bag.close()
+    guess = "{} {} 0 0 0 {}".format(*yard.way(0.0))
+    flags += f" --base-frame base_link --imu /imu --odometry /odom -o {folder}/path.tum"
+    command = [sys.executable, "-m", "ndt_match", "track", map_path, folder / "drive.db3"]
+    subprocess.run([*command, "--guess", guess, *flags.split()], check=True, capture_output=True)
+    return [yard.matrix_of(row[1:]) for row in np.loadtxt(folder / "path.tum")]
+
+
+@pytest.mark.parametrize("lidars", [["/points"], ["/points", "/rear"]])
+def test_the_poses_are_those_of_track_and_the_correction_composes_to_them(
+    robot, localizer, yard_map, lidars
+):
+    robot.equip("/tf", "/imu", "/odom", *lidars)
+    localizer(AIDS | {"cloud_topics": lidars})
+    statuses = robot.drive(range(60))
+    robot.wait(lambda: len(robot.heard[POSE]) == len(robot.links("odom")) == 60)
+
+    flags = " ".join(f"--topic {topic}" for topic in lidars)
+    wanted = tracked_by_the_command(robot.folder, yard_map, robot.topics, 60, flags)
+    for index, (pose, link) in enumerate(zip(robot.heard[POSE], robot.links("odom"))):
+        found, stamp = matrix(pose.pose.pose), yard.stamp_ns(0.1 * index)
+        assert (stamp_of(pose.header), stamp_of(link.header)) == (stamp, stamp + 10**9)
+        assert is_near(found, wanted[index], 0.01, 0.1), (index, error(found, wanted[index]))
+        assert is_near(found, yard.truth(0.1 * index))
+        assert is_near(matrix(link.transform) @ yard.odom_from_base(0.1 * index), found, 1e-3, 0.01)
+        assert 0 < np.linalg.eigvalsh(pose.pose.covariance.reshape(6, 6))[0] < 0.01
+    expected = {"name": "ndt_match: localization", "level": OK, "status": "localized"}
+    expected |= {"sensor_points_size": str(5760 * len(lidars)), "dropped_scans": "0"}
+    assert all(expected.items() <= it.items() and it["backend"] in ("cpu", "gpu") for it in statuses)
+    assert robot.inputs[-1]["unused_parameters"] == ""
+
+
+def test_it_searches_a_latched_map_with_no_odometry_and_shows_the_scan_on_it(robot, localizer):
+    robot.equip("/points")
+    robot.advertise(PointCloud2, "/cloud", LATCHED)
+    robot.send("/cloud", yard.cloud(0, "map", yard.survey()))
+    robot.listen(PointCloud2, "/ndt_match/aligned")
+    robot.listen(PointCloud2, "/ndt_match/map", LATCHED)
+    parameters = {"map_path": "", "cloud_map_topic": "/cloud", "set_initial_pose": False}
+    localizer(parameters | {"time_limit": 0.05}, odom_frame="none")
+    index = robot.until_localized(70)
+    robot.send("/cloud", yard.cloud(0, "map", yard.survey()[::2]))
+    robot.wait_for_map(2)
+    index = robot.until_localized(index)
+
+    stamp = yard.stamp_ns(0.1 * (index - 1))
+    link = robot.wait(lambda: [it for it in robot.links("base_link") if stamp_of(it.header) == stamp])
+    assert is_near(matrix(link[0].transform), yard.truth(0.1 * (index - 1)))
+    shown = robot.heard["/ndt_match/aligned"]
+    robot.wait(lambda: shown and stamp_of(shown[-1].header) == stamp and robot.heard["/ndt_match/map"])
+    points = np.frombuffer(shown[-1].data, "<f4").reshape(-1, 1, 3)
+    outside_m = np.maximum(yard.BOXES[:, 0] - points, points - yard.BOXES[:, 1]).max(2).min(1)
+    assert len(points) > 4000 and np.quantile(abs(outside_m), 0.99) < 0.08
+    assert robot.heard["/ndt_match/map"][0].width > 1000
+
+
+def test_an_untrusted_pose_is_not_published_and_its_correction_is_held_for_a_while(robot, localizer):
+    robot.equip("/tf", "/points")
+    localizer({"max_hold": 0.45})
+    robot.drive(range(10))
+    for index in range(10, 18):
+        stamp = yard.stamp_ns(0.1 * index)
+        elsewhere = yard.sweep(index, "lidar", 360, 16) * [0.37, 1.9, 1, 1]
+        robot.play(index, without=["/points"])
+        scan = yard.cloud(stamp, "lidar", elsewhere)
+        status = robot.status_after(lambda scan=scan: robot.send("/points", scan), stamp)
+        assert status["level"] != OK and status["status"] != "localized" and status["reason_code"]
+    last = robot.until_localized(18) - 1
+    robot.wait(lambda: last in robot.poses(POSE) and len(robot.links("odom")) >= 15)
+    assert list(robot.poses(POSE)) == [*range(10), last]
+    links = robot.links("odom")
+    assert len(links) == 15 and all(it.transform == links[9].transform for it in links[10:14])
+
+
+def test_the_newest_scan_wins_and_the_others_are_counted(robot, localizer):
+    robot.equip("/tf", "/points")
+    localizer()
+    robot.drive(range(5))
+    # The sweeps wait for the odometry, so all three are due at once.
+    for index in (5, 6, 7):
+        robot.send("/points", yard.messages(index, {"/points"})[0][2])
+    robot.wait(lambda count=len(robot.inputs): len(robot.inputs) > count + 1)
+    stamp = yard.stamp_ns(0.803)
+    link = yard.transforms(stamp, "odom", {"base_link": yard.odom_from_base(0.803)})
+    status = robot.status_after(lambda: robot.send("/tf", link), yard.stamp_ns(0.7))
+    assert (status["status"], status["dropped_scans"], status["missed_scans"]) == ("localized", "2", "0")
+    robot.play(8, without=["/points"])
+    assert robot.step(9)["missed_scans"] == "1"
+
+
+def test_a_bag_that_starts_again_is_followed_again(robot, localizer):
+    robot.equip("/tf", "/imu", "/odom", "/points")
+    localizer(AIDS)
+    for _ in range(2):
+        robot.heard[POSE].clear()
+        assert all(it["status"] == "localized" for it in robot.drive(range(45)))
+        robot.wait(lambda: len(robot.heard[POSE]) == 45)
+        assert all(is_near(pose, yard.truth(0.1 * at)) for at, pose in robot.poses(POSE).items())
+
+
+def test_sensors_may_start_late_and_drop_out(robot, localizer):
+    robot.equip("/tf", "/imu", "/points", "/rear")
+    localizer({"imu_topic": "/imu", "cloud_topics": ["/points", "/rear"]})
+    robot.drive(range(10), without=["/imu"])
+    assert robot.drive(range(10, 20))[-1]["status"] == "localized"
+    for index in range(20, 30):
+        robot.play(index, without=["/imu", "/points"])
+        time.sleep(0.1)
+    index = robot.until_localized(30, without=["/imu", "/points"])
+    assert robot.statuses[-1]["sensor_points_size"] == "5760"
+    robot.wait(lambda: index - 1 in robot.poses(POSE))
+    assert all(is_near(pose, yard.truth(0.1 * at)) for at, pose in robot.poses(POSE).items())
+
+
+def test_a_pose_drawn_from_above_finds_ground_at_any_height(robot, localizer):
+    ndt_match.write_cloud(robot.folder / "hill.pcd", yard.survey() + np.array([0, 0, 40.0]))
+    robot.equip("/tf", "/points")
+    robot.advertise(PoseWithCovarianceStamped, "/initialpose")
+    localizer({"set_initial_pose": False}, map=robot.folder / "hill.pcd")
+    robot.send("/initialpose", yard.given_pose(yard.truth(0.0) @ yard.pose(0.5, -0.4, yaw=0.2)))
+    robot.wait(lambda: "from an initial pose" in robot.log())
+    robot.wait_for_map()
+    robot.drive(range(5))
+    robot.wait(lambda: 4 in robot.poses(POSE))
+    assert is_near(robot.poses(POSE)[4], yard.pose(z=40) @ yard.truth(0.4))
+
+
+def test_a_fix_tells_two_yards_apart(robot, localizer):
+    # On zone 31's central meridian at the equator, a degree is this long.
+    metres = 0.9996 * np.array([111_319.491, 110_574.276])
+    there = yard.pose(500_300, 100)
+    yards = [yard.survey() + there[:3, 3] + [shift_m, 0, 0] for shift_m in (0, -300)]
+    np.savetxt(robot.folder / "two.xyz", np.concatenate(yards), "%.3f")
+    robot.equip("/tf", "/points")
+    robot.advertise(NavSatFix, "/fix")
+    parameters = {"set_initial_pose": False, "gnss_topic": "/fix", "projection": "UTM 31N"}
+    localizer(parameters, map=robot.folder / "two.xyz")
+    robot.wait_for_map()
+    assert robot.drive(range(1))[0]["reason_code"] == "rival"
+    for index in range(1, 8):
+        east, north = ((there @ yard.truth(0.1 * index))[:2, 3] - [499_999, 0]) / metres
+        head = yard.header(yard.stamp_ns(0.1 * index), "base_link")
+        robot.send("/fix", serialize_message(NavSatFix(header=head, latitude=north, longitude=3 + east)))
+        robot.step(index)
+    robot.wait(lambda: 7 in robot.poses(POSE))
+    assert is_near(robot.poses(POSE)[7], there @ yard.truth(0.7))
+
+
+def test_it_carries_on_with_the_cpu_if_the_gpu_fails(robot, localizer, emulated_gpu):
+    robot.equip("/tf", "/points")
+    localizer(environment=emulated_gpu | {"NDT_EMU_FAIL_CALL": "40"})
+    statuses = robot.drive(range(20))
+    assert all(it["status"] == "localized" for it in statuses)
+    assert (statuses[0]["backend"], statuses[0]["fallback"]) == ("gpu", "")
+    assert statuses[-1]["backend"] == "cpu" and statuses[-1]["fallback"]
