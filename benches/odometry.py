@@ -3,8 +3,9 @@
     pip install . kiss-icp
     python benches/odometry.py DATA_FOLDER
 
-An error is a position's distance from the truth, once the first poses agree. A time runs from scans in
-memory to the last pose; ours includes the map. KISS-ICP takes no stamps, so ours runs with and without.
+An error is a position's distance from the truth, once the first poses agree. A time runs from scans
+in memory to the last pose; ours includes the map. KISS-ICP takes no stamps, so ours runs with and
+without.
 """
 
 import argparse

@@ -21,7 +21,9 @@ def level_of(problem: Problem) -> bytes:
     return level
 
 
-def describe(answer: Answer, matcher: Matcher | None, lost_level: bytes) -> tuple[bytes, str, dict[str, object]]:
+def describe(
+    answer: Answer, matcher: Matcher | None, lost_level: bytes
+) -> tuple[bytes, str, dict[str, object]]:
     """The level, the message and the values of a scan's status."""
     found = answer.found
     values: dict[str, object] = {
@@ -53,6 +55,7 @@ class Diagnostics:
         # By code and subject: the problem, and until when it is shown.
         self._problems: dict[tuple[str, str], tuple[Problem, float]] = {}
         self._logged: tuple[object, float] = (None, -LOG_PERIOD_S)
+        self._has_fallen_back = False
         self.unused_parameters: list[str] = []
 
     def report(self, problem: Problem, shown_s: float = SHOWN_S) -> None:
@@ -87,14 +90,17 @@ class Diagnostics:
 
     def publish_status(self, level: bytes, message: str, values: dict[str, object]) -> None:
         self._publish(self._name, level, message, [(key, str(it)) for key, it in values.items()])
-        state = [values.get(key) for key in ("status", "reason_code", "backend")]
+        if (fallback := values.get("fallback")) and not self._has_fallen_back:
+            self._has_fallen_back = True
+            self._node.get_logger().warning(f"using the CPU: {fallback}")
+        state = [values["status"], values["reason_code"]]
         if state != self._logged[0] and time.monotonic() > self._logged[1] + LOG_PERIOD_S:
             self._logged = (state, time.monotonic())
-            text = message + (f" (on the CPU: {why})" if (why := values.get("fallback")) else "")
+            # rclpy refuses two severities from one line.
             if level == OK:
-                self._node.get_logger().info(text)
+                self._node.get_logger().info(message)
             else:
-                self._node.get_logger().warning(text)
+                self._node.get_logger().warning(message)
 
     def _publish(self, name: str, level: bytes, text: str, values: list[tuple[str, str]]) -> None:
         node = self._node.get_name()

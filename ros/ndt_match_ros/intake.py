@@ -37,7 +37,7 @@ class Intake:
         self._wait_set.wait(WAIT_NS)
 
     def take(self) -> Iterator[tuple[str, str, bytes]]:
-        """The topic, the type and the bytes of all that waits, in the order of the subscriptions."""
+        """The topic, the type and the bytes of all that waits, in the subscriptions' order."""
         ready = self._wait_set.get_ready_entities("subscription")
         for subscription, topic, kind in self._topics:
             if subscription.handle.pointer not in ready:

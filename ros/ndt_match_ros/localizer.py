@@ -1,8 +1,6 @@
 """The node that tracks by itself, and that takes AMCL's place."""
 
-import importlib
 import importlib.util
-from typing import Any
 
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from lifecycle_msgs.msg import State
@@ -49,8 +47,16 @@ class Localizer(MatchingNode):
         self.create_service(Empty, "request_nomotion_update", lambda _request, reply: reply)
         self.create_service(GetState, "~/get_state", self._on_get_state)
         if importlib.util.find_spec("nav2_msgs"):
-            service = importlib.import_module("nav2_msgs.srv").SetInitialPose
-            self.create_service(service, "set_initial_pose", self._on_set_initial_pose)
+            self._serve_initial_pose()
+
+    def _serve_initial_pose(self) -> None:
+        from nav2_msgs.srv import SetInitialPose as Service
+
+        def on_request(request: Service.Request, reply: Service.Response) -> Service.Response:
+            self._reset(serialize_message(request.pose))
+            return reply
+
+        self.create_service(Service, "set_initial_pose", on_request)
 
     def _make_tracker(self) -> LiveTracker:
         get = self.settings.get
@@ -117,10 +123,6 @@ class Localizer(MatchingNode):
 
     def _on_search(self, _request: Empty.Request, reply: Empty.Response) -> Empty.Response:
         self._reset(None)
-        return reply
-
-    def _on_set_initial_pose(self, request: Any, reply: Any) -> Any:
-        self._reset(serialize_message(request.pose))
         return reply
 
     def _on_get_state(self, _: GetState.Request, reply: GetState.Response) -> GetState.Response:

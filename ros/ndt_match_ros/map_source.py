@@ -39,7 +39,11 @@ class MapSource:
     def _on_message(self, cdr: bytes) -> None:
         self._node.heard_s[self._topic] = math.inf
         self._waiting.append(cdr)
-        self._node.in_background(lambda: self._waiting and self._load(self._of_message))
+        self._node.in_background(self._load_waiting)
+
+    def _load_waiting(self) -> None:
+        if self._waiting:
+            self._load(self._of_message)
 
     def _of_message(self) -> Matcher | Problem:
         points = map_points(self._kind, self._waiting.pop(), self._frame)

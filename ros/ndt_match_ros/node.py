@@ -33,7 +33,7 @@ from .parameters import Parameters
 from .silence import mismatch, silence
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-# Best effort hears any publisher. The queues hold what comes during a slow scan, so that it is counted.
+# Best effort hears any publisher. The queues hold what comes during a slow scan.
 SCANS = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
 SAMPLES = QoSProfile(depth=500, reliability=ReliabilityPolicy.BEST_EFFORT)
 STATIC_TF = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)

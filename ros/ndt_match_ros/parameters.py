@@ -1,6 +1,6 @@
 """A node's parameters, which are read once, at its start."""
 
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.node import Node
@@ -33,7 +33,7 @@ class Parameters:
         if type(value) is not type(default):
             kind = type(default).__name__
             raise ValueError(f"the parameter {name} is {value!r}; give a {kind}, as {default!r} is")
-        return cast(T, value)
+        return value
 
     def numbers(self, name: str, default: list[float]) -> list[float]:
         values = self.get(name, default)

@@ -140,7 +140,7 @@ class ScanMatcher(MatchingNode):
         given = request.pose_with_covariance
         answer: Answer = await self.in_background(lambda: self._search(given))
         found = answer.found
-        # Start-up goes on after `reliable=false`, and the filter's prior would then vouch for the pose.
+        # Start-up goes on after `reliable=false`, and the filter would then vouch for the pose.
         if isinstance(found, Found) and found.alignment.status == "localized":
             head = messages.header(answer.stamp_ns, self._map_frame)
             reply.pose_with_covariance = messages.pose(head, found.pose, given.pose.covariance)

@@ -43,8 +43,10 @@ def silence(node: Node, subscription: Subscription) -> Problem:
         return Problem("silent_topic", f"{topic}: {text}", True)
     kind = type_name(subscription.msg_type)
     others = [name for name, kinds in node.get_topic_names_and_types() if kind in kinds]
-    others = [name for name in others if node.count_publishers(name)]
-    names = [name for name in others if not name.startswith(node.get_fully_qualified_name())]
+    offers = [(name, it) for name in others for it in node.get_publishers_info_by_topic(name)]
+    names = {
+        name for name, it in offers if it.topic_type == kind and it.node_name != node.get_name()
+    }
     hint = f", or name one that has its type: {', '.join(sorted(names)[:8])}" if names else ""
     text = f"{topic}: nothing publishes it; start its publisher in this ROS_DOMAIN_ID{hint}"
     return Problem("silent_topic", text, True)

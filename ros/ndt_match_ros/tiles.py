@@ -32,7 +32,7 @@ class Tiles:
         moved_m = math.dist(position_m, self._centre_m) if self._centre_m else None
         if moved_m is not None and moved_m > self._radius_m - self._range_m:
             text = (
-                f"the tiles: the vehicle is {moved_m:.0f} m from their centre, so its LiDAR reaches "
+                f"the tiles: the vehicle is {moved_m:.0f} m from their centre, so its LiDAR sees "
                 "beyond them; check the map loader, or raise `dynamic_map_loading.map_radius`"
             )
             self._node.diagnostics.report(Problem("beyond_tiles", text, True))

@@ -136,6 +136,10 @@ impl LiveTracker {
                 "the map states no projection, so fixes have no place in it; give `projection`, \
                  such as \"UTM 54N\", EPSG:32654 or \"MGRS 54SUE\"",
             )),
+            Ok(Message::NavSatFix(fix)) if fix.status < 0 => Err(Problem::warning(
+                "no_fix",
+                "its status says that there is no fix; wait for one, or have its driver set the status",
+            )),
             Ok(message) => {
                 self.rig.add(topic, message);
                 Ok(())

@@ -80,4 +80,8 @@ def emulated_gpu():
         stop("it needs the emulated driver; run cargo test first")
     folder = max(drivers, key=lambda it: it.stat().st_mtime).parent
     path = f"{folder}:{os.environ['LD_LIBRARY_PATH']}"
-    return {"LD_LIBRARY_PATH": path, "NDT_EMU_FAIL_FUNCTION": "cuLaunchKernel", "NDT_EMU_FAIL_STICKY": "1"}
+    return {
+        "LD_LIBRARY_PATH": path,
+        "NDT_EMU_FAIL_FUNCTION": "cuLaunchKernel",
+        "NDT_EMU_FAIL_STICKY": "1",
+    }

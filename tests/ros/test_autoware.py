@@ -65,7 +65,7 @@ def street(tmp_path_factory):
 
 class Autoware:
     def __init__(self, robot, street, tmp_path):
-        self.robot, self.street, self.requests = robot, street, []
+        self.robot, self.street, self.requests, self.served = robot, street, [], []
         # The loader replies once this is done.
         self.gate = Future()
         self.gate.set_result(None)
@@ -93,7 +93,7 @@ class Autoware:
             "output_pose_covariance": np.diag([0.04] * 3 + [0.001] * 3).ravel().tolist(),
             "covariance_estimation": {"initial_pose_offset_model_x": [0.0, 0.5]},
         }
-        own["dynamic_map_loading"] |= {"map_radius": 85.0, "lidar_radius": 30.0}
+        own["dynamic_map_loading"] |= {"map_radius": 65.0, "lidar_radius": 5.0}
         own["validation"]["critical_upper_bound_exe_time_ms"] = 60_000.0
         own["use_sim_time"] = True
         (tmp_path / "ndt.yaml").write_text(yaml.safe_dump(file))
@@ -121,9 +121,12 @@ class Autoware:
             if np.linalg.norm(centre - centre.clip(corner, corner + TILE_M)) < request.area.radius
         }
         reply.ids_to_remove = sorted(set(request.cached_ids) - near)
+        self.served.append(near)
         for name in sorted(near - set(request.cached_ids)):
             cloud = yard.cloud_message(0, "map", self.tiles[name][1])
-            reply.new_pointcloud_with_ids.append(PointCloudMapCellWithID(cell_id=name, pointcloud=cloud))
+            reply.new_pointcloud_with_ids.append(
+                PointCloudMapCellWithID(cell_id=name, pointcloud=cloud)
+            )
         return reply
 
     def activate(self, is_on):
@@ -147,7 +150,12 @@ class Autoware:
             variances = [0.01] * 3 + [1e-4] * 3
             robot.send(EKF, yard.given_pose(pose, yard.stamp_ns(0.1 * at), variances=variances))
         scan = yard.cloud(stamp, frame, self.street.scan(index) if points is None else points)
-        return robot.status_after(lambda: robot.send(POINTS, scan), stamp)
+        # The scan can overtake the first poses.
+        for _ in range(10 if has_ekf else 1):
+            status = robot.status_after(lambda: robot.send(POINTS, scan), stamp)
+            if status["reason_code"] != "no_guess":
+                break
+        return status
 
     def start_up(self, index):
         self.serve_tiles()
@@ -180,8 +188,9 @@ def test_it_starts_up_and_follows_a_drive_through_the_tiles(robot, street, autow
         # The drive is faster than the node's look at the tiles, once a second.
         if index % 15 == 0:
             robot.wait(lambda index=index: len(autoware.requests) >= index // 15)
-    last = autoware.requests[-1]
-    assert last.area.radius == 85 and 0 < len(last.cached_ids) < len(autoware.tiles)
+    requests, served = autoware.requests, autoware.served
+    assert all(set(it.cached_ids) == held for it, held in zip(requests[1:], served))
+    assert requests[-1].area.radius == 65 and served[0] - set(requests[-1].cached_ids)
 
     expected = {"name": "ndt_scan_matcher: scan_matching_status", "hardware_id": "ndt_scan_matcher"}
     assert all((expected | {"level": OK}).items() <= it.items() for it in statuses), statuses

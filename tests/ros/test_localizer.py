@@ -10,7 +10,6 @@ import pytest
 import yard
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from peer import LATCHED, OK, error, is_near, matrix, stamp_of
-from rclpy.serialization import serialize_message
 from sensor_msgs.msg import NavSatFix, PointCloud2
 
 import ndt_match
@@ -61,7 +60,9 @@ def test_the_poses_are_those_of_track_and_the_correction_composes_to_them(
         assert 0 < np.linalg.eigvalsh(pose.pose.covariance.reshape(6, 6))[0] < 0.01
     expected = {"name": "ndt_match: localization", "level": OK, "status": "localized"}
     expected |= {"sensor_points_size": str(5760 * len(lidars)), "dropped_scans": "0"}
-    assert all(expected.items() <= it.items() and it["backend"] in ("cpu", "gpu") for it in statuses)
+    assert all(
+        expected.items() <= it.items() and it["backend"] in ("cpu", "gpu") for it in statuses
+    )
     assert robot.inputs[-1]["unused_parameters"] == ""
 
 
@@ -79,17 +80,23 @@ def test_it_searches_a_latched_map_with_no_odometry_and_shows_the_scan_on_it(rob
     index = robot.until_localized(index)
 
     stamp = yard.stamp_ns(0.1 * (index - 1))
-    link = robot.wait(lambda: [it for it in robot.links("base_link") if stamp_of(it.header) == stamp])
+    link = robot.wait(
+        lambda: [it for it in robot.links("base_link") if stamp_of(it.header) == stamp]
+    )
     assert is_near(matrix(link[0].transform), yard.truth(0.1 * (index - 1)))
     shown = robot.heard["/ndt_match/aligned"]
-    robot.wait(lambda: shown and stamp_of(shown[-1].header) == stamp and robot.heard["/ndt_match/map"])
+    robot.wait(
+        lambda: shown and stamp_of(shown[-1].header) == stamp and robot.heard["/ndt_match/map"]
+    )
     points = np.frombuffer(shown[-1].data, "<f4").reshape(-1, 1, 3)
     outside_m = np.maximum(yard.BOXES[:, 0] - points, points - yard.BOXES[:, 1]).max(2).min(1)
     assert len(points) > 4000 and np.quantile(abs(outside_m), 0.99) < 0.08
     assert robot.heard["/ndt_match/map"][0].width > 1000
 
 
-def test_an_untrusted_pose_is_not_published_and_its_correction_is_held_for_a_while(robot, localizer):
+def test_an_untrusted_pose_is_not_published_and_its_correction_is_held_for_a_while(
+    robot, localizer
+):
     robot.equip("/tf", "/points")
     localizer({"max_hold": 0.45})
     robot.drive(range(10))
@@ -114,11 +121,16 @@ def test_the_newest_scan_wins_and_the_others_are_counted(robot, localizer):
     # The sweeps wait for the odometry, so all three are due at once.
     for index in (5, 6, 7):
         robot.send("/points", yard.messages(index, {"/points"})[0][2])
-    robot.wait(lambda count=len(robot.inputs): len(robot.inputs) > count + 1)
+    count = len(robot.inputs)
+    robot.wait(lambda: len(robot.inputs) > count + 1)
     stamp = yard.stamp_ns(0.803)
     link = yard.transforms(stamp, "odom", {"base_link": yard.odom_from_base(0.803)})
     status = robot.status_after(lambda: robot.send("/tf", link), yard.stamp_ns(0.7))
-    assert (status["status"], status["dropped_scans"], status["missed_scans"]) == ("localized", "2", "0")
+    assert (status["status"], status["dropped_scans"], status["missed_scans"]) == (
+        "localized",
+        "2",
+        "0",
+    )
     robot.play(8, without=["/points"])
     assert robot.step(9)["missed_scans"] == "1"
 
@@ -175,8 +187,11 @@ def test_a_fix_tells_two_yards_apart(robot, localizer):
     for index in range(1, 8):
         east, north = ((there @ yard.truth(0.1 * index))[:2, 3] - [499_999, 0]) / metres
         head = yard.header(yard.stamp_ns(0.1 * index), "base_link")
-        robot.send("/fix", serialize_message(NavSatFix(header=head, latitude=north, longitude=3 + east)))
+        fix = NavSatFix(header=head, latitude=north, longitude=3 + east)
+        fix.status.status = 0 if index > 1 else -1
+        robot.send("/fix", fix)
         robot.step(index)
+    assert robot.problem("no_fix", "/fix")
     robot.wait(lambda: 7 in robot.poses(POSE))
     assert is_near(robot.poses(POSE)[7], there @ yard.truth(0.7))
 

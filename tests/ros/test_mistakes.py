@@ -19,7 +19,9 @@ def test_missing_transforms(robot, localizer):
     localizer({"imu_topic": "/imu"})
     status = robot.step(0, without=["/tf"])
     assert (status["level"], status["reason_code"]) == (ERROR, "missing_transform")
-    assert all(it in status["message"] for it in ['"lidar" to "base_link"', "/tf_static", '"laser"'])
+    assert all(
+        it in status["message"] for it in ['"lidar" to "base_link"', "/tf_static", '"laser"']
+    )
 
     robot.mount({"lidar": yard.MOUNTS["lidar"]})
     index = robot.until_localized(1, without=["/tf"])
@@ -101,7 +103,9 @@ def test_malformed_clouds(robot, localizer):
     for index, empty in enumerate([rows[:0], rows * np.nan], 3):
         robot.play(index, without=["/points"])
         scan = yard.cloud(yard.stamp_ns(0.1 * index), "lidar", empty)
-        status = robot.status_after(lambda it=scan: robot.send("/points", it), yard.stamp_ns(0.1 * index))
+        status = robot.status_after(
+            lambda it=scan: robot.send("/points", it), yard.stamp_ns(0.1 * index)
+        )
         assert status["level"] == ERROR and "no usable point" in status["message"]
     assert robot.step(5)["level"] == OK
 

@@ -80,7 +80,9 @@ def cast(origins, directions):
 
 def rays(columns, elevations_deg):
     azimuth, elevation = np.meshgrid(
-        np.linspace(-np.pi, np.pi, columns, endpoint=False), np.radians(elevations_deg), indexing="ij"
+        np.linspace(-np.pi, np.pi, columns, endpoint=False),
+        np.radians(elevations_deg),
+        indexing="ij",
     )
     level = np.cos(elevation)
     return np.stack([level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)], -1)
@@ -153,7 +155,9 @@ def cloud_message(stamp, frame, rows):
         header=header(stamp, frame),
         height=1,
         width=len(rows),
-        fields=[PointField(name=it, offset=4 * at, datatype=7, count=1) for at, it in enumerate(names)],
+        fields=[
+            PointField(name=it, offset=4 * at, datatype=7, count=1) for at, it in enumerate(names)
+        ],
         point_step=4 * len(names),
         row_step=4 * rows.size,
         data=array.array("B", rows.astype("<f4").tobytes()),
@@ -175,7 +179,9 @@ def laser(stamp, index, beams=720):
 def grid(cell_m=0.05):
     """As a SLAM would draw it: the boxes' outlines, with their insides unknown."""
     origin, width, height = pose(-25, -20), 1040, 800
-    x, y = np.meshgrid((np.arange(width) + 0.5) * cell_m - 25, (np.arange(height) + 0.5) * cell_m - 20)
+    x, y = np.meshgrid(
+        (np.arange(width) + 0.5) * cell_m - 25, (np.arange(height) + 0.5) * cell_m - 20
+    )
     cells = np.zeros((height, width), np.int8)
     for margin_m, value in [(0.51 * cell_m, 100), (-0.51 * cell_m, -1)]:
         for low, high in BOXES[:-1] + np.array([[-margin_m], [margin_m]]):
