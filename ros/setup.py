@@ -17,6 +17,7 @@ setup(
     entry_points={
         "console_scripts": [
             f"localizer = {NAME}.localizer:main",
+            f"play_scans = {NAME}.play_scans:main",
             f"ndt_scan_matcher = {NAME}.scan_matcher:main",
         ]
     },

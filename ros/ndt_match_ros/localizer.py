@@ -70,6 +70,12 @@ class Localizer(MatchingNode):
             raise ValueError("no LiDAR is named; give `cloud_topics` or `scan_topic`")
         lidars = [self.listen(PointCloud2, topic, SCANS) for topic in clouds]
         lidars += [self.listen(LaserScan, laser, SCANS)] if laser else []
+        is_planar = get("planar", not clouds)
+        if self._map.is_grid and not is_planar:
+            raise ValueError(
+                "an occupancy grid suits only flat scans; for a 3D LiDAR give `map_path` or "
+                "`cloud_map_topic`, and for a 2D laser `scan_topic`, or `planar`"
+            )
         return LiveTracker(
             lidars,
             (self._map_frame, self._odom_frame or None, self._base_frame),
@@ -83,7 +89,7 @@ class Localizer(MatchingNode):
             time_unit=get("time_unit", 0.0) or None,
             projection=get("projection", "") or None,
             projected_map=self._map.path if "gnss" in others and self._map.path else None,
-            planar=get("planar", not clouds),
+            planar=is_planar,
             time_limit=get("time_limit", 0.1) or None,
         )
 

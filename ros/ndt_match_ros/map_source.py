@@ -29,6 +29,7 @@ class MapSource:
         self.path = node.settings.get("map_path", "")
         cloud_topic = node.settings.get("cloud_map_topic", "")
         grid_topic = node.settings.get("map_topic", "map")
+        self.is_grid = not (self.path or cloud_topic)
         if self.path:
             node.in_background(partial(self._load, lambda: Matcher(self.path, **self._options)))
         else:

@@ -10,9 +10,9 @@ from sensor_msgs.msg import PointCloud2, PointField
 from std_msgs.msg import Header
 from tf2_msgs.msg import TFMessage
 
-XYZ = [
-    PointField(name=name, offset=4 * axis, datatype=PointField.FLOAT32, count=1)
-    for axis, name in enumerate("xyz")
+FIELDS = [
+    PointField(name=name, offset=4 * column, datatype=PointField.FLOAT32, count=1)
+    for column, name in enumerate(["x", "y", "z", "time"])
 ]
 
 
@@ -43,13 +43,14 @@ def transform(head: Header, child_frame: str, numbers: list[float]) -> TFMessage
 
 
 def cloud(head: Header, points: NDArray[np.float32]) -> PointCloud2:
+    """Of rows of x y z, and perhaps a time."""
+    rows, columns = points.shape
     return PointCloud2(
         header=head,
         height=1,
-        width=len(points),
-        fields=XYZ,
-        point_step=12,
-        row_step=12 * len(points),
+        width=rows,
+        fields=FIELDS[:columns],
+        point_step=4 * columns,
+        row_step=4 * columns * rows,
         data=array.array("B", points.astype("<f4", copy=False).tobytes()),
-        is_dense=True,
     )

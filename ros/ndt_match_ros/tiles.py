@@ -57,7 +57,7 @@ class Tiles:
                 f"nothing serves {name}; start the map loader, with its differential load enabled"
             )
         request = GetDifferentialPointCloudMap.Request(cached_ids=sorted(self._ids))
-        if not max(map(abs, position_m)) < 1e9:
+        if not all(abs(value_m) < 1e9 for value_m in position_m):
             raise ValueError(f"{position_m} is no position in a map; check the pose")
         request.area.center_x, request.area.center_y = position_m
         request.area.radius = self._radius_m

@@ -3,6 +3,8 @@
 import importlib.util
 import os
 import socket
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -46,6 +48,22 @@ def yard_map(tmp_path_factory):
     path = tmp_path_factory.mktemp("yard") / "map.pcd"
     ndt_match.write_cloud(path, yard.survey())
     return path
+
+
+def simulate(folder, seed):
+    command = [sys.executable, "-m", "ndt_match", "simulate", folder, "--drives"]
+    subprocess.run([*command, "--seed", str(seed)], check=True, capture_output=True)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def sample(tmp_path_factory):
+    return simulate(tmp_path_factory.mktemp("sample"), 1)
+
+
+@pytest.fixture
+def other_sample(tmp_path):
+    return simulate(tmp_path / "other", 2)
 
 
 @pytest.fixture

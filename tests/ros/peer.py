@@ -24,10 +24,11 @@ from rosgraph_msgs.msg import Clock
 
 PACKAGE = "ndt_match_ros"
 SHARE = Path(get_package_share_directory(PACKAGE))
+PROGRAMS = Path(get_package_prefix(PACKAGE), "lib", PACKAGE)
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 OK, WARN, ERROR = b"\0", b"\1", b"\2"
 # Only a failure waits this long.
-PATIENCE_S = int(os.environ.get("P", 60))
+PATIENCE_S = 60
 DOMAINS = itertools.cycle(range(1, 100))
 
 os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(SHARE / "config/fastdds.xml")
@@ -71,7 +72,7 @@ def launch_command(name, arguments):
         return text
 
     node = next(it for it in root.iter("node") if it.get("pkg") == PACKAGE)
-    program = Path(get_package_prefix(PACKAGE), "lib", PACKAGE, node.get("exec"))
+    program = PROGRAMS / node.get("exec")
     command = [program, "--ros-args", "-r", f"__node:={expand(node.get('name'))}"]
     for item in node:
         keys = {key: expand(value) for key, value in item.items()}

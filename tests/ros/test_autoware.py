@@ -1,8 +1,5 @@
 """A peer that does what Autoware does with `ndt_scan_matcher`, in a simulated street."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 import yaml
@@ -36,9 +33,7 @@ TILE_M = 20
 
 
 class Street:
-    def __init__(self, folder, seed):
-        command = [sys.executable, "-m", "ndt_match", "simulate", folder, "--drives"]
-        subprocess.run([*command, "--seed", str(seed)], check=True, capture_output=True)
+    def __init__(self, folder):
         self.map = ndt_match.read_cloud(folder / "map.pcd") + MAP_FROM_STREET[:3, 3]
         self.scans = list(ndt_match.Recording(folder / "second"))
         rows = np.loadtxt(folder / "second.tum")
@@ -59,8 +54,8 @@ class Street:
 
 
 @pytest.fixture(scope="module")
-def street(tmp_path_factory):
-    return Street(tmp_path_factory.mktemp("street"), 1)
+def street(sample):
+    return Street(sample)
 
 
 class Autoware:
@@ -211,9 +206,9 @@ def test_it_starts_up_and_follows_a_drive_through_the_tiles(robot, street, autow
     assert np.allclose(aligned, scan @ pose[:3, :3].T + pose[:3, 3], rtol=0, atol=0.02)
 
 
-def test_a_scan_of_another_place_gets_no_pose(robot, street, autoware, tmp_path):
+def test_a_scan_of_another_place_gets_no_pose(robot, street, autoware, other_sample):
     assert autoware.start_up(30).success
-    other = Street(tmp_path / "other", 2)
+    other = Street(other_sample)
     for index in range(31, 41):
         status = autoware.step(index, other.scan(index) if index % 2 else street.scan(index + 25))
         assert status["level"] == WARN and status["skipping_publish_num"] == str(index - 30)

@@ -1,5 +1,6 @@
 """The localizer on its own."""
 
+import os
 import sqlite3
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 import yard
 from geometry_msgs.msg import PoseWithCovarianceStamped
-from peer import LATCHED, OK, error, is_near, matrix, stamp_of
+from peer import LATCHED, OK, PROGRAMS, error, is_near, matrix, stamp_of
 from sensor_msgs.msg import NavSatFix, PointCloud2
 
 import ndt_match
@@ -203,3 +204,19 @@ def test_it_carries_on_with_the_cpu_if_the_gpu_fails(robot, localizer, emulated_
     assert all(it["status"] == "localized" for it in statuses)
     assert (statuses[0]["backend"], statuses[0]["fallback"]) == ("gpu", "")
     assert statuses[-1]["backend"] == "cpu" and statuses[-1]["fallback"]
+
+
+def test_the_manuals_sample_gives_poses(robot, sample):
+    robot.listen(PoseWithCovarianceStamped, "/ndt_match/pose")
+    arguments = {"map": sample / "map.pcd", "odom_frame": "none"}
+    robot.launch("localizer.launch.xml", arguments)
+    robot.wait_for_map()
+    command = [PROGRAMS / "play_scans", sample / "second"]
+    subprocess.run(command, env=os.environ | {"ROS_DOMAIN_ID": str(robot.domain)}, check=True)
+    first_ns = min(int(it.get("topic_time_stamp", 2**63)) for it in robot.statuses)
+    truth = np.loadtxt(sample / "second.tum")
+    for pose in robot.wait(lambda: robot.heard[POSE]):
+        index = round((stamp_of(pose.header) - first_ns) / 1e8)
+        # The first scan or two may pass before the node has found the player.
+        near = [yard.matrix_of(row[1:]) for row in truth[index : index + 5]]
+        assert any(is_near(matrix(pose.pose.pose), it) for it in near)

@@ -128,7 +128,8 @@ def test_a_map_that_cannot_be_read(robot, localizer):
 
 
 @pytest.mark.parametrize(
-    "setting, cause", [("planar:=yes please", "give a bool"), ("projection:=Mars", "Mars")]
+    "setting, cause",
+    [("planar:=maybe", "give a bool"), ("projection:=Mars", "Mars"), ("map_path:=''", "3D LiDAR")],
 )
 def test_a_bad_parameter_ends_it_with_a_message(setting, cause):
     command = [*launch_command("localizer.launch.xml", {"map": "map.pcd"}), "-p", setting]
