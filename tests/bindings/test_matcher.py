@@ -87,6 +87,16 @@ def test_tiles_come_and_go_and_are_saved(scan, guess, is_right, tmp_path):
     assert is_right(Matcher(tmp_path / "straße.ndt").align(scan, guess))
 
 
+def test_tiles_are_swapped_all_at_once_or_not_at_all(matcher, scan, guess, is_right):
+    points = ndt_match.read_cloud("data/map.pcd")
+    halves = {"west": points[points[:, 0] < 74], "east": points[points[:, 0] >= 74]}
+    with pytest.raises(ValueError, match="north"):
+        matcher.update_tiles(halves, ["map", "north"])
+    assert matcher.tile_ids == ["map"]
+    matcher.update_tiles(halves, ["map"])
+    assert matcher.tile_ids == ["east", "west"] and is_right(matcher.align(scan, guess))
+
+
 @pytest.mark.parametrize(
     ("points", "error", "words"),
     [
