@@ -9,6 +9,8 @@
     <param from="$(find-pkg-share ndt_match_ros)/config/nav2.yaml"/>
     <param from="$(var params_file)"/>
     <param name="use_sim_time" value="$(var use_sim_time)"/>
+    <remap from="/tf" to="tf"/>
+    <remap from="/tf_static" to="tf_static"/>
     <remap from="~/pose" to="amcl_pose"/>
   </node>
 

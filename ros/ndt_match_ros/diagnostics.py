@@ -44,6 +44,8 @@ def describe(
         "execution_time": round(1e3 * match.elapsed, 3),
     }
     level = {"localized": OK, "degenerate": WARN, "lost": lost_level}[match.status]
+    if level == OK and (errors := [it.text for it in answer.problems if it.is_error]):
+        return WARN, errors[0], values
     return level, match.reason or match.status, values
 
 

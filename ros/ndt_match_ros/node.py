@@ -55,7 +55,7 @@ class MatchingNode(Node):
         self._watched: list[Subscription] = []
         # On the steady clock: when each topic that is needed was last heard, and the last answer.
         self.heard_s: dict[str, float] = {}
-        self._answered_s = time.monotonic()
+        self._began_s = self._answered_s = time.monotonic()
         self.listen(TFMessage, "/tf_static", STATIC_TF, is_needed=False)
         self.listen(TFMessage, "/tf", SAMPLES, is_needed=False)
         self.create_timer(1.0, self.tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
@@ -124,10 +124,10 @@ class MatchingNode(Node):
                 problem = silence(self, subscription)
             if problem:
                 self.diagnostics.report(problem, shown_s=1.5)
+        if self._began_s < since_s and self.get_clock().now().nanoseconds == 0:
+            text = "/clock: it is silent; play the bag with --clock, or turn `use_sim_time` off"
+            self.diagnostics.report(Problem("silent_topic", text, True), shown_s=1.5)
         if self._answered_s < since_s:
-            if self.get_clock().now().nanoseconds == 0:
-                text = "/clock: it is silent; play the bag with --clock, or turn `use_sim_time` off"
-                self.diagnostics.report(Problem("silent_topic", text, True), shown_s=1.5)
             causes = "".join(f". {it.text}" for it in self.diagnostics.problems()[:1])
             values: dict[str, object] = {"status": "lost", "reason_code": "no_scan"}
             self.diagnostics.publish_status(ERROR, f"no usable scan comes{causes}", values)

@@ -71,10 +71,12 @@ impl Arrivals {
         self.lidars.iter_mut().for_each(|it| (it.heard_s, it.rhythm.last_s) = (None, None));
     }
 
-    /// How far a sweep's stamp lies before that of its LiDAR's last.
-    pub fn step_back_s(&self, scan: &Scan) -> f64 {
-        let last_s = self.number_of(scan).and_then(|lidar| self.lidars[lidar].rhythm.last_s);
-        last_s.map_or(0.0, |last_s| last_s - scan.time_s)
+    /// Whether a sweep's stamp lies over `step_s` before that of its LiDAR's last. If so, it becomes
+    /// the last.
+    pub fn steps_back(&mut self, scan: &Scan, step_s: f64) -> bool {
+        let last_s = self.number_of(scan).and_then(|at| self.lidars[at].rhythm.last_s.as_mut());
+        let later_s = last_s.filter(|last_s| **last_s > scan.time_s + step_s);
+        later_s.map(|last_s| *last_s = scan.time_s).is_some()
     }
 
     fn number_of(&self, scan: &Scan) -> Option<usize> {
@@ -116,6 +118,7 @@ impl Arrivals {
     pub fn newest(&mut self, now_s: f64, is_covered: impl Fn(f64) -> bool) -> Option<Set> {
         let since_s = now_s - self.max_delay_s - self.sets.period_s;
         let lidars = self.lidars.iter().filter(|it| it.heard_s >= Some(since_s)).count();
+        self.dropped += self.sets.overtake(lidars, &is_covered) as u64;
         let due = std::iter::from_fn(|| self.sets.pop(now_s, lidars, &is_covered));
         let (older, newest) = due.enumerate().last()?;
         self.dropped += older as u64;

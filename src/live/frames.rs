@@ -11,24 +11,15 @@ pub(super) struct Frames {
     pub map: String,
     pub base: String,
     pub tree: TransformTree,
-    /// `/tf_static` alone, which is sent only once.
-    statics: TransformTree,
 }
 
 impl Frames {
     pub fn new(map: &str, base: &str) -> Self {
-        let (tree, statics) = Default::default();
-        Self { map: plain(map).into(), base: plain(base).into(), tree, statics }
+        Self { map: plain(map).into(), base: plain(base).into(), tree: TransformTree::in_order() }
     }
 
     pub fn insert(&mut self, topic: &str, transforms: &[Transform]) -> Result<(), Problem> {
-        let is_static = topic.ends_with("tf_static");
-        let kept = if is_static { self.statics.insert(transforms, true) } else { Ok(()) };
-        kept.and(self.tree.insert(transforms, is_static)).map_err(Problem::malformed)
-    }
-
-    pub fn forget_motion(&mut self) {
-        self.tree = self.statics.clone();
+        self.tree.insert(transforms, topic.ends_with("tf_static")).map_err(Problem::malformed)
     }
 
     /// tf would place a scan in the map's frame, or the odometry's, by the last answer, which the next

@@ -59,9 +59,9 @@ impl Rig {
         self.reach_s[stream as usize] = Some(time_s);
     }
 
-    /// Forgets all but the mountings.
+    /// Forgets what waits.
     pub fn restart(&mut self) {
-        (self.waiting, self.from_tf, self.reach_s) = Default::default();
+        (self.waiting, self.from_tf) = Default::default();
     }
 
     /// Whether each stream has come up to a time, or is too far behind to be waited for.

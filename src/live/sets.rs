@@ -84,6 +84,12 @@ impl Sets {
         self.waiting.insert(self.waiting.len() - overtakers, set);
     }
 
+    /// Drops and counts the sets before the newest that has all of `lidars` and `is_covered`.
+    pub(super) fn overtake(&mut self, lidars: usize, is_covered: impl Fn(f64) -> bool) -> usize {
+        let is_ready = |set: &Set| set.scans.len() >= lidars && is_covered(set.end_s);
+        self.waiting.drain(..self.waiting.iter().rposition(is_ready).unwrap_or(0)).len()
+    }
+
     /// The oldest set, if it has all of `lidars` and `is_covered` up to its end, or if the
     /// recording has gone too far past it.
     pub fn pop(

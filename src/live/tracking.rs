@@ -11,6 +11,7 @@ use super::map::LiveMap;
 use super::rig::{Rig, Stream};
 use super::sample::Sample;
 use super::sets::Set;
+use crate::base::alignment::Status;
 use crate::base::error::Result;
 use crate::base::points::is_return;
 use crate::base::progress::ignore_progress;
@@ -24,7 +25,7 @@ use crate::tracker::deskew::WHOLE;
 use crate::tracker::scan_set::ScanSet;
 use crate::tracker::{OdometrySample, Start, Sweep, Tracked, Tracker, TrackerOptions};
 
-/// A replay has started again if a stamp goes back by more.
+/// A replay has been wound back if its clock goes back by more.
 const RESTART_S: f64 = 1.0;
 /// The most rows of an aligned scan, which is for display.
 const ALIGNED_ROWS: usize = 20_000;
@@ -71,6 +72,11 @@ pub struct LiveTracker {
     tracker: Option<(Tracker, Isometry3<f64>)>,
     /// The last trusted `map_from_odom`, with its stamp.
     correction: Option<(f64, Isometry3<f64>)>,
+    /// Whether no scan has been tried on the map since it changed.
+    is_map_new: bool,
+    /// The node's clock at the first scan, and at the last call.
+    began_s: Option<f64>,
+    now_s: f64,
     /// The last set that was tracked.
     last: Option<Set>,
 }
@@ -87,6 +93,9 @@ impl LiveTracker {
             initial: configured(&options.tracker),
             tracker: None,
             correction: None,
+            is_map_new: false,
+            began_s: None,
+            now_s: 0.0,
             last: None,
             options,
         })
@@ -100,7 +109,7 @@ impl LiveTracker {
     /// The track goes on if only the same matcher's tiles have changed.
     pub fn set_map(&mut self, map: LiveMap) {
         self.tracker.take_if(|(tracker, _)| !Arc::ptr_eq(tracker.matcher(), &map.matcher));
-        self.map = Some(map);
+        (self.map, self.is_map_new) = (Some(map), true);
     }
 
     /// Starts afresh from a serialized `PoseWithCovarianceStamped`, or with none by a search.
@@ -127,6 +136,7 @@ impl LiveTracker {
 
     /// Takes a serialized scan, sample or transform.
     pub fn push(&mut self, topic: &str, kind: &str, cdr: &[u8], now_s: f64) -> Result<(), Problem> {
+        self.follow_clock(now_s);
         let taken = match decode_with(kind, "cdr", cdr, &self.options.time_field) {
             Err(error) => Err(Problem::malformed(error)),
             Ok(Message::Scan(scan)) => self.push_scan(Scan { topic: topic.into(), ..scan }, now_s),
@@ -150,15 +160,31 @@ impl LiveTracker {
 
     fn push_scan(&mut self, scan: Scan, now_s: f64) -> Result<(), Problem> {
         self.frames.require_sensor(&scan.frame_id, self.options.odom_frame.as_deref())?;
-        // On a vehicle it is a step of the clock, which the tracker follows.
-        if self.options.is_replay && self.arrivals.step_back_s(&scan) > RESTART_S {
-            self.frames.forget_motion();
-            self.arrivals.restart();
-            self.rig.restart();
-            (self.tracker, self.correction, self.last) = (None, None, None);
-            self.initial = configured(&self.options.tracker);
+        self.began_s.get_or_insert(now_s);
+        // It may have overtaken the `/clock` that winds a replay back.
+        if self.options.is_replay && self.arrivals.steps_back(&scan, RESTART_S) {
+            let text = "a scan is left out, since its stamp has gone back and the clock has not; \
+                        if that recurs, check its driver's stamps";
+            return Err(Problem::warning("clock_mismatch", text));
         }
         self.arrivals.add(scan, now_s)
+    }
+
+    /// On a vehicle, a step back is one of the clock, which the tracker follows. A replay is then
+    /// elsewhere: at its initial pose only if it is back at its beginning.
+    fn follow_clock(&mut self, now_s: f64) {
+        let is_back = now_s < std::mem::replace(&mut self.now_s, now_s) - RESTART_S;
+        if !(is_back && self.options.is_replay) {
+            return;
+        }
+        self.arrivals.restart();
+        self.rig.restart();
+        (self.correction, self.last) = (None, None);
+        // A pose that has been given since the last scan is meant for what comes now.
+        if self.tracker.take().is_some() {
+            let is_beginning = self.began_s.is_none_or(|began_s| now_s < began_s + RESTART_S);
+            self.initial = configured(&self.options.tracker).filter(|_| is_beginning);
+        }
     }
 
     fn push_transforms(&mut self, topic: &str, transforms: &[Transform]) -> Result<(), Problem> {
@@ -177,6 +203,7 @@ impl LiveTracker {
 
     /// Tracks the newest scan that is due, if any is.
     pub fn poll(&mut self, now_s: f64) -> Option<Answer> {
+        self.follow_clock(now_s);
         let TrackerOptions { max_delay_s, max_age_s, .. } = self.options.tracker;
         let set = self.arrivals.newest(now_s, |end_s| self.rig.covers(end_s, max_delay_s))?;
         let (stamp_s, mut problems) = (set.first().time_s, Vec::new());
@@ -185,8 +212,13 @@ impl LiveTracker {
             problems.push(Problem::off_clock(age_s).on(&set.first().topic));
         }
         let tracked = self.track(&set, &mut problems);
-        if let Some(trusted) = tracked.as_ref().ok().filter(|it| it.alignment.is_localized()) {
-            problems.extend(self.correct(trusted).err());
+        if let Ok(tracked) = &tracked {
+            let is_map_new = std::mem::take(&mut self.is_map_new);
+            match tracked.alignment.status {
+                Status::Localized => problems.extend(self.correct(tracked).err()),
+                Status::Lost if is_map_new => self.correction = None,
+                _ => {}
+            }
         }
         let is_held = |(since_s, _): &(f64, _)| {
             self.options.max_hold_s.is_none_or(|max_s| stamp_s - since_s <= max_s)
@@ -209,13 +241,17 @@ impl LiveTracker {
         Some(answer)
     }
 
-    /// map_from_odom = map_from_base · odom_from_base⁻¹, at the scan's stamp.
+    /// map_from_odom = map_from_base · odom_from_base⁻¹, at the scan's stamp. The pose may contradict
+    /// the old one, which therefore goes in any case.
     fn correct(&mut self, trusted: &Tracked) -> Result<(), Problem> {
         let Some(odom) = &self.options.odom_frame else { return Ok(()) };
+        self.correction = None;
         let found = self.frames.tree.lookup(odom, &self.frames.base, trusted.time_s);
         let odom_from_base = found.map_err(|error| {
-            let text =
-                format!("{error}. A vehicle with no odometry needs `odom_frame_id` set to none");
+            let text = format!(
+                "{error}. Slow odometry needs a longer `max_delay_s`, and a vehicle with none needs \
+                 `odom_frame_id` set to none"
+            );
             Problem::error("missing_transform", text)
         })?;
         let map_from_odom = trusted.map_from_vehicle * odom_from_base.inverse();

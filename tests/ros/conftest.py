@@ -9,6 +9,9 @@ from pathlib import Path
 
 import pytest
 
+# Jazzy then checks each field's type, as Humble always does.
+os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
+
 
 def lacking():
     if not all(map(importlib.util.find_spec, ["rclpy", "ndt_match_ros"])):

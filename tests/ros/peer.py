@@ -111,6 +111,7 @@ class Peer:
             entry = {"name": it.name, "level": it.level, "message": it.message}
             pairs = [(pair.key, pair.value) for pair in it.values]
             entry |= {"hardware_id": it.hardware_id, "pairs": pairs} | dict(pairs)
+            entry["now"] = stamp_of(message.header)
             (self.inputs if it.name.endswith(": inputs") else self.statuses).append(entry)
 
     def advertise(self, kind, topic, qos=100):
@@ -198,6 +199,11 @@ class Robot(Peer):
         self.advertise(Clock, "/clock")
         self.advertise(yard.TYPES["/tf_static"], "/tf_static", LATCHED)
         self.mount(mounts)
+
+    def wind_back(self, index):
+        stamp = yard.stamp_ns(0.1 * index)
+        self.set_clock(stamp)
+        self.wait(lambda: self.inputs[-1]["now"] == stamp)
 
     def mount(self, mounts):
         self.send("/tf_static", yard.transforms(0, "base_link", mounts))

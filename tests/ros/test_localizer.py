@@ -10,8 +10,10 @@ import numpy as np
 import pytest
 import yard
 from geometry_msgs.msg import PoseWithCovarianceStamped
-from peer import LATCHED, OK, PROGRAMS, error, is_near, matrix, stamp_of
+from nav2_msgs.srv import SetInitialPose
+from peer import LATCHED, OK, PROGRAMS, WARN, error, is_near, matrix, stamp_of
 from sensor_msgs.msg import NavSatFix, PointCloud2
+from std_srvs.srv import Empty
 
 import ndt_match
 
@@ -136,14 +138,100 @@ def test_the_newest_scan_wins_and_the_others_are_counted(robot, localizer):
     assert robot.step(9)["missed_scans"] == "1"
 
 
-def test_a_bag_that_starts_again_is_followed_again(robot, localizer):
+@pytest.fixture
+def two_yards(robot):
+    """A map in which no scan tells whether the robot is in the yard or 100 m east of it."""
+    yards = [yard.survey() + np.array([shift_m, 0, 0]) for shift_m in (0, 100)]
+    ndt_match.write_cloud(robot.folder / "two.pcd", np.concatenate(yards))
+    return robot.folder / "two.pcd"
+
+
+def check_drive(robot, indices, east_m=0):
+    """Each scan gives a pose in that yard, and a correction that composes to it."""
+    robot.heard[POSE].clear()
+    assert all(it["level"] == OK for it in robot.drive(indices))
+    last = yard.stamp_ns(0.1 * indices[-1] + 1)
+    robot.wait(lambda: indices[-1] in robot.poses(POSE))
+    robot.wait(lambda: [stamp_of(it.header) for it in robot.links("odom")[-1:]] == [last])
+    for index, link in zip(indices, robot.links("odom")[-len(indices) :], strict=True):
+        truth = yard.pose(east_m) @ yard.truth(0.1 * index)
+        assert is_near(robot.poses(POSE)[index], truth)
+        assert is_near(matrix(link.transform) @ yard.odom_from_base(0.1 * index), truth)
+
+
+def test_a_bag_that_is_wound_back_starts_from_what_is_known_of_that_moment(
+    robot, localizer, two_yards
+):
     robot.equip("/tf", "/imu", "/odom", "/points")
-    localizer(AIDS)
-    for _ in range(2):
-        robot.heard[POSE].clear()
-        assert all(it["status"] == "localized" for it in robot.drive(range(45)))
-        robot.wait(lambda: len(robot.heard[POSE]) == 45)
-        assert all(is_near(pose, yard.truth(0.1 * at)) for at, pose in robot.poses(POSE).items())
+    robot.advertise(PoseWithCovarianceStamped, "/initialpose")
+    localizer(AIDS, map=two_yards)
+    robot.wait_for_map()
+    robot.wind_back(0)
+    check_drive(robot, range(20))
+    robot.send("/points", yard.cloud(0, "lidar", yard.sweep(20, "lidar", 360, 16)))
+    assert robot.problem("clock_mismatch", "gone back")
+    check_drive(robot, range(20, 40))
+
+    robot.wind_back(20)
+    assert robot.drive(range(20, 22))[-1]["reason_code"] == "rival"
+    robot.wind_back(0)
+    check_drive(robot, range(20))
+
+    robot.send("/initialpose", yard.given_pose(yard.pose(100) @ yard.truth(0.0)))
+    robot.wait(lambda: "from an initial pose" in robot.log())
+    robot.wind_back(0)
+    check_drive(robot, range(5), east_m=100)
+
+
+def test_the_services_do_start_afresh(robot, localizer, two_yards):
+    robot.equip("/tf", "/points")
+    localizer(map=two_yards)
+    robot.wait_for_map()
+    check_drive(robot, range(3))
+    robot.call(Empty, "/reinitialize_global_localization")
+    assert [it["reason_code"] for it in robot.drive(range(3, 6))] == ["rival"] * 3
+    given = yard.given_pose(yard.pose(100) @ yard.truth(0.6))
+    robot.call(SetInitialPose, "/set_initial_pose", SetInitialPose.Request(pose=given))
+    check_drive(robot, range(6, 9), east_m=100)
+
+
+def test_the_correction_is_right_after_the_clock_steps_back(robot, localizer):
+    robot.equip("/tf", "/points")
+    localizer(use_sim_time=False)
+    robot.drive(range(30))
+    epoch_ns = yard.EPOCH_NS - 2_007_000_000
+    for index in range(30, 40):
+        sent = yard.messages(index, robot.topics, epoch_ns)
+        robot.status_after(
+            lambda sent=sent: [(robot.send(*it[1:]), time.sleep(0.002)) for it in sent],
+            yard.stamp_ns(0.1 * index, epoch_ns),
+        )
+    last = yard.stamp_ns(4.9, epoch_ns)
+    robot.wait(lambda: stamp_of(robot.links("odom")[-1].header) == last)
+    for link in robot.links("odom")[30:]:
+        time_s = 1e-9 * (stamp_of(link.header) - epoch_ns) - 1
+        assert is_near(matrix(link.transform) @ yard.odom_from_base(time_s), yard.truth(time_s))
+
+
+def test_a_correction_is_not_repeated_once_the_odometry_has_died(robot, localizer):
+    robot.equip("/tf", "/points")
+    localizer()
+    robot.drive(range(3))
+    robot.play(3, without=["/tf"])
+    status = robot.step(12, without=["/tf"])
+    assert (status["status"], status["level"]) == ("localized", WARN)
+    assert '"base_link" to "odom"' in status["message"]
+    check_drive(robot, range(14, 16))
+    assert yard.stamp_ns(2.2) not in [stamp_of(it.header) for it in robot.links("odom")]
+
+
+def test_a_sweep_that_is_lost_holds_up_no_later_set(robot, localizer):
+    robot.equip("/tf", "/points", "/rear")
+    localizer({"cloud_topics": ["/points", "/rear"]})
+    robot.drive(range(3))
+    robot.play(3, without=["/rear"])
+    status = robot.step(4)
+    assert (status["level"], status["dropped_scans"], status["missed_scans"]) == (OK, "1", "1")
 
 
 def test_sensors_may_start_late_and_drop_out(robot, localizer):

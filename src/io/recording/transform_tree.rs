@@ -10,6 +10,8 @@ use crate::io::quoted;
 
 /// How far back a moving link is remembered.
 const HISTORY_S: f64 = 30.0;
+/// Transforms that come in order may be stamped this far out of it.
+const JITTER_S: f64 = 0.01;
 const MAX_SAMPLES: usize = 30_000;
 /// Times this close are the same: a stamp since 1970 is rounded to a quarter of a microsecond.
 const SAME_TIME_S: f64 = 1e-6;
@@ -24,6 +26,8 @@ const MAX_LISTED: usize = 20;
 pub struct TransformTree {
     /// By the child's name.
     links: BTreeMap<String, Link>,
+    /// Whether each link's transforms come in order, so that an earlier one means a step of the clock.
+    is_in_order: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -38,6 +42,12 @@ impl TransformTree {
     /// A tree with no frame.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// One that never interpolates across a step back of the clock, for transforms as they are sent.
+    #[cfg(feature = "cli")]
+    pub(crate) fn in_order() -> Self {
+        Self { is_in_order: true, ..Self::default() }
     }
 
     /// Adds transforms, in any order. A static one, or one with a new parent, replaces what is
@@ -67,7 +77,11 @@ impl TransformTree {
         let pose =
             pose.ok_or_else(|| fail("it is not finite, or its quaternion is no rotation"))?;
         match self.links.get_mut(child) {
-            Some(link) if !is_static && link.parent == parent => link.add(transform.time_s, pose),
+            Some(link) if !is_static && link.parent == parent => link.add(
+                transform.time_s,
+                pose,
+                if self.is_in_order { JITTER_S } else { HISTORY_S },
+            ),
             _ => {
                 let samples = [(transform.time_s, pose)].into();
                 let link = Link { parent: parent.into(), has_moved: false, samples };
@@ -140,11 +154,11 @@ impl Link {
         self.samples[self.samples.len() - 1]
     }
 
-    fn add(&mut self, time_s: f64, pose: Isometry3<f64>) {
+    fn add(&mut self, time_s: f64, pose: Isometry3<f64>, max_lag_s: f64) {
         let (newest_s, newest_pose) = self.newest();
         self.has_moved |= pose != newest_pose;
         // The clock has stepped back.
-        if time_s < newest_s - HISTORY_S {
+        if time_s < newest_s - max_lag_s {
             self.samples.clear();
         }
         let index = self.samples.partition_point(|sample| sample.0 < time_s);
