@@ -3,8 +3,10 @@
 //!
 //! Not a stable API. Messages name settings by the nodes' parameters.
 
+mod aligned;
 mod answer;
 mod arrivals;
+mod correction;
 mod frames;
 mod guided;
 mod map;

@@ -2,33 +2,28 @@
 
 use std::sync::Arc;
 
-use nalgebra::{Isometry3, Matrix6, Point3};
+use nalgebra::{Isometry3, Matrix6};
 
+use super::aligned::aligned;
 use super::answer::{Answer, Found, Problem};
 use super::arrivals::Arrivals;
+use super::correction::Correction;
 use super::frames::{Frames, require_map};
 use super::map::LiveMap;
 use super::rig::{Rig, Stream};
 use super::sample::Sample;
 use super::sets::Set;
-use crate::base::alignment::Status;
 use crate::base::error::Result;
-use crate::base::points::is_return;
 use crate::base::progress::ignore_progress;
 use crate::io::projection::Projection;
 use crate::io::recording::decode::{decode_with, navigation};
 use crate::io::recording::transform_tree::plain;
 use crate::io::recording::{Message, Scan, TimeField, Transform};
-use crate::ndt::scan::spread_rows;
 use crate::tracker::candidate::EVERYWHERE_M;
-use crate::tracker::deskew::WHOLE;
-use crate::tracker::scan_set::ScanSet;
 use crate::tracker::{OdometrySample, Start, Sweep, Tracked, Tracker, TrackerOptions};
 
 /// A replay has been wound back if its clock goes back by more.
 const RESTART_S: f64 = 1.0;
-/// The most rows of an aligned scan, which is for display.
-const ALIGNED_ROWS: usize = 20_000;
 
 /// How a [`LiveTracker`] is wired.
 #[derive(Default)]
@@ -70,10 +65,7 @@ pub struct LiveTracker {
     initial: Option<Guess>,
     /// Made at the first scan, when the mountings are known. With the IMU's that it was given.
     tracker: Option<(Tracker, Isometry3<f64>)>,
-    /// The last trusted `map_from_odom`, with its stamp.
-    correction: Option<(f64, Isometry3<f64>)>,
-    /// Whether no scan has been tried on the map since it changed.
-    is_map_new: bool,
+    correction: Correction,
     /// The node's clock at the first scan, and at the last call.
     began_s: Option<f64>,
     now_s: f64,
@@ -92,8 +84,7 @@ impl LiveTracker {
             map: None,
             initial: configured(&options.tracker),
             tracker: None,
-            correction: None,
-            is_map_new: false,
+            correction: Correction::default(),
             began_s: None,
             now_s: 0.0,
             last: None,
@@ -109,7 +100,7 @@ impl LiveTracker {
     /// The track goes on if only the same matcher's tiles have changed.
     pub fn set_map(&mut self, map: LiveMap) {
         self.tracker.take_if(|(tracker, _)| !Arc::ptr_eq(tracker.matcher(), &map.matcher));
-        (self.map, self.is_map_new) = (Some(map), true);
+        (self.map, self.correction.is_map_new) = (Some(map), true);
     }
 
     /// Starts afresh from a serialized `PoseWithCovarianceStamped`, or with none by a search.
@@ -179,7 +170,7 @@ impl LiveTracker {
         }
         self.arrivals.restart();
         self.rig.restart();
-        (self.correction, self.last) = (None, None);
+        (self.correction, self.last) = Default::default();
         // A pose that has been given since the last scan is meant for what comes now.
         if self.tracker.take().is_some() {
             let is_beginning = self.began_s.is_none_or(|began_s| now_s < began_s + RESTART_S);
@@ -212,17 +203,9 @@ impl LiveTracker {
             problems.push(Problem::off_clock(age_s).on(&set.first().topic));
         }
         let tracked = self.track(&set, &mut problems);
-        if let Ok(tracked) = &tracked {
-            let is_map_new = std::mem::take(&mut self.is_map_new);
-            match tracked.alignment.status {
-                Status::Localized => problems.extend(self.correct(tracked).err()),
-                Status::Lost if is_map_new => self.correction = None,
-                _ => {}
-            }
+        if let (Ok(tracked), Some(odom)) = (&tracked, &self.options.odom_frame) {
+            problems.extend(self.correction.update(tracked, &self.frames, odom).err());
         }
-        let is_held = |(since_s, _): &(f64, _)| {
-            self.options.max_hold_s.is_none_or(|max_s| stamp_s - since_s <= max_s)
-        };
         let answer = Answer {
             stamp_ns: set.first().stamp_ns,
             rows: set.scans.iter().map(|(_, scan)| scan.cloud.points().len()).sum(),
@@ -232,31 +215,13 @@ impl LiveTracker {
                 covariance,
                 guess: None,
             }),
-            map_from_odom: self.correction.filter(is_held).map(|(_, pose)| pose),
+            map_from_odom: self.correction.at(stamp_s, self.options.max_hold_s),
             problems,
             dropped: self.arrivals.dropped,
             missed: self.arrivals.missed(),
         };
         self.last = Some(set);
         Some(answer)
-    }
-
-    /// map_from_odom = map_from_base · odom_from_base⁻¹, at the scan's stamp. The pose may contradict
-    /// the old one, which therefore goes in any case.
-    fn correct(&mut self, trusted: &Tracked) -> Result<(), Problem> {
-        let Some(odom) = &self.options.odom_frame else { return Ok(()) };
-        self.correction = None;
-        let found = self.frames.tree.lookup(odom, &self.frames.base, trusted.time_s);
-        let odom_from_base = found.map_err(|error| {
-            let text = format!(
-                "{error}. Slow odometry needs a longer `max_delay_s`, and a vehicle with none needs \
-                 `odom_frame_id` set to none"
-            );
-            Problem::error("missing_transform", text)
-        })?;
-        let map_from_odom = trusted.map_from_vehicle * odom_from_base.inverse();
-        self.correction = Some((trusted.time_s, map_from_odom));
-        Ok(())
     }
 
     /// Each scan with its mounting. One that has none is left out, unless all are.
@@ -350,17 +315,7 @@ impl LiveTracker {
         let placed = || {
             let (set, (tracker, _)) = self.last.as_ref().zip(self.tracker.as_ref())?;
             let sweeps = self.sweeps(set, &mut Vec::new()).ok()?;
-            let options =
-                TrackerOptions { deskew: self.options.tracker.deskew, ..Default::default() };
-            let scans = ScanSet::new(&sweeps[0], &sweeps[1..], &options);
-            let at = |after_s: f64| tracker.estimate_at(sweeps[0].stamp_s + after_s).ok().flatten();
-            let map_from_scan = at(scans.span_s[0])?.map_from_vehicle * scans.body_from_scan;
-            let body_at = |after_s| at(after_s).map(|it| it.map_from_vehicle).unwrap_or_default();
-            let mut buffer_m = Vec::new();
-            let points = scans.points(body_at, &WHOLE, tracker.matcher().threads(), &mut buffer_m);
-            let sample = spread_rows(ALIGNED_ROWS, points.len()).map(|row| points.at(row));
-            let sample = sample.filter(|&it| is_return(it)).map(Point3::from);
-            Some(sample.map(|it| (map_from_scan * it).cast::<f32>().into()).collect())
+            aligned(tracker, &sweeps, self.options.tracker.deskew)
         };
         placed().unwrap_or_default()
     }

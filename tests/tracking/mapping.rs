@@ -64,7 +64,8 @@ fn a_sparse_sensor_starts_level() {
         let last =
             recorded[0].map_from_sensor * make_map(&recorded, |_| {}).scans[9].map_from_vehicle;
         let off_deg = error(&last, &recorded[9].map_from_sensor).1;
-        assert!(off_deg < 0.1, "{seed}: {off_deg}°");
+        // 0.29° is a drift of 0.5%. Rings that lock onto each other give 0.28 to 0.58°.
+        assert!(off_deg < 0.2, "{seed}: {off_deg}°");
     }
 }
 

@@ -1,5 +1,8 @@
 //! The tracker's state, and one step of it: predict, match, recover, rank and report.
 
+mod edge;
+mod prediction;
+
 use std::sync::Arc;
 
 use nalgebra::{Isometry3, Vector3};
@@ -7,7 +10,7 @@ use nalgebra::{Isometry3, Vector3};
 use super::branch::Branch;
 use super::candidate::Candidate;
 use super::clock::Tick;
-use super::excursion::{EDGE_SHARE, Excursion, Leg, Zone};
+use super::excursion::{Excursion, Zone};
 use super::filter::Model;
 use super::health::{Fault, Health};
 use super::noise::Noise;
@@ -17,23 +20,14 @@ use super::ranking::{Contest, MAX_CANDIDATES};
 use super::report;
 use super::results::{Estimate, Tracked};
 use super::scan_set::ScanSet;
-use super::sensors::{Aids, Odometry, Sensors, vehicle_from_body};
+use super::sensors::{Odometry, Sensors, vehicle_from_body};
 use super::sweep_matcher::{Effort, Stop, SweepMatcher};
 use crate::base::alignment::{ReasonCode, Status};
 use crate::base::error::Result;
-use crate::localize::parameters::Parameters;
 use crate::matcher::Matcher;
 
-const PARAMETERS: &Parameters = &Parameters::FITTED;
 /// How far ahead the map is prefetched: less than a block, so that no window is skipped.
 const AHEAD_CELLS: f64 = 24.0;
-/// A step of the clock where other sensors have measured the time pass, and odometry that is impossible,
-/// are ruled out by this much over the margin, unless the scan says otherwise.
-const RULED_OUT_EXCESS: f64 = 2.0;
-/// With no such sensors, the clock may also have stepped during a gap: by this share of it, as a σ, up
-/// to a gap of this length. After a longer one, the speed is the greater doubt.
-const SLIP_DOUBT: f64 = 0.1;
-const MAX_SLIP_S: f64 = 10.0;
 
 /// What one scan brings.
 #[derive(Clone, Copy)]
@@ -105,73 +99,6 @@ impl TrackerState {
             antenna_m: self.options.antenna_m - to_body.vector,
             plane: self.options.align.planar.then_some(start * to_body),
         }
-    }
-
-    /// The odometry that came with the last scan and this one, and the time that it is taken to span.
-    fn odometry_of(&self, Arrival { scans, tick, .. }: Arrival<'_>) -> Option<(Odometry, f64)> {
-        let last = self.last?;
-        let from_s = last.tick.stamp_s;
-        let is_repeated = (tick.stamp_s - from_s).abs() < 1e-4;
-        let to_s = tick.stamp_s - if is_repeated { tick.slip_s - last.tick.slip_s } else { 0.0 };
-        Some((
-            Odometry::of_two([(from_s, last.odom_from_body?), (to_s, scans.odom_from_body?)]),
-            to_s,
-        ))
-    }
-
-    /// Each candidate at the scan's stamp, in more ways if the clock or the odometry may be wrong, and whether
-    /// the other sensors apply to it.
-    fn predict(&self, arrival: Arrival<'_>) -> Vec<(Candidate, bool)> {
-        let Arrival { tick, sensors, .. } = arrival;
-        let of_scans = self.odometry_of(arrival);
-        let model = self.model(sensors, of_scans.as_ref().map(|(odometry, _)| odometry));
-        let (mut predicted, ahead) = (Vec::new(), self.model(sensors, None));
-        let ruled_out = PARAMETERS.widest_margin() + RULED_OUT_EXCESS;
-        for mut candidate in self.candidates.iter().cloned() {
-            let Some(last) = self.last else {
-                candidate.set_time(tick.stamp_s);
-                return vec![(candidate, true)];
-            };
-            let slip_s = tick.slip_s - last.tick.slip_s;
-            let is_measured = slip_s > 0.0 && model.aids.covers(last.tick.stamp_s, tick.stamp_s);
-            let stepped = (slip_s != 0.0 && candidate.radius_m.is_none()).then(|| {
-                let mut stepped = candidate.without_aids().unwrap_or_else(|| candidate.clone());
-                stepped.predict(tick.stamp_s - slip_s, &model.unaided());
-                stepped.set_time(tick.stamp_s);
-                // A clock is seldom set far ahead, while a gap is often long.
-                let surprise = slip_s.max(0.0).powi(2).ln_1p().min(PARAMETERS.tail_surprise);
-                stepped.weight.log_prior -= surprise + f64::from(is_measured) * ruled_out;
-                stepped
-            });
-            if let Some((_, to_s)) = &of_scans {
-                candidate.predict(*to_s, &model);
-                candidate.set_time(tick.stamp_s);
-            } else {
-                sensors.earliest_new_s().inspect(|&sample_s| candidate.revisit(sample_s, &model));
-                candidate.predict(tick.stamp_s, &model);
-                if !is_measured {
-                    candidate.filter.doubt_time(SLIP_DOUBT * slip_s.abs().min(MAX_SLIP_S));
-                }
-            }
-            // Odometry can jump or stick. A way that no vehicle could have made is then the less likely.
-            let unaided = candidate
-                .without_aids()
-                .filter(|_| model.aids.odometry.is_some() && candidate.radius_m.is_none());
-            let allows = |by: &Candidate| {
-                by.filter.allows(&candidate.filter, arrival.scans.span_s[0], &ahead)
-            };
-            let unaided = unaided.filter(|it| !allows(it) && !stepped.as_ref().is_some_and(allows));
-            candidate.weight.log_prior -= f64::from(unaided.is_some()) * ruled_out;
-            predicted.extend(
-                stepped
-                    .filter(|_| of_scans.is_none())
-                    .into_iter()
-                    .chain(unaided)
-                    .map(|it| (it, false)),
-            );
-            predicted.push((candidate, true));
-        }
-        predicted
     }
 
     /// The state is unchanged if it fails.
@@ -253,55 +180,6 @@ impl TrackerState {
         self.last = Some(Last { tick, odom_from_body: scans.odom_from_body });
         (self.contest, self.doubts) = (contest, doubts);
         Ok(tracked)
-    }
-
-    /// The candidates' branches, after a leg of the `odometer` if there is one.
-    fn follow(
-        &self,
-        sweep_matcher: &mut SweepMatcher<'_>,
-        odometer: Option<&Odometer>,
-        arrival @ Arrival { scans, tick, sensors }: Arrival<'_>,
-    ) -> Result<(Vec<Branch>, Option<Leg>), Stop> {
-        let model = self.model(sensors, None);
-        let Some(odometer) = odometer else {
-            return Ok((sweep_matcher.follow_all(&self.predict(arrival), &model)?, None));
-        };
-        let of_scans = self.odometry_of(arrival);
-        let own = self.model(sensors, of_scans.as_ref().map(|(odometry, _)| odometry));
-        // Fixes are in the map's frame, from which its own drifts.
-        let own = Model { aids: Aids { fixes: None, ..own.aids }, ..own };
-        let advance = odometer.locate((scans, tick.stamp_s), &own, sweep_matcher.buffer_m)?;
-        let leg = Leg::new(odometer.filter.clone(), advance, self.excursion.weak_s);
-        let (mut branches, mut near) = (Vec::new(), Vec::new());
-        for candidate in self
-            .candidates
-            .iter()
-            .map(|it| it.carried([&leg.before, &leg.advance.filter], &leg.drift, &model))
-        {
-            if Zone::of(scans, &candidate.filter.state.map_from_body, &self.matcher)? < Zone::Beyond
-            {
-                near.push((candidate, true));
-                continue;
-            }
-            let reason = "the scan lies beyond the map's edge, and does not fit the scans before it; \
-                          go back to the map, or extend it";
-            branches.push(Branch::unseen(
-                &candidate,
-                ReasonCode::NoOverlap,
-                reason,
-                scans,
-                &self.matcher,
-            ));
-        }
-        branches.splice(..0, sweep_matcher.follow_all(&near, &model)?);
-        Ok((branches, Some(leg)))
-    }
-
-    fn zone(&self, branch: &Branch, scans: &ScanSet<'_>) -> Result<Zone> {
-        match branch.is_matched() && branch.alignment.measures.inlier_share >= EDGE_SHARE {
-            true => Ok(Zone::Inside),
-            false => Zone::of(scans, &branch.candidate.filter.state.map_from_body, &self.matcher),
-        }
     }
 
     fn check_health(
