@@ -32,9 +32,9 @@ SENSORS = {"/tf", "/imu", "/odom"}
 WARM_UP_SWEEPS = 400
 
 
-def usage(process_id: int) -> tuple[float, float]:
+def usage(robot: Robot) -> tuple[float, float]:
     """Seconds of the processor, and resident MiB."""
-    fields = Path(f"/proc/{process_id}/stat").read_text().rsplit(")", 1)[1].split()
+    fields = robot.process_stat()
     seconds = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
     return seconds, int(fields[21]) * os.sysconf("SC_PAGE_SIZE") / 2**20
 
@@ -77,7 +77,7 @@ def measure(robot: Robot, sweeps: int) -> None:
             robot.send(topic, cdr)
             if topic == "/points" and index >= WARM_UP_SWEEPS:
                 sent[stamp_ns] = (stamp_s, began_ns, time.time_ns())
-                used.append(usage(robot.process.pid))
+                used.append(usage(robot))
     time.sleep(0.5)
 
     statuses = [it for it in robot.statuses if int(it.get("topic_time_stamp", 0)) in sent]

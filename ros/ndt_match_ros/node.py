@@ -5,6 +5,8 @@
 - a worker loads maps and searches.
 """
 
+import ctypes
+import platform
 import queue
 import signal
 import sys
@@ -40,6 +42,8 @@ STATIC_TF = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 OVERRIDABLE = [QoSPolicyKind.RELIABILITY, QoSPolicyKind.DURABILITY, QoSPolicyKind.DEPTH]
 # What the library raises.
 LIBRARY_ERRORS = (MemoryError, OSError, RuntimeError, ValueError)
+# From malloc.h.
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 class MatchingNode(Node):
@@ -182,7 +186,19 @@ class MatchingNode(Node):
                     self.diagnostics.report(problem)
 
 
+def keep_freed_memory() -> None:
+    """Else glibc may return each scan's buffers to the system, and fault them in again for the next.
+
+    The values are the highest that it would reach by itself.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_MMAP_THRESHOLD, 32 << 20)
+        libc.mallopt(M_TRIM_THRESHOLD, 64 << 20)
+
+
 def spin(make: Callable[[], MatchingNode]) -> None:
+    keep_freed_memory()
     # rclpy's own handlers would take the context away in the middle of another thread's call.
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:

@@ -136,6 +136,10 @@ class Peer:
     def log(self):
         return (self.folder / "log").read_text()
 
+    def process_stat(self):
+        """The fields of the node's /proc/PID/stat that follow its name."""
+        return Path(f"/proc/{self.process.pid}/stat").read_text().rsplit(")", 1)[1].split()
+
     def wait(self, condition):
         deadline = time.monotonic() + PATIENCE_S
         while not (found := condition()):

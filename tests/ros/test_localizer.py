@@ -5,6 +5,7 @@ import sqlite3
 import subprocess
 import sys
 import time
+from functools import partial
 
 import numpy as np
 import pytest
@@ -283,6 +284,19 @@ def test_a_fix_tells_two_yards_apart(robot, localizer):
     assert robot.problem("no_fix", "/fix")
     robot.wait(lambda: 7 in robot.poses(POSE))
     assert is_near(robot.poses(POSE)[7], there @ yard.truth(0.7))
+
+
+def test_large_scans_reuse_their_memory(robot, localizer):
+    """Fresh pages cost more than the match. The variable has glibc do its worst, as it may anyway."""
+    robot.equip("/points")
+    localizer(environment={"MALLOC_TRIM_THRESHOLD_": "131072"})
+    faults = []
+    for index in range(12):
+        [(_, topic, cdr)] = yard.messages(index, {"/points"}, rays=(1024, 64))
+        robot.set_clock(yard.stamp_ns(0.1 * index + 0.105))
+        robot.status_after(partial(robot.send, topic, cdr), yard.stamp_ns(0.1 * index))
+        faults.append(int(robot.process_stat()[7]))
+    assert np.median(np.diff(faults)) * os.sysconf("SC_PAGE_SIZE") < len(cdr), np.diff(faults)
 
 
 def test_it_carries_on_with_the_cpu_if_the_gpu_fails(robot, localizer, emulated_gpu):

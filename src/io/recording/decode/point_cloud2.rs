@@ -114,7 +114,10 @@ impl Table<'_> {
             let names: Vec<_> = usable.iter().take(20).map(|field| &field.name).collect();
             return Err(format!("it lacks one of x, y and z among its fields {names:?}"));
         };
+        let is_packed = [y.offset, z.offset] == [x.offset + 4, x.offset + 8]
+            && self.big_endian == cfg!(target_endian = "big");
         let mut cloud = match [x, y, z].iter().all(|field| field.kind == Type::F32) {
+            true if is_packed => Cloud::from(self.packed_xyz(x.offset)),
             true => Cloud::from(self.xyz([x, y, z], |value| value as f32)),
             false => Cloud::from(self.xyz([x, y, z], |value| value)),
         };
@@ -160,6 +163,17 @@ impl Table<'_> {
         self.height * (self.row_bytes / self.point_step)
     }
 
+    /// Three floats side by side, as nearly every driver has them, in one pass.
+    fn packed_xyz(&self, offset: usize) -> Vec<[f32; 3]> {
+        let mut points = Vec::with_capacity(self.len());
+        for row in self.data.chunks(self.row_step).take(self.height) {
+            let read =
+                |point: &[u8]| bytemuck::pod_read_unaligned::<[f32; 3]>(&point[offset..][..12]);
+            points.extend(row[..self.row_bytes].chunks_exact(self.point_step).map(read));
+        }
+        points
+    }
+
     fn xyz<T: Copy + Default>(&self, fields: [&Field; 3], cast: impl Fn(f64) -> T) -> Vec<[T; 3]> {
         let mut points = vec![[T::default(); 3]; self.len()];
         for (axis, field) in fields.into_iter().enumerate() {
@@ -188,6 +202,34 @@ impl Table<'_> {
                 };
             }
             read!(I8 U8 I16 U16 I32 U32 I64 U64 F32 F64 Word);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn packed_floats_are_read_from_padded_rows_in_either_byte_order() {
+        let points = [[1.0f32, 2.0, 3.0], [4.0, 5.0, 6.0], [7.0, 8.0, 9.0], [10.0, 11.0, 12.0]];
+        let fields = [("x", 1), ("y", 5), ("z", 9)].map(|(name, offset)| Field {
+            name: name.into(),
+            offset,
+            kind: Type::F32,
+            count: 1,
+        });
+        for big_endian in [false, true] {
+            let bytes = if big_endian { f32::to_be_bytes } else { f32::to_le_bytes };
+            // The padding, and what follows the last row, could each hold another point.
+            let mut data = [0xff; 3 * 40];
+            for (point, start) in points.iter().zip([1, 14, 41, 54]) {
+                data[start..][..12].copy_from_slice(point.map(bytes).as_flattened());
+            }
+            let (data, row_step, row_bytes) = (&data[..], 40, 26);
+            let table = Table { data, height: 2, row_step, row_bytes, point_step: 13, big_endian };
+            let cloud = table.cloud(&fields, &TimeField::default()).unwrap();
+            assert_eq!(cloud, Cloud::from(points.to_vec()));
         }
     }
 }
