@@ -29,7 +29,10 @@ LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 OK, WARN, ERROR = b"\0", b"\1", b"\2"
 # Only a failure waits this long.
 PATIENCE_S = 60
-DOMAINS = itertools.cycle(range(1, 100))
+# Each of pytest's workers has its own.
+WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+WORKERS = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
+DOMAINS = itertools.cycle(range(1 + WORKER, 100, WORKERS))
 
 os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(SHARE / "config/fastdds.xml")
 
