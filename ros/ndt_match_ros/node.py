@@ -187,7 +187,7 @@ class MatchingNode(Node):
 
 
 def keep_freed_memory() -> None:
-    """Else glibc may return each scan's buffers to the system, and fault them in again for the next.
+    """Else glibc may give back each scan's buffers, and fault them in again for the next.
 
     The values are the highest that it would reach by itself.
     """

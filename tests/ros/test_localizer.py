@@ -287,7 +287,7 @@ def test_a_fix_tells_two_yards_apart(robot, localizer):
 
 
 def test_large_scans_reuse_their_memory(robot, localizer):
-    """Fresh pages cost more than the match. The variable has glibc do its worst, as it may anyway."""
+    """Fresh pages are slow. The variable has glibc do its worst, as it may anyway."""
     robot.equip("/points")
     localizer(environment={"MALLOC_TRIM_THRESHOLD_": "131072"})
     faults = []
