@@ -1,5 +1,10 @@
 //! Order statistics.
 
+/// The least and the greatest. None for no values.
+pub(crate) fn min_max(values: impl Iterator<Item = f64>) -> Option<[f64; 2]> {
+    values.map(|value| [value; 2]).reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])])
+}
+
 /// None for no values.
 pub(crate) fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
     quantile(values, 0.5)

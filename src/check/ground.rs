@@ -8,6 +8,7 @@ use super::options::SensorModel;
 use super::panorama::Panorama;
 use super::surfel::Surfel;
 use super::terrain::Terrain;
+use crate::base::quantile::min_max;
 
 /// Of `FEET` columns around, as far out as the sensor is high, the first count must have ground within a
 /// share of that height, and the second either that or a wall. A car's roof and a table are too small.
@@ -47,7 +48,7 @@ pub(super) fn stands(
 /// Of a cell's lowest and highest point.
 fn heights_m(terrain: &Terrain, surfel: &Surfel) -> [f64; 2] {
     let all_m = surfel.places().map(|place| terrain.in_map(surfel, &place).z);
-    all_m.fold([f64::MAX, f64::MIN], |[low_m, high_m], z_m| [low_m.min(z_m), high_m.max(z_m)])
+    min_max(all_m).unwrap_or([f64::MAX, f64::MIN])
 }
 
 /// The tops of a column's surfaces that have headroom.

@@ -9,6 +9,7 @@ use super::frames::require_map;
 use super::sample::valid_or_zeros;
 use crate::base::cloud::Cloud;
 use crate::base::error::Result;
+use crate::base::quantile::min_max;
 use crate::io::recording::Message;
 use crate::io::recording::decode::{decode, navigation};
 use crate::matcher::Matcher;
@@ -53,7 +54,7 @@ impl LiveMap {
             matcher.with_footprint(&Default::default(), |_| ())?;
         }
         if is_planar {
-            let heights_m = span(matcher.cells(None)?.iter().map(|(mean_m, _)| mean_m[2]));
+            let heights_m = min_max(matcher.cells(None)?.iter().map(|(mean_m, _)| mean_m[2]));
             plane_m = heights_m.filter(|[low, high]| high - low < FLAT_M).map(|[low, _]| low);
         }
         Ok(Self { matcher, plane_m })
@@ -74,7 +75,7 @@ impl LiveMap {
             let cells = self.matcher.cells(Some((at_m, radius_m)))?;
             let near =
                 cells.iter().filter(|([x, y, _], _)| (x - at_m.x).hypot(y - at_m.y) < radius_m);
-            if let Some([low_m, high_m]) = span(near.map(|(mean_m, _)| mean_m[2])) {
+            if let Some([low_m, high_m]) = min_max(near.map(|(mean_m, _)| mean_m[2])) {
                 pose.translation.z = at_m.z.max(low_m).min(high_m);
                 sigmas[2] = sigmas[2].max(0.5 * (pose.translation.z - low_m));
             }
@@ -86,9 +87,4 @@ impl LiveMap {
         }
         Ok((pose, covariance))
     }
-}
-
-/// The least and the greatest.
-fn span(values: impl Iterator<Item = f64>) -> Option<[f64; 2]> {
-    values.map(|value| [value; 2]).reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])])
 }

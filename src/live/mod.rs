@@ -22,3 +22,5 @@ pub use map::{LiveMap, map_points};
 pub use sample::Sample;
 pub use sets::{Set, Sets};
 pub use tracking::{LiveOptions, LiveTracker};
+
+pub use crate::io::recording::transform_tree::SAME_TIME_S;

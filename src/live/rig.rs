@@ -10,13 +10,11 @@ use super::frames::Frames;
 use super::sample::Sample;
 use crate::io::projection::Projection;
 use crate::io::recording::Message;
-use crate::io::recording::transform_tree::plain;
+use crate::io::recording::transform_tree::{SAME_TIME_S, plain};
 use crate::tracker::{OdometrySample, TrackerOptions};
 
 /// Seconds of a fast IMU.
 const MAX_WAITING: usize = 4096;
-/// A stamp since 1970 is rounded to a quarter of a microsecond.
-const SAME_TIME_S: f64 = 1e-6;
 
 /// The sensors that a sweep waits for.
 #[derive(Clone, Copy)]

@@ -192,7 +192,7 @@ def grid(cell_m=0.05):
     return serialize_message(message)
 
 
-def imu(stamp, time_s, unit_m_s2=1.0):
+def imu(stamp, time_s):
     step_s = 0.005
     before, now, after = (truth(time_s + it) @ MOUNTS["imu"] for it in (-step_s, 0, step_s))
     turn = before[:3, :3].T @ after[:3, :3]
@@ -200,7 +200,7 @@ def imu(stamp, time_s, unit_m_s2=1.0):
     message = Imu(header=header(stamp, "imu"))
     rate, pull = message.angular_velocity, message.linear_acceleration
     rate.x, rate.y, rate.z = map(float, (turn - turn.T)[[2, 0, 1], [1, 2, 0]] / (4 * step_s))
-    pull.x, pull.y, pull.z = map(float, now[:3, :3].T @ force / unit_m_s2)
+    pull.x, pull.y, pull.z = map(float, now[:3, :3].T @ force)
     return serialize_message(message)
 
 

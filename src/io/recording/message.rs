@@ -134,6 +134,9 @@ impl Transform {
     }
 }
 
+/// Why [`pose`] gives none.
+pub(super) const NO_POSE: &str = "it is not finite, or its quaternion is no rotation";
+
 pub(super) fn pose(position_m: Vector3<f64>, rotation: Quaternion<f64>) -> Option<Isometry3<f64>> {
     // Launch files round quaternions to a digit or two.
     let is_valid = position_m.iter().all(|v| v.is_finite()) && (rotation.norm() - 1.0).abs() < 0.1;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use nalgebra::Isometry3;
 
-use super::message::Transform;
+use super::message::{NO_POSE, Transform};
 use crate::base::error::{Error, Result};
 use crate::io::quoted;
 
@@ -14,7 +14,7 @@ const HISTORY_S: f64 = 30.0;
 const JITTER_S: f64 = 0.01;
 const MAX_SAMPLES: usize = 30_000;
 /// Times this close are the same: a stamp since 1970 is rounded to a quarter of a microsecond.
-const SAME_TIME_S: f64 = 1e-6;
+pub const SAME_TIME_S: f64 = 1e-6;
 const MAX_LISTED: usize = 20;
 
 /// The transforms between frames, gathered from `/tf` and `/tf_static`.
@@ -74,8 +74,7 @@ impl TransformTree {
             return Err(fail("it does not name two frames"));
         }
         let pose = transform.parent_from_child().filter(|_| transform.time_s.is_finite());
-        let pose =
-            pose.ok_or_else(|| fail("it is not finite, or its quaternion is no rotation"))?;
+        let pose = pose.ok_or_else(|| fail(NO_POSE))?;
         match self.links.get_mut(child) {
             Some(link) if !is_static && link.parent == parent => link.add(
                 transform.time_s,

@@ -6,6 +6,8 @@ use plotters::coord::ranged1d::{DefaultFormatting, KeyPointHint};
 use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::{IntoLogRange, LogCoord, Ranged};
 
+use crate::base::quantile::min_max;
+
 const MAX_TICKS: usize = 9;
 /// plotters compares ticks with an absolute epsilon, so it cannot mark smaller values.
 const TINY: f64 = 1e-12;
@@ -35,8 +37,8 @@ pub(super) struct Scale {
 
 impl Scale {
     pub fn new(axis: Axis, values: impl Iterator<Item = f64>) -> Self {
-        let shown = values.filter(|&value| axis.can_show(value)).map(|value| (value, value));
-        let (low, high) = shown.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or((1.0, 1.0));
+        let shown = values.filter(|&value| axis.can_show(value));
+        let [low, high] = min_max(shown).unwrap_or([1.0; 2]);
         let range = match axis.is_log {
             true => low / 1.15..high * 1.15,
             false if high.max(-low) < TINY => -TINY..1.0,

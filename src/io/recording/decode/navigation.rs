@@ -9,11 +9,10 @@ use super::sensors::{matrix, quaternion, vector};
 use super::{Reading, unwrap};
 use crate::base::error::{Error, Result};
 use crate::io::recording::Scan;
-use crate::io::recording::message::pose;
+use crate::io::recording::message::{NO_POSE, pose};
 
 /// A cell is occupied from this probability in percent, as map files have it by default.
 const OCCUPIED_PERCENT: i8 = 65;
-const NO_POSE: &str = "it is not finite, or its quaternion is no rotation";
 
 /// A pose that another node has given.
 #[derive(Clone)]

@@ -7,14 +7,12 @@ use nalgebra::Isometry3;
 use super::RecordingArgs;
 use super::topics::{self, Topics};
 use crate::cli::error::Result;
-use ndt_match::live::Sample;
+use ndt_match::live::{SAME_TIME_S, Sample};
 use ndt_match::recording::{Message, Projection};
 use ndt_match::{OdometrySample, io};
 
 /// An odometry file may start or end this far short of the scans without a warning.
 const FILE_SLACK_S: f64 = 1.0;
-/// A stamp since 1970 is rounded to a quarter of a microsecond.
-const SAME_TIME_S: f64 = 1e-6;
 
 pub(super) struct Samples {
     /// The stamp of the last message, for each sensor that is in use.
