@@ -18,6 +18,7 @@ import yaml
 import yard
 from ament_index_python import get_package_prefix, get_package_share_directory
 from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.duration import Duration
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rosgraph_msgs.msg import Clock
@@ -127,7 +128,7 @@ class Peer:
         self.publishers[topic].publish(message)
 
     def launch(self, name, arguments, parameters=None, extra=(), environment=None):
-        """Returns once the node has been running for a second, and has been found."""
+        """Returns once the node has been running for a second, and both sides have found each other."""
         command = [*launch_command(name, arguments), *extra]
         for key, value in (parameters or {}).items():
             command += ["-p", f"{key}:={yaml.safe_dump([value], default_flow_style=True)[1:-2]}"]
@@ -135,6 +136,8 @@ class Peer:
         with open(self.folder / "log", "w") as log:
             self.process = subprocess.Popen(command, env=variables, stdout=log, stderr=log)
         self.wait(lambda: self.inputs)
+        # That the node is heard does not mean that what was latched for it has come.
+        self.wait(lambda: all(it.wait_for_all_acked(Duration()) for it in self.publishers.values()))
 
     def log(self):
         return (self.folder / "log").read_text()

@@ -302,8 +302,9 @@ def test_large_scans_reuse_their_memory(robot, localizer):
 def test_it_carries_on_with_the_cpu_if_the_gpu_fails(robot, localizer, emulated_gpu):
     robot.equip("/tf", "/points")
     localizer(environment=emulated_gpu | {"NDT_EMU_FAIL_CALL": "40"})
-    statuses = robot.drive(range(20))
-    assert all(it["status"] == "localized" for it in statuses)
+    first = robot.until_localized(0)
+    statuses = robot.drive(range(first, first + 20))
+    assert [it["message"] for it in statuses] == 20 * ["localized"]
     assert (statuses[0]["backend"], statuses[0]["fallback"]) == ("gpu", "")
     assert statuses[-1]["backend"] == "cpu" and statuses[-1]["fallback"]
 
