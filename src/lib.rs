@@ -1,4 +1,4 @@
-//! LiDAR localization with the Normal Distributions Transform, on an NVIDIA GPU or the CPU.
+//! LiDAR localization with the Normal Distributions Transform, on a GPU or the CPU.
 //!
 //! Build a [`Matcher`] from a map once, then [`align`](Matcher::align) scans from a guess, or
 //! [`search`](Matcher::search) for them with none. Every [`Alignment`] says whether to trust it.
@@ -48,11 +48,11 @@ mod tools;
 
 mod bindings;
 
-pub use backend::{device_count, devices};
+pub use backend::{adapters, device_count, devices};
 pub use base::alignment::{Alignment, Direction, Measures, ReasonCode, Scores, Status};
 pub use base::cloud::{Cloud, Unit};
 pub use base::config::{AlignOptions, Backend, Config, SearchOptions};
-pub use base::device::{Confinement, Device};
+pub use base::device::{Confinement, Device, DeviceKind, GpuApi};
 pub use base::device_points::DevicePoints;
 pub use base::error::{Error, Result};
 pub use base::points::{Points, Scalar};

@@ -35,7 +35,7 @@
 
     # The work.
     time_limit: 0.1     # For one scan. A longer search goes on in the background. With 0, scans wait for it.
-    backend: auto       # auto takes a GPU while one works, and else the CPU. Or gpu, or cpu.
+    backend: auto       # auto takes a GPU while one works, and else the CPU. Or gpu, cpu or wgpu.
     device: -1          # Which GPU. -1 is that with most free memory.
     gpu_memory_mib: 0   # A hard cap on its memory.
     threads: 0          # 0 is one for each core.

@@ -4,7 +4,7 @@
 
 use nalgebra::{Isometry3, Translation3, Vector6};
 
-use super::BACKENDS;
+use super::named;
 use crate::base::config::{AlignOptions, Backend, Config};
 use crate::base::se3::boxplus;
 use crate::base::threads::Threads;
@@ -30,7 +30,7 @@ macro_rules! suite {
         mod on_the_cpu {
             $(#[test]
             fn $check() {
-                super::on_each(|provider| provider.backend() == super::Backend::Cpu, super::$check);
+                super::on(super::named(super::Backend::Cpu).unwrap(), &[super::$check]);
             })*
         }
 
@@ -39,13 +39,34 @@ macro_rules! suite {
         fn the_emulated_gpu_conforms() {
             let Some(machine) = Emulator::new() else { return };
             let machine = machine.with("DEFERRED", 1).with("BLOCK_ORDER", "shuffle");
-            machine.rerun(|| { $(on_each(has_gpu, $check);)* }).assert_clean();
+            machine.rerun(|| on(named(Backend::Gpu).unwrap(), &[$($check),*])).assert_clean();
         }
 
         #[test]
         fn a_real_gpu_conforms() {
             if crate::common::has_gpu() {
-                $(on_each(has_gpu, $check);)*
+                on(named(Backend::Gpu).unwrap(), &[$($check),*]);
+            }
+        }
+
+        #[cfg(feature = "wgpu")]
+        #[test]
+        fn wgpu_conforms() {
+            if crate::common::has_adapter() {
+                on(named(Backend::Wgpu).unwrap(), &[$($check),*]);
+            }
+        }
+
+        #[cfg(feature = "wgpu")]
+        #[test]
+        fn wgpu_conforms_with_its_tables_in_several_pages() {
+            let example = Example::new();
+            let size = crate::ndt::engine::MapSize::of(&[&example.cells()], &[&example.surfaces()]);
+            // Five for the surfaces, and two or more for the voxels.
+            let page_bytes = (SurfaceTable::bytes(size) / 5 + 1).next_multiple_of(16);
+            assert!(page_bytes < size.cells * size_of::<Voxel>() as u64);
+            if crate::common::has_adapter() {
+                on(&super::wgpu::Wgpu { page_bytes }, &[$($check),*]);
             }
         }
     };
@@ -62,23 +83,12 @@ suite!(
     each_probe_gets_the_hosts_patch,
 );
 
-fn has_gpu(provider: &dyn Provider) -> bool {
-    provider.device_count().is_ok_and(|count| count > 0)
-}
-
-fn on_each(is_wanted: fn(&dyn Provider) -> bool, check: fn(&Subject<'_>)) {
-    let (example, mut names) = (Example::new(), Vec::new());
-    for provider in BACKENDS.iter().filter(|provider| is_wanted(**provider)) {
-        let engine = provider.start(&Config::default(), threads()).unwrap();
-        println!("on {}", engine.name());
-        assert_eq!(engine.device_usage().is_some(), engine.backend() == Backend::Gpu);
-        assert!(!names.contains(&engine.name()));
-        names.push(engine.name());
-        let pyramid =
-            engine.pyramid(&[&example.cells()], &[&example.surfaces()], RESOLUTION_M).unwrap();
-        check(&Subject { engine: &*engine, pyramid: &*pyramid, example: &example });
-    }
-    assert!(!names.is_empty());
+fn on(provider: &dyn Provider, checks: &[fn(&Subject<'_>)]) {
+    let (example, engine) = (Example::new(), provider.start(&Config::default(), threads()).unwrap());
+    assert_eq!(engine.device_usage().is_some(), engine.backend() == Backend::Gpu);
+    let pyramid = engine.pyramid(&[&example.cells()], &[&example.surfaces()], RESOLUTION_M).unwrap();
+    let subject = Subject { engine: &*engine, pyramid: &*pyramid, example: &example };
+    checks.iter().for_each(|check| check(&subject));
 }
 
 fn threads() -> Threads {

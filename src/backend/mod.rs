@@ -5,31 +5,55 @@
 
 #[cfg(test)]
 mod conformance;
+#[cfg(any(test, feature = "wgpu"))]
+mod constants;
 mod cpu;
 mod cuda;
+mod pool;
 pub(crate) mod selection;
+mod self_check;
+mod wait;
+#[cfg(feature = "wgpu")]
+mod wgpu;
 
 use std::time::Duration;
 
 use crate::base::cloud::Cloud;
-use crate::base::config::Config;
+use crate::base::config::{Backend, Config};
 use crate::base::device::Device;
 use crate::base::device_points::DevicePoints;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::ndt::engine::{MapSize, Provider};
 
-/// In order of preference. The last is the CPU, which all others fall back to.
-const BACKENDS: &[&dyn Provider] = &[&cuda::Cuda, &cpu::Cpu];
+/// In order of preference.
+const BACKENDS: &[&dyn Provider] = &[
+    &cuda::Cuda,
+    #[cfg(feature = "wgpu")]
+    &wgpu::Wgpu::DEFAULT,
+    &cpu::Cpu,
+];
 
-/// Lists the visible GPUs. If there is none, the error says why and what to do.
+/// Lists the GPUs that CUDA shows. If there is none, the error says why and what to do.
 pub fn devices() -> Result<Vec<Device>> {
-    from_all(|provider| provider.devices())
+    named(Backend::Gpu)?.devices()
 }
 
-/// Counts the visible GPUs, much sooner than [`devices`] lists them, since it opens none. It loads
+/// Counts those GPUs, much sooner than [`devices`] lists them, since it opens none. It loads
 /// their driver, and fails as that does.
 pub fn device_count() -> Result<usize> {
-    from_all(|provider| Ok(vec![(); provider.device_count()?])).map(|units| units.len())
+    cuda::device_count()
+}
+
+/// Lists what [`Backend::Wgpu`] can run on: the GPUs of any maker that Vulkan, Metal or DX12 shows, and
+/// their software stand-ins. If there is none, the error says why and what to do.
+pub fn adapters() -> Result<Vec<Device>> {
+    named(Backend::Wgpu)?.devices()
+}
+
+fn named(backend: Backend) -> Result<&'static dyn Provider> {
+    BACKENDS.iter().copied().find(|provider| provider.backend() == backend).ok_or_else(|| {
+        Error::Gpu(format!("this build lacks {backend}; turn on the crate's feature of that name"))
+    })
 }
 
 impl DevicePoints<'_> {
@@ -49,16 +73,4 @@ pub(crate) fn download(points: &DevicePoints<'_>, timeout: Duration) -> Result<C
 /// A memory budget that holds an ordinary map of this size, and one scan, on any GPU.
 pub(crate) fn sufficient_bytes(size: MapSize) -> u64 {
     BACKENDS.iter().map(|provider| provider.sufficient_bytes(size)).max().unwrap_or(0)
-}
-
-/// What all the back ends list. If that is nothing, the first error.
-fn from_all<T>(list: impl Fn(&dyn Provider) -> Result<Vec<T>>) -> Result<Vec<T>> {
-    let (mut all, mut first_error) = (Vec::new(), None);
-    for &provider in BACKENDS {
-        match list(provider) {
-            Ok(listed) => all.extend(listed),
-            Err(error) => _ = first_error.get_or_insert(error),
-        }
-    }
-    first_error.filter(|_| all.is_empty()).map_or(Ok(all), Err)
 }

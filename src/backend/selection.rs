@@ -3,12 +3,13 @@
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use super::{BACKENDS, sufficient_bytes};
+use super::self_check::self_check;
+use super::{BACKENDS, named, sufficient_bytes};
 use crate::base::config::{Backend, Config};
 use crate::base::error::{Error, Result};
 use crate::base::threads::Threads;
 use crate::base::worker::Worker;
-use crate::ndt::engine::{Engine, MapSize};
+use crate::ndt::engine::{Engine, MapSize, Provider};
 
 /// A matcher's engines.
 pub(crate) struct Engines {
@@ -53,6 +54,24 @@ impl Engines {
     }
 }
 
+/// The back end that is named, or else the first that can stand in for it. The error is the last one's.
+fn start_gpu(config: &Config, threads: &Threads, cpu: &dyn Engine) -> Result<Box<dyn Engine>> {
+    let start = |provider: &dyn Provider| {
+        let engine = provider.start(config, threads.clone())?;
+        provider.needs_self_check().then(|| self_check(&*engine, cpu)).transpose()?;
+        Ok(engine)
+    };
+    let first = named(if config.backend == Backend::Auto { Backend::Gpu } else { config.backend })?;
+    let mut started = start(first);
+    for &other in BACKENDS.iter().filter(|other| other.backend() != first.backend()) {
+        // A lack of memory is no fault of the back end's.
+        if matches!(started, Err(Error::Gpu(_))) && other.can_stand_in(config) {
+            started = start(other);
+        }
+    }
+    started
+}
+
 /// A GPU's engine, or why there is none, and how long that took.
 type Started = (Result<Box<dyn Engine>>, Duration);
 
@@ -65,24 +84,19 @@ pub(crate) struct PendingEngines {
 impl PendingEngines {
     pub(crate) fn new(config: &Config, threads: &Threads) -> Result<Self> {
         let may_fall_back = config.backend == Backend::Auto;
-        let (gpus, cpu) = (&BACKENDS[..BACKENDS.len() - 1], BACKENDS[BACKENDS.len() - 1]);
+        let cpu: Arc<dyn Engine> = named(Backend::Cpu)?.start(config, threads.clone())?.into();
         let engines = Engines {
-            cpu: cpu.start(config, threads.clone())?.into(),
+            cpu: cpu.clone(),
             gpu: None,
             fallback: OnceLock::new(),
             may_fall_back,
             start: Duration::ZERO,
         };
-        let (config, threads, wanted) = (config.clone(), threads.clone(), config.backend);
-        let mut selected = gpus.iter().filter(move |gpu| may_fall_back || gpu.backend() == wanted);
-        let thread = selected.next().map(|preferred| {
+        let (config, threads) = (config.clone(), threads.clone());
+        let thread = (config.backend != Backend::Cpu).then(|| {
             Worker::start("ndt-match-gpu", move || {
                 let began = Instant::now();
-                // If none starts, the preferred one's error is the one to act on.
-                let engine = preferred.start(&config, threads.clone()).or_else(|error| {
-                    selected.find_map(|gpu| gpu.start(&config, threads.clone()).ok()).ok_or(error)
-                });
-                (engine, began.elapsed())
+                (start_gpu(&config, &threads, &*cpu), began.elapsed())
             })
         });
         Ok(Self { engines, thread: thread.transpose()? })

@@ -17,19 +17,24 @@ pub enum Backend {
     /// A GPU if one works, and else the CPU, also in the middle of a run.
     #[default]
     Auto,
-    /// An NVIDIA GPU. Its failures are returned as errors.
+    /// An NVIDIA GPU through CUDA, or else any real one through wgpu. Its failures are returned as errors.
+    /// A result says this of every GPU.
     Gpu,
     /// The CPU. The GPU's driver is never loaded.
     Cpu,
+    /// One of the [`adapters`](crate::adapters) of Vulkan, Metal or DX12, even a software one. Its failures
+    /// are returned as errors. It needs the `wgpu` feature.
+    Wgpu,
 }
 
 impl Backend {
-    /// `auto`, `gpu` or `cpu`.
+    /// `auto`, `gpu`, `cpu` or `wgpu`.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Auto => "auto",
             Self::Gpu => "gpu",
             Self::Cpu => "cpu",
+            Self::Wgpu => "wgpu",
         }
     }
 }
@@ -44,10 +49,10 @@ impl std::str::FromStr for Backend {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let found = [Self::Auto, Self::Gpu, Self::Cpu]
+        let found = [Self::Auto, Self::Gpu, Self::Cpu, Self::Wgpu]
             .into_iter()
             .find(|backend| name.eq_ignore_ascii_case(backend.as_str()));
-        found.ok_or_else(|| Error::Invalid(format!("{name:?} is no backend; use auto, gpu or cpu")))
+        found.ok_or_else(|| Error::Invalid(format!("{name:?} is no backend; use auto, gpu, cpu or wgpu")))
     }
 }
 
@@ -60,13 +65,14 @@ pub struct Config {
     /// Where the work runs.
     pub backend: Backend,
     /// Which GPU, as [`devices`](crate::devices) numbers them. By default, that with most free memory.
+    /// With [`Backend::Wgpu`], which of the [`adapters`](crate::adapters).
     pub device: Option<usize>,
     /// How many CPU threads: by default [`default_threads`](crate::default_threads). 1 is the
     /// calling thread alone.
     pub threads: Option<usize>,
     /// A hard cap on this matcher's device allocations. By default, most of what is free.
     pub gpu_memory_bytes: Option<u64>,
-    /// Confines the work to this many of the GPU's multiprocessors.
+    /// Confines the work to this many of the GPU's multiprocessors. Only CUDA can.
     pub sm_count: Option<u32>,
     /// How long to wait for the GPU before giving it up: 10 s by default.
     pub gpu_timeout: Duration,

@@ -17,7 +17,7 @@ pub(crate) const LEAF_BITS: u32 = 13;
 /// Rows that are hashed before any is looked up, so that hashing them is vector code.
 const BATCH_ROWS: usize = 256;
 /// Rows that one task thins.
-const PIECE_ROWS: usize = 8192;
+pub(crate) const PIECE_ROWS: usize = 8192;
 
 /// One point a leaf, measured from the pivot and in the rows' order.
 pub(crate) fn downsample(scan: &LocalScan<'_>, threads: &Threads) -> Vec<[f32; 3]> {

@@ -20,17 +20,24 @@ use crate::base::threads::Threads;
 
 /// A back end before it is started: one entry of the list.
 pub(crate) trait Provider: Sync {
-    /// The value of [`Config::backend`] that selects it, besides `Auto`.
+    /// The value of [`Config::backend`] that names it.
     fn backend(&self) -> Backend;
+
+    /// Whether it is to be tried under `Auto` or `Gpu`, once those before it in the list have failed.
+    fn can_stand_in(&self, _: &Config) -> bool {
+        false
+    }
+
+    /// Whether its drivers are so many that each must first give the CPU's results on a small scene.
+    fn needs_self_check(&self) -> bool {
+        false
+    }
 
     /// An [`Error::GpuMemory`](crate::Error) means that no map at all fits the budget.
     fn start(&self, config: &Config, threads: Threads) -> Result<Box<dyn Engine>>;
 
     /// Its GPUs, or why there is none.
     fn devices(&self) -> Result<Vec<Device>>;
-
-    /// How many [`devices`](Self::devices) there are, without opening any.
-    fn device_count(&self) -> Result<usize>;
 
     /// The device memory that holds an ordinary map of this size, and one scan.
     fn sufficient_bytes(&self, size: MapSize) -> u64;
@@ -44,6 +51,9 @@ pub(crate) struct MapSize {
 }
 
 impl MapSize {
+    /// One cell of a densely surveyed surface.
+    pub(crate) const TYPICAL_CELL: Self = Self { cells: 1, surface_points: 64 };
+
     pub(crate) fn of(cells: &[&[Cell]], surfaces: &[&[CellPoints]]) -> Self {
         let points = surfaces.iter().copied().flatten().map(|cell| cell.count() as u64);
         Self {

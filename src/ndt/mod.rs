@@ -43,7 +43,8 @@
 //!
 //! # The iteration
 //!
-//! This is `register.rs`, which the CPU calls. `kernels/newton.cuh` has the same steps for CUDA.
+//! This is `register.rs`, which the CPU calls. `kernels/newton.cuh` has the same steps for CUDA,
+//! and `kernels/wgsl/newton.wgsl` for wgpu.
 //!
 #![cfg_attr(not(doctest), doc = concat!("```rust\n", include_str!("register.rs"), "```"))]
 //!
@@ -73,6 +74,7 @@ pub(crate) mod density;
 pub(crate) mod downsample;
 pub(crate) mod engine;
 pub(crate) mod key_table;
+pub(crate) mod levels;
 pub(crate) mod neighbourhood;
 pub(crate) mod newton;
 pub(crate) mod partition;

@@ -81,6 +81,12 @@ impl Plan {
         self.probes
     }
 
+    /// The most iterations on all points.
+    pub(crate) fn full_iterations(&self) -> usize {
+        let full = self.stages().iter().filter(|stage| stage.points == ALL_POINTS);
+        full.map(|stage| stage.max_iterations).sum::<u32>().min(self.max_iterations) as usize
+    }
+
     pub(crate) fn stages(&self) -> &[Stage] {
         &self.stages[..self.stage_count as usize]
     }

@@ -251,7 +251,15 @@ pub(crate) fn sample_index(index: u32, wanted: u32, available: u32) -> u32 {
     ((u64::from(index) * u64::from(available) + jitter) / u64::from(wanted)) as u32
 }
 
-pub(crate) fn spread_rows(wanted: usize, rows: usize) -> impl Iterator<Item = usize> {
+/// An even sample of up to `wanted` points.
+pub(crate) fn sample_of(
+    points_m: &[[f32; 3]],
+    wanted: u32,
+) -> impl ExactSizeIterator<Item = [f32; 3]> {
+    spread_rows(wanted as usize, points_m.len()).map(|row| points_m[row])
+}
+
+pub(crate) fn spread_rows(wanted: usize, rows: usize) -> impl ExactSizeIterator<Item = usize> {
     (0..wanted.min(rows))
         .map(move |index| sample_index(index as u32, wanted as u32, rows as u32) as usize)
 }

@@ -37,6 +37,11 @@ impl SurfaceTable {
         [SPARSITY * size.cells as usize + 1, (size.cells + size.surface_points) as usize + LANES]
     }
 
+    pub(crate) fn bytes(size: MapSize) -> u64 {
+        let [slots, words] = Self::lengths(size);
+        (slots * size_of::<SurfaceSlot>() + 4 * words) as u64
+    }
+
     pub(crate) fn new(surfaces: &[&[CellPoints]], threads: &Threads) -> Self {
         let (pieces, [slots, words]) = Piece::all(surfaces, threads);
         let mut table =

@@ -77,6 +77,7 @@ impl Emulator {
         command
             .env("LD_LIBRARY_PATH", env::join_paths(folders).unwrap())
             .env_remove("CUDA_VISIBLE_DEVICES")
+            .envs(super::vulkan::drivers("none"))
             .envs(self.variables.iter().cloned())
     }
 

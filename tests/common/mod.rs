@@ -9,6 +9,7 @@ pub mod mapping;
 pub mod memory;
 pub mod tiles;
 pub mod timed;
+pub mod vulkan;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -40,6 +41,25 @@ pub fn has_gpu() -> bool {
         ndt_match::devices().is_ok_and(|devices| devices.iter().any(|device| device.is_default));
     if !found {
         skip("GPU", "NDT_MATCH_REQUIRE_GPU");
+    }
+    found
+}
+
+/// Whether wgpu has an adapter, which may be Mesa's software one. If not, the calling test is skipped.
+pub fn has_adapter() -> bool {
+    let found = ndt_match::adapters().is_ok_and(|all| all.iter().any(|it| it.is_default));
+    if !found {
+        skip("adapter for wgpu", "NDT_MATCH_REQUIRE_WGPU");
+    }
+    found
+}
+
+/// Whether that adapter is a real GPU, for the tests that would take too long in software.
+pub fn has_real_adapter() -> bool {
+    let is_real = |it: &ndt_match::Device| it.is_default && it.kind != ndt_match::DeviceKind::Software;
+    let found = ndt_match::adapters().is_ok_and(|all| all.iter().any(is_real));
+    if !found {
+        skip("GPU for wgpu", "NDT_MATCH_REQUIRE_WGPU_CARD");
     }
     found
 }

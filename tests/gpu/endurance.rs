@@ -98,10 +98,23 @@ fn a_real_gpu_gives_one_pose_in_city_under_any_budget_and_sm_count() {
     assert!(others[0].1.peak_gpu_memory_bytes <= 64 * MIB);
 }
 
+#[test]
+fn wgpu_gives_the_cpus_pose_in_city_within_64_mib() {
+    if !common::has_adapter() || common::real_data().is_none() {
+        return;
+    }
+    let configs = [(Backend::Cpu, None), (Backend::Wgpu, Some(64 * MIB))];
+    let results = in_city(&configs.map(|(backend, budget)| city_config(backend, budget, None)));
+    let [(cpu, _), (gpu, info)] = &results[..] else { panic!() };
+    println!("city through wgpu: {} bytes", info.peak_gpu_memory_bytes);
+    assert!(gpu.is_localized() && info.peak_gpu_memory_bytes <= 64 * MIB, "{gpu:?}\n{info:?}");
+    assert_agree(cpu, gpu);
+}
+
 /// Aligns scans of changing sizes, with NaN rows, off the map and between map swaps. Gives the
 /// device's and the host's memory after each fifth.
-fn endure(room: &Room, aligns: usize, max_restarts: u32) -> Vec<(u64, u64)> {
-    let (matcher, rng) = (room.matcher(&settings(Backend::Gpu)), &mut Rng::new(1));
+fn endure(backend: Backend, room: &Room, aligns: usize, max_restarts: u32) -> Vec<(u64, u64)> {
+    let (matcher, rng) = (room.matcher(&settings(backend)), &mut Rng::new(1));
     let (mut options, mut memory) = (AlignOptions::default(), Vec::new());
     options.max_restarts = max_restarts;
     let maps = [room.map.clone(), [room.map_at(60.0), room.map.clone()].concat()];
@@ -139,19 +152,30 @@ fn endure(room: &Room, aligns: usize, max_restarts: u32) -> Vec<(u64, u64)> {
 fn sixty_changing_aligns_leave_device_memory_flat() {
     let Some(machine) = Emulator::new() else { return };
     let report = machine.with("DEFERRED", 1).rerun(|| {
-        let memory = endure(&Room::new(100), 60, 3);
+        let memory = endure(Backend::Gpu, &Room::new(100), 60, 3);
         assert_eq!(memory[1].0, memory[4].0);
     });
     report.assert_clean();
 }
 
+fn assert_flat_over_ten_thousand(backend: Backend) {
+    alone(|| {
+        let memory = endure(backend, &Room::new(5000), 10_000, 200);
+        assert_eq!(memory[0].0, memory[4].0);
+        assert!(memory[4].1 < memory[0].1 + 8 * MIB);
+    });
+}
+
 #[test]
 fn a_real_gpu_keeps_its_memory_flat_over_ten_thousand_changing_aligns() {
     if common::has_gpu() {
-        alone(|| {
-            let memory = endure(&Room::new(5000), 10_000, 200);
-            assert_eq!(memory[0].0, memory[4].0);
-            assert!(memory[4].1 < memory[0].1 + 8 * MIB);
-        });
+        assert_flat_over_ten_thousand(Backend::Gpu);
+    }
+}
+
+#[test]
+fn a_real_gpu_keeps_it_flat_through_wgpu_too() {
+    if common::has_real_adapter() {
+        assert_flat_over_ten_thousand(Backend::Wgpu);
     }
 }

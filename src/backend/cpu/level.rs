@@ -3,10 +3,10 @@
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use super::parents::{are_many, parents, pieces};
 use crate::base::threads::Threads;
-use crate::ndt::cell::{Cell, FixedPoint, Key, LEVELS, hash, slot_of};
+use crate::ndt::cell::{Cell, Key, hash, slot_of};
 use crate::ndt::key_table::KeyTable;
+use crate::ndt::levels::{LevelVoxels, PIECE_CELLS, levels};
 use crate::ndt::neighbourhood::Neighbourhood;
 use crate::ndt::voxel::Voxel;
 
@@ -15,7 +15,7 @@ const MAX_CACHED_CELLS: usize = 16_384;
 /// Slots for each voxel. Most look-ups are for empty cells, and end at the first free slot.
 const SPARSITY: usize = 6;
 /// A slot holds a voxel's piece in its high bits and its place in that piece in these low ones.
-const PLACE_BITS: u32 = 12;
+const PLACE_BITS: u32 = PIECE_CELLS.ilog2();
 
 pub(super) struct Level {
     pub size_m: f32,
@@ -25,14 +25,9 @@ pub(super) struct Level {
 }
 
 impl Level {
-    fn new(cells: &[&[Cell]], quantum_m: f64, size_m: f32, threads: &Threads) -> Self {
-        let threads = threads.only_if(are_many(cells));
-        let pieces = threads.map(pieces(cells), |cells| {
-            let mut voxels = Vec::with_capacity(cells.len());
-            voxels.extend(cells.iter().filter_map(|cell| Voxel::new(cell, quantum_m, size_m)));
-            voxels
-        });
-        let slot_count = SPARSITY * pieces.iter().map(Vec::len).sum::<usize>() + 1;
+    fn new(voxels: LevelVoxels, threads: &Threads) -> Self {
+        let (count, LevelVoxels { size_m, pieces }) = (voxels.count(), voxels);
+        let (slot_count, threads) = (SPARSITY * count + 1, threads.only_if(count > PIECE_CELLS));
         let slots: Vec<_> = (0..slot_count).map(|_| AtomicU32::new(0)).collect();
         threads.map((0u32..).zip(&pieces), |(piece, voxels)| {
             for (number, voxel) in (piece << PLACE_BITS..).zip(voxels) {
@@ -61,21 +56,8 @@ impl Level {
 
 /// Every level, from the finest cells.
 pub(super) fn build_levels(cells: &[&[Cell]], resolution_m: f64, threads: &Threads) -> Vec<Level> {
-    let quantum_m = FixedPoint::quantum_m(resolution_m);
-    let size_m = |level: usize| resolution_m as f32 * (1 << level) as f32;
-    let mut levels = vec![Level::new(cells, quantum_m, size_m(0), threads)];
-    let mut above = parents(cells, 0, threads);
-    for level in 1..LEVELS {
-        levels.push(Level::new(&slices(&above), quantum_m, size_m(level), threads));
-        if level + 1 < LEVELS {
-            above = parents(&slices(&above), level, threads);
-        }
-    }
-    levels
-}
-
-fn slices(cells: &[Vec<Cell>]) -> Vec<&[Cell]> {
-    cells.iter().map(Vec::as_slice).collect()
+    let levels = levels(cells, resolution_m, threads).into_iter();
+    levels.map(|voxels| Level::new(voxels, threads)).collect()
 }
 
 /// The neighbourhoods that one thread has used, so that a point costs one look-up and not seven.

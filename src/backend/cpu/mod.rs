@@ -2,7 +2,6 @@
 
 mod evaluate;
 mod level;
-mod parents;
 mod session;
 #[cfg(test)]
 mod tests;
@@ -35,10 +34,6 @@ impl Provider for Cpu {
 
     fn devices(&self) -> Result<Vec<Device>> {
         Ok(Vec::new())
-    }
-
-    fn device_count(&self) -> Result<usize> {
-        Ok(0)
     }
 
     fn sufficient_bytes(&self, _: MapSize) -> u64 {

@@ -15,7 +15,7 @@ use crate::ndt::patch::Patches;
 use crate::ndt::plan::{ALL_POINTS, MAX_STAGE_POINTS, Plan, Stage};
 use crate::ndt::pose::LocalPose;
 use crate::ndt::register::register;
-use crate::ndt::scan::{LocalScan, sample_index};
+use crate::ndt::scan::{LocalScan, sample_of};
 
 /// Packets of a sample that one task evaluates, and rows of a stage on all points.
 const SAMPLE_PACKETS: usize = 8;
@@ -48,13 +48,6 @@ impl<'a> CpuSession<'a> {
             .pop()
             .unwrap_or_else(|| (0..threads.count()).map(|_| Mutex::default()).collect());
         Self { levels, threads, downsampled_m, scan, patches, caches, idle_caches }
-    }
-
-    fn sample(&self, wanted: u32) -> impl ExactSizeIterator<Item = [f32; 3]> {
-        let available = self.downsampled_m.len() as u32;
-        let rows =
-            (0..wanted.min(available)).map(move |index| sample_index(index, wanted, available));
-        rows.map(|row| self.downsampled_m[row as usize])
     }
 
     /// A piece of all the points. It is made again at each iteration, which is sooner than keeping it.
@@ -99,7 +92,7 @@ impl Session for CpuSession<'_> {
     fn register(&mut self, plan: &Plan, seeds: &[LocalPose]) -> Result<Registrations> {
         let sample = |stage: &Stage| match stage.points {
             ALL_POINTS => Vec::new(),
-            wanted => packets(self.sample(wanted)),
+            wanted => packets(sample_of(&self.downsampled_m, wanted)),
         };
         let samples: Vec<_> = plan.stages().iter().map(sample).collect();
         // Many seeds keep the threads busy by themselves.
@@ -111,7 +104,7 @@ impl Session for CpuSession<'_> {
             |seeds: &[_]| Vec::from_iter(seeds.iter().map(|&seed| register(seed, plan, evaluate)));
         let task_seeds = (seeds.len() / (16 * self.threads.count())).max(1);
         let estimates = self.threads.map(seeds.chunks(task_seeds), run).concat();
-        let probes_m: Vec<_> = self.sample(plan.probes()).collect();
+        let probes_m: Vec<_> = sample_of(&self.downsampled_m, plan.probes()).collect();
         let wanted = estimates.iter().filter(|_| plan.wants_correspondences());
         let correspondences = self.threads.map(wanted, |estimate| {
             let pieces =

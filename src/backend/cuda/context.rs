@@ -9,6 +9,9 @@ use super::driver::{Driver, GreenApi, SmResource, call};
 use super::handles::{CUcontext, CUdevice, CUfunction, CUmodule};
 use crate::base::error::Result;
 
+/// The attribute of a GPU that shares the host's memory.
+pub(super) const INTEGRATED: u32 = 18;
+
 pub(super) const PTX: &str = concat!(include_str!("../../../kernels/ndt.ptx"), "\0");
 
 pub(super) struct Context {
@@ -88,7 +91,6 @@ impl Context {
     /// An integrated GPU, such as a Jetson's, shares the system's memory. Its driver does not count
     /// the page cache, which the system gives up on demand. Swap is not counted on.
     pub(super) fn free_bytes(&self) -> Result<u64> {
-        const INTEGRATED: u32 = 18;
         let _current = self.enter()?;
         let (mut free, mut total) = (0, 0);
         // SAFETY: both pointers are to live integers.

@@ -1,8 +1,8 @@
 //! Lists the GPUs and chooses one.
 
-use super::context::Context;
+use super::context::{Context, INTEGRATED};
 use super::driver::{Driver, call};
-use crate::base::device::Device;
+use crate::base::device::{Device, DeviceKind, GpuApi};
 use crate::base::error::{Error, Result};
 
 /// The oldest cards that the embedded PTX runs on.
@@ -90,6 +90,8 @@ fn describe(driver: &Driver, index: usize) -> Result<Device> {
         index,
         name: String::from_utf8_lossy(name.split(|&byte| byte == 0).next().unwrap_or(&[]))
             .into_owned(),
+        gpu_api: GpuApi::Cuda,
+        kind: if attribute(INTEGRATED)? == 0 { DeviceKind::Discrete } else { DeviceKind::Integrated },
         compute_capability,
         sm_count: attribute(SM_COUNT)?.max(1),
         total_memory_bytes: total_bytes as u64,

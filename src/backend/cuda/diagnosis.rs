@@ -30,7 +30,7 @@ fn explain_no_driver(vendors: &[&str]) -> String {
         [] => "the CPU works without one; for an NVIDIA GPU, install its driver (418 or later)"
             .to_owned(),
         _ => format!(
-            "this machine's GPU is {}'s, and only NVIDIA's are supported, so use the CPU",
+            "this machine's GPU is {}'s, so install its Vulkan driver and set `backend` to wgpu",
             vendors.join("'s or ")
         ),
     };
@@ -76,7 +76,7 @@ mod tests {
         let (intel_bridge, intel_gpu) = (("0x060000", "0x8086"), ("0x030000", "0x8086"));
         assert!(explain(&[intel_bridge]).contains("the CPU works without one"));
         assert!(explain(&[intel_gpu]).contains("GPU is Intel's"));
-        assert!(explain(&[intel_bridge, ("0x030000", "0x1002")]).contains("GPU is AMD's, and"));
+        assert!(explain(&[intel_bridge, ("0x030000", "0x1002")]).contains("GPU is AMD's, so"));
         assert!(explain(&[intel_gpu, ("0x030200", "0x10de")]).contains("install its driver"));
     }
 }

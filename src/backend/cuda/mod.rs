@@ -22,6 +22,7 @@ mod workspace;
 
 use std::sync::{Arc, Mutex};
 
+use crate::backend::pool::{INITIAL_ROWS, Pool};
 use crate::base::config::{Backend, Config};
 use crate::base::device::{Confinement, Device};
 use crate::base::device_points::DevicePoints;
@@ -30,14 +31,14 @@ use crate::base::threads::Threads;
 use crate::ndt::cell::Cell;
 use crate::ndt::engine::{Capacity, DeviceUsage, Engine, MapSize, Provider, Pyramid};
 use crate::ndt::surface_points::CellPoints;
-use crate::ndt::surface_table::{SurfaceSlot, SurfaceTable};
+use crate::ndt::surface_table::SurfaceTable;
 use crate::ndt::voxel::Voxel;
 use arena::Arena;
 use context::Context;
 pub(super) use foreign::download;
 use staging::Staging;
 use stream::Limits;
-use workspace::{INITIAL_ROWS, ScratchLayout, Workspaces};
+use workspace::{ScratchLayout, Workspaces};
 
 /// Blocks for each SM in a launch that is not confined: enough to fill any.
 const BLOCKS_PER_SM: u32 = 8;
@@ -45,8 +46,6 @@ const BLOCKS_PER_SM: u32 = 8;
 const LEVEL_BYTES: u64 = (size_of::<Voxel>() + 4 * pyramid::SPARSITY) as u64;
 /// What a cell of an ordinary map takes at the build's peak, with its parents' levels and tables.
 const CELL_BYTES: u64 = 200;
-/// One cell of a densely surveyed surface.
-const TYPICAL_CELL: MapSize = MapSize { cells: 1, surface_points: 64 };
 
 /// What the maps and the aligns on one GPU share.
 struct Shared {
@@ -74,15 +73,16 @@ impl Provider for Cuda {
         device::devices()
     }
 
-    fn device_count(&self) -> Result<usize> {
-        device::count(driver::Driver::get()?)
-    }
-
     /// For a scan of up to 131,072 points.
     fn sufficient_bytes(&self, size: MapSize) -> u64 {
         let scratch_bytes = arena::allocation_bytes::<u8>(ScratchLayout::new(4 * INITIAL_ROWS).end);
         map_bytes(size) + scratch_bytes
     }
+}
+
+/// How many GPUs there are, without opening any.
+pub(super) fn device_count() -> Result<usize> {
+    device::count(driver::Driver::get()?)
 }
 
 struct CudaEngine {
@@ -131,9 +131,9 @@ impl CudaEngine {
                 fitting_resolution_m: None,
             });
         }
-        let workspaces = Workspaces::new(arena.clone(), limits);
+        let workspaces = Workspaces { arena: arena.clone(), limits, pool: Pool::default() };
         // Made now, so that no map takes its room and the first align does not wait for it.
-        workspaces.take_back(Some(workspaces.lend(1)?));
+        workspaces.pool.take_back(Some(workspaces.lend(1)?));
         let staging = Mutex::new(Staging::new(&context, limits)?);
         drop(_current);
         device.free_memory_bytes = free_bytes;
@@ -167,7 +167,7 @@ impl Engine for CudaEngine {
         let budget_bytes = self.shared.arena.budget_bytes;
         Capacity {
             max_cells: budget_bytes / LEVEL_BYTES,
-            typical_cells: budget_bytes.saturating_sub(least_bytes()) / map_bytes(TYPICAL_CELL),
+            typical_cells: budget_bytes.saturating_sub(least_bytes()) / map_bytes(MapSize::TYPICAL_CELL),
             quick_cells: u64::MAX,
         }
     }
@@ -188,7 +188,7 @@ impl Engine for CudaEngine {
         }
         let mut workspace = self.shared.workspaces.lend(1)?;
         let read = workspace.read_rows(points, rows);
-        self.shared.workspaces.take_back(read.is_ok().then_some(workspace));
+        self.shared.workspaces.pool.take_back(read.is_ok().then_some(workspace));
         read.map(Some)
     }
 
@@ -199,29 +199,13 @@ impl Engine for CudaEngine {
         resolution_m: f64,
     ) -> Result<Arc<dyn Pyramid>> {
         let build = || pyramid::CudaPyramid::new(&self.shared, cells, surfaces, resolution_m);
-        let built = match build() {
-            Err(Error::GpuMemory { .. }) if self.shared.workspaces.shed() => build(),
-            built => built,
-        };
-        match built {
-            Ok(pyramid) => Ok(Arc::new(pyramid)),
-            // The allocation that failed is only a part of the need.
-            Err(Error::GpuMemory { needed_bytes, allowed_bytes, fitting_resolution_m }) => {
-                let whole_bytes = least_bytes() + map_bytes(MapSize::of(cells, surfaces));
-                Err(Error::GpuMemory {
-                    needed_bytes: needed_bytes.max(whole_bytes),
-                    allowed_bytes,
-                    fitting_resolution_m,
-                })
-            }
-            Err(error) => Err(error),
-        }
+        let whole_bytes = || least_bytes() + map_bytes(MapSize::of(cells, surfaces));
+        Ok(Arc::new(self.shared.workspaces.pool.making_room(build, whole_bytes)?))
     }
 }
 
 fn map_bytes(size: MapSize) -> u64 {
-    let [slots, words] = SurfaceTable::lengths(size);
-    CELL_BYTES * size.cells + (slots * size_of::<SurfaceSlot>() + 4 * words) as u64
+    CELL_BYTES * size.cells + SurfaceTable::bytes(size)
 }
 
 /// The first workspace, and the tables of the smallest map.

@@ -15,7 +15,7 @@ use crate::base::error::{Error, Result};
 use crate::ndt::cell::LEVELS;
 use crate::ndt::correspondence::LANES;
 use crate::ndt::engine::{Registrations, Session};
-use crate::ndt::plan::{ALL_POINTS, Plan};
+use crate::ndt::plan::Plan;
 use crate::ndt::pose::LocalPose;
 use crate::ndt::scan::LocalScan;
 
@@ -98,7 +98,7 @@ impl<'a> CudaSession<'a> {
             return Ok(());
         }
         // One launch for each iteration on all points, and one for the correspondences.
-        let mut launches_left = 1 + full_iterations(plan);
+        let mut launches_left = 1 + plan.full_iterations();
         while launches_left > 0 {
             workspace.sequence = workspace.sequence.wrapping_add(2).max(2);
             batch.sequence = workspace.sequence;
@@ -141,15 +141,9 @@ fn probe_parts(plan: &Plan) -> usize {
     (plan.probes() as usize).next_multiple_of(LANES) / PART_PROBES
 }
 
-/// The most iterations on all points.
-fn full_iterations(plan: &Plan) -> usize {
-    let full = plan.stages().iter().filter(|stage| stage.points == ALL_POINTS);
-    full.map(|stage| stage.max_iterations).sum::<u32>().min(plan.max_iterations) as usize
-}
-
 impl Session for CudaSession<'_> {
     fn register(&mut self, plan: &Plan, seeds: &[LocalPose]) -> Result<Registrations> {
-        let has_full_stage = full_iterations(plan) > 0;
+        let has_full_stage = plan.full_iterations() > 0;
         // `register_full` reports a seed only with its correspondences, which are dropped if
         // they were not wanted.
         let launched = if has_full_stage { plan.with_probes(plan.probes().max(1)) } else { *plan };
@@ -181,6 +175,6 @@ impl Session for CudaSession<'_> {
 impl Drop for CudaSession<'_> {
     fn drop(&mut self) {
         // Dropping the workspace instead waits for its work.
-        self.gpu.workspaces.take_back(self.workspace.take().filter(|_| self.is_idle));
+        self.gpu.workspaces.pool.take_back(self.workspace.take().filter(|_| self.is_idle));
     }
 }

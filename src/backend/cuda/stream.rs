@@ -5,8 +5,7 @@
 use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytemuck::Pod;
 
@@ -16,11 +15,10 @@ use super::driver::{INVALID_HANDLE, NOT_READY, call};
 use super::handles::{CUevent, CUstream, Code};
 use super::kernels::Launch;
 use super::pinned::Pinned;
+use crate::backend::wait::wait;
 use crate::base::device_points::DevicePoints;
 use crate::base::error::{Error, Result};
 
-/// A wait spins for this long before it starts to sleep.
-const SPIN: Duration = Duration::from_millis(5);
 /// How often a wait for a sequence number asks the driver whether the work has failed.
 const QUERY_EVERY: Duration = Duration::from_micros(250);
 
@@ -228,28 +226,9 @@ impl Stream {
         }
     }
 
-    fn wait(&self, mut is_over: impl FnMut(Duration) -> Result<bool>) -> Result<()> {
-        let start = Instant::now();
-        loop {
-            // Read before asking, so that a host that was suspended does not blame the device.
-            let waited = start.elapsed();
-            if is_over(waited)? {
-                return Ok(());
-            }
-            if waited > self.limits.timeout || self.context.is_hung.load(Relaxed) {
-                self.context.is_hung.store(true, Relaxed);
-                return Err(Error::Gpu(format!(
-                    "the GPU did not answer within {:?}; check the card with nvidia-smi, or use \
-                     the CPU",
-                    self.limits.timeout
-                )));
-            }
-            if waited > SPIN {
-                std::thread::sleep(Duration::from_micros(50))
-            } else {
-                std::hint::spin_loop()
-            }
-        }
+    fn wait(&self, is_over: impl FnMut(Duration) -> Result<bool>) -> Result<()> {
+        let remedy = "check the card with nvidia-smi, or use the CPU";
+        wait(self.limits.timeout, &self.context.is_hung, remedy, is_over)
     }
 
     /// Waits for all queued work, even after a failed call, so that its buffers can be dropped.

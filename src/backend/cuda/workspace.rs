@@ -1,14 +1,14 @@
 //! The stream and the buffers of one align. They are kept for the next, and grow with the scans.
 
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::Arc;
 
 use super::arena::{Arena, Buffer};
 use super::kernels::{PART_PROBES, ReadRows, Row, SEED_STATE_BYTES, STRIP, SeedResult};
 use super::pinned::Pinned;
 use super::stream::{Limits, Stream};
+use crate::backend::pool::Pool;
 use crate::base::device_points::DevicePoints;
 use crate::base::error::Result;
-use crate::base::threads::lock;
 use crate::ndt::correspondence::{Correspondences, LANES};
 use crate::ndt::newton::Derivatives;
 use crate::ndt::plan::Estimate;
@@ -19,8 +19,6 @@ pub(super) const MAX_SEEDS: usize = 4096;
 pub(super) const MAX_PROBED_SEEDS: usize = 32;
 /// The parts of all the seeds of one launch with correspondences.
 pub(super) const MAX_PARTS: usize = 4096;
-/// The rows that a new workspace has room for.
-pub(super) const INITIAL_ROWS: usize = 32_768;
 
 /// Where things are in a workspace's scratch buffer, in bytes. A downsample needs zeros before `rows`.
 #[derive(Clone, Copy)]
@@ -142,66 +140,17 @@ impl Workspace {
     }
 }
 
-#[derive(Default)]
-struct Pool {
-    idle: Vec<Workspace>,
-    lent: usize,
-}
-
 /// One workspace for each align that runs at once, as far as the budget goes.
 pub(super) struct Workspaces {
-    arena: Arc<Arena>,
-    limits: Limits,
-    pool: Mutex<Pool>,
-    returned: Condvar,
+    pub arena: Arc<Arena>,
+    pub limits: Limits,
+    pub pool: Pool<Workspace>,
 }
 
 impl Workspaces {
-    pub(super) fn new(arena: Arc<Arena>, limits: Limits) -> Self {
-        Self { arena, limits, pool: Mutex::default(), returned: Condvar::new() }
-    }
-
-    /// Lends one with room for `rows`. If other aligns hold the memory, this waits for one of them;
-    /// their waits all end. The context must be current.
+    /// Lends one with room for `rows`. The context must be current.
     pub(super) fn lend(&self, rows: usize) -> Result<Workspace> {
-        let mut pool = lock(&self.pool);
-        let workspace = loop {
-            if let Some(index) = pool.idle.iter().rposition(|idle| idle.staged.len() >= rows) {
-                break pool.idle.swap_remove(index);
-            }
-            pool.idle.clear();
-            let with_room = |rows: usize| {
-                Workspace::new(&self.arena, self.limits, rows.next_multiple_of(STRIP))
-            };
-            // Some room to spare, so that a slightly longer scan does not allocate again.
-            let made = match with_room((rows + rows / 4).max(INITIAL_ROWS)) {
-                Err(error) if error.is_out_of_memory() => with_room(rows),
-                made => made,
-            };
-            match made {
-                Err(error) if error.is_out_of_memory() && pool.lent > 0 => {
-                    pool = self.returned.wait(pool).unwrap_or_else(PoisonError::into_inner);
-                }
-                made => break made?,
-            }
-        };
-        pool.lent += 1;
-        Ok(workspace)
-    }
-
-    /// Frees the idle workspaces that one align at a time can do without, and says if there were any.
-    pub(super) fn shed(&self) -> bool {
-        let mut pool = lock(&self.pool);
-        let (had, kept) = (pool.idle.len(), usize::from(pool.lent == 0));
-        pool.idle.truncate(kept);
-        had > kept
-    }
-
-    /// Ends a loan. A workspace whose work has failed is not handed back.
-    pub(super) fn take_back(&self, workspace: Option<Workspace>) {
-        let mut pool = lock(&self.pool);
-        pool.idle.extend(workspace);
-        pool.lent -= 1;
-        self.returned.notify_all();
+        let make = |rows: usize| Workspace::new(&self.arena, self.limits, rows.next_multiple_of(STRIP));
+        self.pool.lend(rows, |idle| idle.staged.len(), make)
     }
 }

@@ -43,6 +43,8 @@ pub struct ndtm_info {
     pub fallback: [c_char; 1024],
     /// What is wrong with the map's points, one warning a line; else empty.
     pub warnings: [c_char; 1024],
+    /// "cuda", "vulkan", "metal" or "dx12", if the back end is a GPU; else empty.
+    pub gpu_api: [c_char; 16],
 }
 
 fn create(
@@ -202,6 +204,7 @@ pub extern "C" fn ndtm_matcher_info(matcher: In<ndtm_matcher>, info: Out<ndtm_in
             backend: backend_code(now.backend),
             threads: now.threads as u32,
             device: text(now.device.as_ref().map_or("", |device| &device.name)),
+            gpu_api: text(now.device.as_ref().map_or("", |device| device.gpu_api.as_str())),
             fallback: text(&now.fallback.unwrap_or_default()),
             warnings: text(&warnings.join("\n")),
         };

@@ -13,10 +13,13 @@ use crate::io::pose_from_numbers;
 pub type ndtm_backend = u32;
 /// A GPU if one works, and else the CPU, also in the middle of a run.
 pub const NDTM_BACKEND_AUTO: ndtm_backend = 0;
-/// An NVIDIA GPU. Its failures are returned as errors.
+/// An NVIDIA GPU through CUDA, or else any real one through wgpu. Its failures are returned as errors.
 pub const NDTM_BACKEND_GPU: ndtm_backend = 1;
 /// The CPU. The GPU's driver is never loaded.
 pub const NDTM_BACKEND_CPU: ndtm_backend = 2;
+/// One of the adapters of Vulkan, Metal or DX12, even a software one. Its failures are returned as
+/// errors. Results say NDTM_BACKEND_GPU.
+pub const NDTM_BACKEND_WGPU: ndtm_backend = 3;
 
 /// How a matcher builds its map, and where it runs.
 #[repr(C)]
@@ -32,7 +35,7 @@ pub struct ndtm_config {
     pub gpu_timeout_s: f64,
     /// Where the work runs.
     pub backend: ndtm_backend,
-    /// Which GPU. By default, that with most free memory.
+    /// Which GPU. By default, that with most free memory. With NDTM_BACKEND_WGPU, which adapter.
     pub device: u32,
     /// Not zero: a `device` of 0 means GPU 0, and not the default.
     pub has_device: u32,
@@ -106,6 +109,7 @@ impl ndtm_config {
             NDTM_BACKEND_AUTO => Backend::Auto,
             NDTM_BACKEND_GPU => Backend::Gpu,
             NDTM_BACKEND_CPU => Backend::Cpu,
+            NDTM_BACKEND_WGPU => Backend::Wgpu,
             other => {
                 let problem = format!("{other} is no backend; use one of NDTM_BACKEND_*");
                 return Err(Error::Invalid(problem));
@@ -152,5 +156,6 @@ pub(super) fn backend_code(backend: Backend) -> ndtm_backend {
         Backend::Auto => NDTM_BACKEND_AUTO,
         Backend::Gpu => NDTM_BACKEND_GPU,
         Backend::Cpu => NDTM_BACKEND_CPU,
+        Backend::Wgpu => NDTM_BACKEND_WGPU,
     }
 }

@@ -21,7 +21,7 @@ use crate::tracker::Start;
 ///
 /// It is made from N x 3 or wider points, or from the path of a cloud, a folder of tiles or a saved
 /// map. `resolution` is the finest voxel's edge in metres, by default chosen from the map.
-/// `backend` is "auto", "gpu" or "cpu". The options are device, threads, gpu_memory (bytes),
+/// `backend` is "auto", "gpu", "cpu" or "wgpu". The options are device, threads, gpu_memory (bytes),
 /// sm_count, gpu_timeout (seconds) and keep_points. Threads may share a matcher.
 #[pyclass(frozen, module = "ndt_match")]
 pub(super) struct Matcher(pub Arc<crate::Matcher>);
@@ -203,6 +203,12 @@ impl Matcher {
     #[getter]
     fn device(&self) -> Option<String> {
         self.0.info().device.map(|device| device.name)
+    }
+
+    /// "cuda", "vulkan", "metal" or "dx12", if the back end is a GPU.
+    #[getter]
+    fn gpu_api(&self) -> Option<&'static str> {
+        self.0.info().device.map(|device| device.gpu_api.as_str())
     }
 
     /// Why "auto" is on the CPU.

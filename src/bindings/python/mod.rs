@@ -34,7 +34,7 @@ mod _native {
     use super::{
         answers::{Answer, Found, Problem},
         files::{Recording, Scan, read_cloud, read_pose, read_viewpoint, topics, write_cloud},
-        gpus::{Device, devices},
+        gpus::{Device, adapters, devices},
         live::{GuidedMatcher, LiveTracker, map_overview, map_points},
         mapper::{MadeMap, Mapper},
         matcher::Matcher,

@@ -5,7 +5,7 @@ use nalgebra::Isometry3;
 use super::error::{Result, with_flags};
 use super::json::milliseconds;
 use super::terminal::{self, row, size};
-use ndt_match::{Alignment, Scores};
+use ndt_match::{Alignment, GpuApi, Scores};
 use ndt_match::{Matcher, MatcherInfo};
 
 /// The matcher's facts, as they were for a scan that may have gone to the CPU alone.
@@ -84,5 +84,9 @@ pub(super) fn hardware(info: &MatcherInfo) -> String {
     let confinement = info.confinement.map_or(String::new(), |(means, count)| {
         format!(", {count} of {} SMs by a {}", device.sm_count, means.as_str())
     });
-    format!("{}{confinement}, {} of its memory", device.name, size(info.peak_gpu_memory_bytes))
+    let api = match device.gpu_api {
+        GpuApi::Cuda => String::new(),
+        other => format!(" through {}", other.as_str()),
+    };
+    format!("{}{api}{confinement}, {} of its memory", device.name, size(info.peak_gpu_memory_bytes))
 }

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::Outcome;
-use super::error::Result;
+use super::error::{Result, with_flags};
 use super::terminal::{print, size};
-use ndt_match::{Device, devices};
+use ndt_match::{Config, Device, Matcher, adapters, devices};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -16,15 +16,19 @@ pub(super) struct Args {
 
 /// Having no GPU is an answer, not an error.
 pub(super) fn run(args: &Args) -> Result<Outcome> {
-    let (devices, problem) = match devices() {
-        Ok(devices) if devices.iter().any(|device| device.is_default) => (devices, None),
-        Ok(devices) => (devices, Some("each of the cards has a problem".into())),
-        Err(error) => (Vec::new(), Some(error.to_string())),
+    let (devices, adapters) = (devices().unwrap_or_default(), adapters());
+    // What a match would do, with the self-check of an adapter.
+    let problem = match devices.iter().any(|device| device.is_default) {
+        true => None,
+        false => Matcher::empty(&at_any_resolution())?.info().fallback.map(with_flags),
     };
+    let listed = adapters.as_deref().unwrap_or_default();
     if args.json {
-        print(
-            json!({"devices": Value::from_iter(devices.iter().map(object)), "problem": problem}),
-        )?;
+        print(json!({
+            "devices": Value::from_iter(devices.iter().map(object)),
+            "problem": problem,
+            "adapters": Value::from_iter(listed.iter().map(object)),
+        }))?;
         return Ok(Outcome::Success);
     }
     devices.iter().map(line).try_for_each(print)?;
@@ -32,16 +36,37 @@ pub(super) fn run(args: &Args) -> Result<Outcome> {
         print(format_args!("No GPU is usable: {problem}"))?;
         print("ndt-match will run on the CPU.")?;
     }
+    match &adapters {
+        Ok(_) => print("Adapters, for --backend wgpu:")?,
+        Err(error) => print(format_args!("For --backend wgpu: {error}"))?,
+    }
+    listed.iter().map(adapter_line).try_for_each(print)?;
     Ok(Outcome::Success)
+}
+
+fn at_any_resolution() -> Config {
+    let mut config = Config::default();
+    config.resolution_m = Some(1.0);
+    config
+}
+
+fn remark(device: &Device) -> String {
+    match &device.problem {
+        Some(problem) => format!(" (not usable: {problem})"),
+        None if device.is_default => " (default)".into(),
+        None => String::new(),
+    }
+}
+
+fn adapter_line(device: &Device) -> String {
+    let Device { index, name, kind, gpu_api, driver, .. } = device;
+    let (kind, gpu_api, remark) = (kind.as_str(), gpu_api.as_str(), remark(device));
+    format!("  {index}: {name}, {kind}, through {gpu_api}, driver {driver}{remark}")
 }
 
 fn line(device: &Device) -> String {
     let Device { index, name, compute_capability: (major, minor), sm_count, driver, .. } = device;
-    let remark = match &device.problem {
-        Some(problem) => format!(" (not usable: {problem})"),
-        None if device.is_default => " (default)".into(),
-        None => String::new(),
-    };
+    let remark = remark(device);
     format!(
         "{index}: {name}, compute capability {major}.{minor}, {sm_count} SMs, {} free of {}, \
          driver for {driver}{remark}",
@@ -55,6 +80,8 @@ fn object(device: &Device) -> Value {
     json!({
         "index": device.index,
         "name": device.name,
+        "gpu_api": device.gpu_api.as_str(),
+        "kind": device.kind.as_str(),
         "compute_capability": format!("{major}.{minor}"),
         "sm_count": device.sm_count,
         "free_memory_bytes": device.free_memory_bytes,

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 
 /// How the library names a setting or a call, and how a user of the command gives it.
-const FLAGS: [(&str, &str); 17] = [
+const FLAGS: [(&str, &str); 20] = [
     ("`gpu_memory_bytes`", "--gpu-memory"),
     ("`guess_covariance`", "--guess-sigma"),
     ("`planar`", "--planar"),
@@ -22,6 +22,9 @@ const FLAGS: [(&str, &str); 17] = [
     ("`Mapper`", "`ndt-match make-map`"),
     ("`Recording`", "`ndt-match track`"),
     ("`devices()`", "`ndt-match devices`"),
+    ("`adapters()`", "`ndt-match devices`"),
+    ("set `backend` to", "give --backend"),
+    ("`sm_count`", "--sm-count"),
 ];
 
 pub(super) type Result<T, E = Error> = std::result::Result<T, E>;

@@ -48,10 +48,11 @@ pub(super) fn alignment(found: &Alignment, info: &MatcherInfo, warnings: &[Warni
 /// Adds where the map was built, and what that took.
 pub(super) fn add_costs(object: &mut Value, info: &MatcherInfo) {
     object["backend"] = info.backend.as_str().into();
+    object["gpu_api"] = json!(info.device.as_ref().map(|device| device.gpu_api.as_str()));
     object["device"] = json!(info.device.as_ref().map(|device| &device.name));
     object["fallback"] = json!(info.fallback.as_ref().map(with_flags));
     object["sm_confinement"] = json!(info.confinement.map(|(means, _)| means.as_str()));
-    let all_sms = info.device.as_ref().map(|device| device.sm_count);
+    let all_sms = info.device.as_ref().map(|device| device.sm_count).filter(|&count| count > 0);
     object["sm_count"] = json!(info.confinement.map(|(_, count)| count).or(all_sms));
     object["gpu_memory_bytes"] = info.peak_gpu_memory_bytes.into();
     object["timing_ms"] = json!({

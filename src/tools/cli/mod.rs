@@ -42,7 +42,7 @@ Examples:
 
 Exit status: 0 if every pose is trusted, 1 if some pose is not, 2 after an error.";
 
-/// Finds a LiDAR scan's pose in a map, on an NVIDIA GPU or the CPU, and says whether to trust it.
+/// Finds a LiDAR scan's pose in a map, on a GPU or the CPU, and says whether to trust it.
 #[derive(Parser)]
 #[command(name = "ndt-match", bin_name = "ndt-match", version, after_help = AFTER_HELP)]
 #[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]

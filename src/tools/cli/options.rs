@@ -16,10 +16,12 @@ pub(super) struct MatcherArgs {
     /// The finest voxel's edge, in metres [default: chosen from the map]
     #[arg(long, value_name = "M", allow_negative_numbers = true)]
     resolution: Option<f64>,
-    /// auto takes a GPU if one works, and else the CPU; gpu never falls back
-    #[arg(long, value_name = "auto|gpu|cpu", default_value_t)]
+    /// auto takes a GPU if one works, and else the CPU; gpu never falls back; nor does wgpu, which
+    /// takes any adapter of Vulkan, Metal or DX12
+    #[arg(long, value_name = "auto|gpu|cpu|wgpu", default_value_t)]
     backend: Backend,
-    /// Which GPU, as `ndt-match devices` numbers them [default: most free memory]
+    /// Which GPU, or with wgpu which adapter, as `ndt-match devices` numbers them [default: the
+    /// one that it marks]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     device: Option<usize>,
     /// How many CPU threads [default: one a core]
@@ -28,7 +30,7 @@ pub(super) struct MatcherArgs {
     /// A hard cap on GPU allocations, such as 64MiB or 2GiB
     #[arg(long, value_name = "SIZE", value_parser = parse_size, allow_hyphen_values = true)]
     gpu_memory: Option<u64>,
-    /// Run on only N of the GPU's multiprocessors
+    /// Run on only N of the GPU's multiprocessors; CUDA only
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     sm_count: Option<u32>,
 }

@@ -74,7 +74,7 @@ fn overview(columns: &[Column<'_>]) -> Vec<Row> {
         about("Report", |column| column.file_name()),
         about("Version", |column| Some(column.report.version.clone())),
         about("Card", |column| {
-            let card = column.figures.gpu.as_ref()?;
+            let card = column.figures.gpu.as_ref().filter(|card| card.sm_count > 0)?;
             Some(format!("{} SMs, {}", card.sm_count, size(card.memory_bytes)))
         }),
         about("Driver", |column| Some(column.figures.gpu.as_ref()?.driver.clone())),

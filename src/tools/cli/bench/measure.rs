@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use super::cards::{Choice, cards};
 use super::host;
 use super::report::{Card, FORMAT, Figures, Report, Step, Trials};
 use super::workload::{BAD, GOOD, Offset, Posed, Workload, mean_points};
@@ -16,7 +17,7 @@ use ndt_match::Cloud;
 use ndt_match::Matcher;
 use ndt_match::io::write_cloud;
 use ndt_match::{Backend, Config, SearchOptions};
-use ndt_match::{Error, Result, device_count};
+use ndt_match::{Error, Result};
 
 const SCAN_FACTORS: [f64; 6] = [0.125, 0.25, 0.5, 1.0, 2.0, 4.0];
 const MAP_COPIES: [usize; 4] = [1, 4, 16, 64];
@@ -54,20 +55,21 @@ pub(super) fn report(workload: &Workload, config: &Config, seconds: f64) -> Resu
             .figures(config)
     };
     // First, so that its memory does not include the driver's.
-    let cpu = (config.backend != Backend::Gpu)
+    let cpu = matches!(config.backend, Backend::Auto | Backend::Cpu)
         .then(|| measure("measuring the CPU", &on_cpu, seconds))
         .transpose()?;
-    let ((cards, driver_load), mut results) = (cards(&config)?, Vec::new());
-    for &index in &cards {
+    let (cards, mut results) = (cards(&config)?, Vec::new());
+    for &Choice { backend, index, driver_load } in &cards {
         let mut on_card = config.clone();
-        (on_card.backend, on_card.device) = (Backend::Gpu, Some(index));
+        (on_card.backend, on_card.device) = (backend, Some(index));
         match measure("measuring a GPU", &on_card, seconds / cards.len() as f64) {
             Ok(figures) => results.push(Figures {
                 start_ms: figures.start_ms + milliseconds(driver_load),
                 ..figures
             }),
             Err(error) if config.backend == Backend::Auto => {
-                terminal::warn(format_args!("GPU {index} is left out: {}", with_flags(error)))
+                let kind = if backend == Backend::Wgpu { "adapter" } else { "GPU" };
+                terminal::warn(format_args!("{kind} {index} is left out: {}", with_flags(error)))
             }
             Err(error) => return Err(error),
         }
@@ -80,24 +82,6 @@ pub(super) fn report(workload: &Workload, config: &Config, seconds: f64) -> Resu
         host: host::describe(&Matcher::empty(&on_cpu)?.info()),
         results,
     })
-}
-
-/// The GPUs to measure, and how long their driver took to load.
-fn cards(config: &Config) -> Result<(Vec<usize>, Duration)> {
-    if config.backend == Backend::Cpu {
-        return Ok(Default::default());
-    }
-    let began = Instant::now();
-    match device_count() {
-        Ok(count) => {
-            Ok((config.device.map_or((0..count).collect(), |index| vec![index]), began.elapsed()))
-        }
-        Err(error) if config.backend == Backend::Auto => {
-            terminal::note(format_args!("only the CPU was measured: {error}"));
-            Ok(Default::default())
-        }
-        Err(error) => Err(error),
-    }
 }
 
 /// The measuring of one back end.
@@ -123,6 +107,7 @@ impl Bench<'_> {
                 "{}.{}",
                 device.compute_capability.0, device.compute_capability.1
             ),
+            gpu_api: Some(device.gpu_api.as_str().into()),
             sm_count: device.sm_count,
             memory_bytes: device.total_memory_bytes,
             confined_to_sms: info.confinement.map(|(_, count)| count),
@@ -146,7 +131,7 @@ impl Bench<'_> {
                 .as_ref()
                 .map(|_| self.while_busy(&matcher, config))
                 .transpose()?,
-            sm_sweep: gpu.as_ref().map_or(Ok(Vec::new()), |card| self.sm_sweep(card, config))?,
+            sm_sweep: gpu.as_ref().filter(|card| card.sm_count > 0).map_or(Ok(Vec::new()), |card| self.sm_sweep(card, config))?,
             scan_sweep: Vec::new(),
             map_sweep: Vec::new(),
             gpu,

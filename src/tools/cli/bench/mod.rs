@@ -1,5 +1,6 @@
 //! `ndt-match bench`. `docs/bench.md` says what each figure includes.
 
+mod cards;
 mod charts;
 mod host;
 mod markdown;

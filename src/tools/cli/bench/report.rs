@@ -78,6 +78,8 @@ pub(super) struct Figures {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Card {
     pub name: String,
+    /// A report without it is of CUDA. No other tells the next three, which are then zeros.
+    pub gpu_api: Option<String>,
     pub compute_capability: String,
     pub sm_count: u32,
     pub memory_bytes: u64,
@@ -197,6 +199,7 @@ impl Column<'_> {
             Some(Card { name, confined_to_sms: Some(count), sm_count, .. }) => {
                 format!("{name} on {count} of {sm_count} SMs")
             }
+            Some(Card { name, gpu_api: Some(api), .. }) if api != "cuda" => format!("{name} through {api}"),
             Some(card) => card.name.clone(),
             None => self.report.host.cpu.clone(),
         }
