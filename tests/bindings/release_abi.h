@@ -3,7 +3,7 @@
 
 #include <ndt_match.h>
 
-#define SAME(condition) _Static_assert(condition, "the ABI of release 0.1.0 has changed")
+#define SAME(condition) _Static_assert(condition, "the ABI of a release has changed")
 #define POINTS_TO(pointer, type) _Generic(pointer, __typeof__(type) *: 1, default: 0)
 #define FIELD(owner, name, type, offset) \
     SAME(POINTS_TO(&((owner *)0)->name, type) && offsetof(owner, name) == offset)

@@ -1,5 +1,5 @@
-// A program of release 0.1.0 that calls every function, from the repository's root. It is compiled
-// with that release's header and with today's. Its argument is a path at which to save a map.
+// A program of the releases that calls every function, from the repository's root. It is compiled
+// with each release's header and with today's. Its argument is a path at which to save a map.
 
 #include <string.h>
 
@@ -130,6 +130,64 @@ static void each_failure_keeps_its_code(const ndtm_matcher *matcher) {
     CHECK(!device.it.name[0] == !count);
 }
 
+#ifndef FIRST_RELEASE
+#include "release_abi_second.h"
+
+GUARDED(ndtm_estimate, estimate);
+
+static void a_verdict_is_explained(const ndtm_matcher *matcher) {
+    align(matcher, guess, (ndtm_align_options){.planar = 1, .has_viewpoint = 1});
+    CHECK(is_localized() && found.it.reason_code == NDTM_REASON_NONE && !found.it.reason_name[0]);
+    CHECK(!found.it.has_rival && isnan(found.it.rival[0]) && found.it.weakest_support > 1);
+    CHECK(fabs(found.it.map_from_scan[11] - guess[11]) < 1e-4);
+    double off[16];
+    memcpy(off, truth, sizeof off);
+    off[3] += 2;
+    align(matcher, off, (ndtm_align_options){.has_guess_covariance = 1});
+    CHECK(found.it.status == NDTM_LOST && found.it.reason_code != NDTM_REASON_NONE);
+    const double above[16] = {1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 500, 0, 0, 0, 1};
+    align(matcher, above, (ndtm_align_options){.judge_only = 1});
+    CHECK(found.it.reason_code == NDTM_REASON_NO_OVERLAP);
+    CHECK(!strcmp(found.it.reason_name, "no_overlap"));
+}
+
+static void a_tracker_takes_sets_and_samples(const ndtm_matcher *matcher) {
+    ndtm_tracker *tracker;
+    CHECK(!ndtm_tracker_new(matcher, NULL, NULL, &tracker));
+    CHECK(!ndtm_tracker_reset(tracker, guess, 0));
+    const ndtm_imu_sample imu = {.size = sizeof imu, .time_s = 5};
+    ndtm_odometry_sample odometry = {.size = sizeof odometry, .time_s = 5};
+    memcpy(odometry.odom_from_vehicle, backwards, sizeof backwards);
+    const ndtm_position_fix fix = {.size = sizeof fix, .time_s = 5, .position_m = {74, 0}};
+    CHECK(!ndtm_tracker_push_imu(tracker, &imu) && !ndtm_tracker_push_odometry(tracker, &odometry));
+    CHECK(!ndtm_tracker_push_fix(tracker, &fix));
+
+    // The second of an array lies where this header's size puts it, and only it has points.
+    ndtm_sweep sweeps[2] = {
+        {.size = sizeof *sweeps, .points = scan, .stamp_s = 5},
+        {.size = sizeof *sweeps, .points = scan, .stamp_s = 5},
+    };
+    sweeps[0].points.count = 0;
+    CHECK(!ndtm_tracker_track_set(tracker, sweeps, 2, &now.it, &found.it) && is_localized());
+    CHECK(now.it.skipped == 0 && !now.it.sensor_warnings[0]);
+    CHECK(!ndtm_tracker_estimate_at(tracker, 5, &estimate.it) && estimate.guard == GUARD);
+    CHECK(estimate.it.has_pose && is_right(estimate.it.map_from_vehicle, truth));
+    ndtm_tracker_free(tracker);
+}
+
+static void the_gpus_interfaces_answer(const ndtm_matcher *matcher) {
+    CHECK(!ndtm_matcher_info(matcher, &info.it) && !info.it.gpu_api[0]);
+    const ndtm_points none = {NULL, 1, 12, NDTM_FLOAT32};
+    CHECK(ndtm_matcher_align_device(matcher, none, NULL, guess, NULL, &found.it) != NDTM_OK);
+
+    uint32_t count = 9;
+    const ndtm_error counted = ndtm_adapter_count(&count);
+    CHECK(counted == (count ? NDTM_OK : NDTM_ERROR_GPU));
+    CHECK((ndtm_adapter_get(0, &device.it) == NDTM_OK) == (count > 0));
+    CHECK(!device.it.gpu_api[0] == !count && !device.it.kind[0] == !count);
+}
+#endif
+
 int main(int argc, char **argv) {
     unsigned major, minor, patch;
     CHECK(argc == 2 && sscanf(ndtm_version(), "%u.%u.%u", &major, &minor, &patch) == 3);
@@ -149,6 +207,11 @@ int main(int argc, char **argv) {
     a_tracker_gives_the_vehicle(matcher, 0);
     a_tracker_gives_the_vehicle(matcher, 1);
     each_failure_keeps_its_code(matcher);
+#ifndef FIRST_RELEASE
+    a_verdict_is_explained(matcher);
+    a_tracker_takes_sets_and_samples(matcher);
+    the_gpus_interfaces_answer(matcher);
+#endif
     CHECK((found.guard & info.guard & now.guard & device.guard) == GUARD);
 
     ndtm_matcher_free(matcher);

@@ -1,19 +1,21 @@
-"""The names, parameters and attributes of release 0.1.0. New names and optional parameters pass."""
+"""The names, parameters and attributes of the releases. New names and optional parameters pass."""
 
 import inspect
+import pickle
 from operator import attrgetter
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import ndt_match
-from ndt_match import Matcher, Recording, Tracker
+from ndt_match import Mapper, Matcher, Recording, Sweep, Tracker
 
 BAG = "tests/fixtures/bags/ros2_db3"
 NAMES = """Alignment Device Matcher Recording Scan Tracked Tracker __version__ devices read_cloud
-    read_pose topics"""
+    read_pose topics Estimate MadeMap Mapper Sweep adapters read_viewpoint write_cloud"""
 DEVICE = """index name compute_capability sm_count total_memory_bytes free_memory_bytes driver
-    is_default problem"""
+    is_default problem gpu_api kind"""
 SIGNATURES = {
     "devices": lambda: ...,
     "read_cloud": lambda path: ...,
@@ -35,6 +37,61 @@ SIGNATURES = {
     "Tracker.track": lambda self, /, points, time, point_times=None, *, odometry=None: ...,
     "Tracker.reset": lambda self, /, guess=None, *, search_radius=None: ...,
     "Recording": lambda path, topic=None, *, times=None, rate=None: ...,
+}
+
+
+def push_imu(
+    self,
+    /,
+    time,
+    angular_velocity,
+    acceleration=None,
+    *,
+    angular_velocity_covariance=None,
+    acceleration_covariance=None,
+): ...
+
+
+def mapper(
+    poses=None,
+    *,
+    leaf=None,
+    min_range=0.0,
+    max_range=100.0,
+    keep_moved=False,
+    threads=None,
+    vehicle_from_sensor=None,
+    vehicle_from_imu=None,
+    settings=None,
+    deskew=True,
+    planar=False,
+): ...
+
+
+# What the second release added. Optional parameters that are above are left out.
+SECOND_SIGNATURES = {
+    "adapters": lambda: ...,
+    "read_viewpoint": lambda path: ...,
+    "write_cloud": lambda path, points, *, intensity=None, point_times=None: ...,
+    "Matcher.update_tiles": lambda self, /, add, remove=...: ...,
+    "Sweep": lambda points, time, point_times=None, *, vehicle_from_sensor=None, time_unit=None: (
+        ...
+    ),
+    "Tracker": lambda matcher, *, vehicle_from_imu=None, antenna=None, settings=None: ...,
+    "Tracker.track": lambda self, /, points, time, *, now=None: ...,
+    "Tracker.track_set": lambda self, /, sweeps, *, now=None: ...,
+    "Tracker.push_imu": push_imu,
+    "Tracker.push_odometry": lambda self, /, time, pose, *, twist_covariance=None: ...,
+    "Tracker.push_fix": lambda self, /, time, position, *, covariance=None: ...,
+    "Tracker.estimate_at": lambda self, /, time: ...,
+    "Mapper": mapper,
+    "Mapper.add": lambda self, /, points, time, point_times=None: ...,
+    "Mapper.add_set": lambda self, /, sweeps: ...,
+    "Mapper.push_imu": push_imu,
+    "Mapper.push_odometry": lambda self, /, time, pose, *, twist_covariance=None: ...,
+    "Mapper.finish": lambda self, /: ...,
+    "MadeMap.save": lambda self, /, path: ...,
+    "Recording": lambda path, *, time_field=None, time_unit=None: ...,
 }
 # What `**options` takes, each with a value that is valid.
 MATCHER_OPTIONS = {
@@ -73,11 +130,11 @@ def test_the_names_stay():
     assert set(DEVICE.split()) <= set(dir(ndt_match.Device))
 
 
-@pytest.mark.parametrize("name", SIGNATURES)
-def test_the_parameters_stay(name):
+@pytest.mark.parametrize(("name", "released"), [*SIGNATURES.items(), *SECOND_SIGNATURES.items()])
+def test_the_parameters_stay(name, released):
     today = dict(inspect.signature(attrgetter(name)(ndt_match)).parameters)
     order = list(today)
-    for position, old in enumerate(inspect.signature(SIGNATURES[name]).parameters.values()):
+    for position, old in enumerate(inspect.signature(released).parameters.values()):
         new = today.pop(old.name)
         assert new.default == old.default
         assert new.kind in (old.kind, old.POSITIONAL_OR_KEYWORD)
@@ -126,6 +183,8 @@ def test_a_bare_floor_is_degenerate_in_the_maps_axes():
     floor = np.column_stack([x, y, np.full_like(x, -1.5)])
     found = Matcher(floor, 2.0, "cpu").align(floor[np.hypot(x, y) < 15], np.eye(4))
     assert found.status == "degenerate" and "about z" in found.unconstrained
+    free = sorted((kind, axis.shape) for kind, axis in found.unconstrained_axes)
+    assert free == [("rotation", (3,)), ("translation", (3,)), ("translation", (3,))]
     variances = np.diag(found.covariance)
     assert variances[[0, 1, 5]].min() > 100 * variances[[2, 3, 4]].max()
 
@@ -138,3 +197,60 @@ def test_the_attributes_of_a_recording_stay(tmp_path):
     assert [each.time for each in Recording(BAG, rate=0.5)] == [0, 2, 4, 6, 8, 10]
     np.savetxt(tmp_path / "times.txt", range(1, 7))
     assert [each.time for each in Recording(BAG, times=tmp_path / "times.txt")] == [*range(1, 7)]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"guess_covariance": np.eye(6), "planar": True, "viewpoint": [0, 0, 0]},
+        {"guess_sigma": (1.0, 0.1)},
+        {"guess_sigma": [1.0] * 6},
+        dict.fromkeys(["guess_covariance", "guess_sigma", "planar", "viewpoint"]),
+    ],
+)
+def test_every_call_takes_the_second_releases_options(options, scan, truth, is_right):
+    matcher, options = Matcher("data/map.pcd", 2.0, "cpu"), options | {"max_iterations": 0}
+    assert is_right(matcher.align(scan, truth, **options))
+    assert is_right(*matcher.align_guesses(scan, [truth], **options))
+    assert is_right(*matcher.align_scans([scan], [truth], **options))
+    assert is_right(Tracker(matcher, truth, **options).track(scan, 0.0))
+
+
+def assert_second_results(found, tracked, estimate):
+    """Of the sample's scan, tracked at 5 s."""
+    assert_has(found, ndt_match.Alignment, reason_code=None, rival=None, fallback=None)
+    assert_has(found, ndt_match.Alignment, unconstrained_axes=[])
+    for key in ["inlier_share", "weakest_share", "agreement", "see_through_share"]:
+        assert 0 <= found.measures[key] <= 1
+    assert found.measures["weakest_support"] > 1
+    assert_has(tracked, ndt_match.Tracked, time=5.0, skipped=0)
+    kind, vector = ndt_match.Estimate, (float, (3,))
+    assert_has(estimate, kind, time=5.0, status="localized", covariance=(float, (6, 6)))
+    assert_has(
+        estimate, kind, pose=(float, (4, 4)), linear_velocity=vector, angular_velocity=vector
+    )
+
+
+def test_the_second_releases_attributes_stay(scan, guess):
+    matcher = Matcher("data/map.pcd", 2.0, "cpu")
+    assert_has(matcher, Matcher, gpu_api=None)
+    tracker = Tracker(matcher, guess)
+    tracked = tracker.track_set([Sweep(scan, 5.0)])
+    assert_second_results(tracked.alignment, tracked, tracker.estimate_at(5.0))
+    assert matcher.align(scan, [0, 0, 500, 0, 0, 0], max_iterations=0).reason_code == "no_overlap"
+
+    making = Mapper(leaf=0.5)
+    making.add(scan, 5.0)
+    made, kind = making.finish(), ndt_match.MadeMap
+    assert_has(made, kind, leaf=0.5, removed_points=0, points=(float, (len(made.points), 3)))
+    assert_has(made, kind, times=(float, (1,)), poses=(float, (1, 4, 4)), doubts=[None])
+
+
+def test_the_second_releases_pickles_load(is_right):
+    saved = Path("tests/fixtures/release/second/results.pickle").read_bytes()
+    found, tracked, estimate, first = pickle.loads(saved)
+    assert_second_results(found, tracked, estimate)
+    assert is_right(found) and is_right(tracked) and is_right(estimate)
+    assert found.scores["nvtl"] > 0
+    assert_has(first, ndt_match.Scan, time=1_700_000_000.25, name=str, points=("f4", (24, 3)))
+    assert_has(first, ndt_match.Scan, intensity=("f4", (24,)), point_times=(float, (24,)))

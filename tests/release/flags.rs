@@ -146,6 +146,7 @@ fn the_flags_of_the_map_and_the_back_end() {
         let expected = json!({
             "backend": "gpu", "device": "Emulated GPU 1", "fallback": null, "sm_count": 2,
             "sm_confinement": "green context", "resolution": 2.5, "gpu_memory_bytes": "<count>",
+            "gpu_api": "cuda",
         });
         assert_has(&confined, expected);
         assert!((1e5..=f64::from(16 << 20)).contains(&number(&confined["gpu_memory_bytes"])));
@@ -176,7 +177,7 @@ fn the_flags_of_a_benchmark() {
             "gpu": {
                 "name": "Emulated GPU 1", "compute_capability": "7.0", "sm_count": 15,
                 "memory_bytes": "<count>", "driver": "CUDA 12.9", "confined_to_sms": 2,
-                "budget_bytes": 64_000_000,
+                "budget_bytes": 64_000_000, "gpu_api": "cuda",
             },
             "good_guesses": {"runs": 1, "successes": 1},
             "sm_sweep": [step(json!(2), json!("green context"))],

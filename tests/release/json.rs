@@ -15,7 +15,7 @@ const ON_CPU: &str = "--backend cpu --resolution 2";
 fn costs() -> Value {
     json!({
         "resolution": 2.0, "warnings": [], "backend": "cpu", "device": null, "fallback": null,
-        "sm_count": null, "sm_confinement": null, "gpu_memory_bytes": 0,
+        "sm_count": null, "sm_confinement": null, "gpu_memory_bytes": 0, "gpu_api": null,
         "timing_ms": {"start": "<number>", "read": "<number>", "build": "<number>"},
     })
 }
@@ -25,7 +25,7 @@ fn assert_localized(result: &Value) {
     assert_has(result, costs());
     let expected = json!({
         "status": "localized", "reason": null, "unconstrained": [], "rival": null,
-        "converged": "<bool>", "iterations": "<count>", "restarts": "<count>",
+        "converged": "<bool>", "iterations": "<count>", "restarts": "<count>", "reason_code": null,
         "measures": {
             "inlier_share": "<share>", "weakest_share": "<share>", "agreement": "<share>",
             "see_through_share": "<share>", "weakest_support": "<number>",
@@ -109,7 +109,7 @@ fn a_track() {
     for (result, time_s) in results.iter().zip([5.0, 5.1, 5.2]) {
         assert_localized(result);
         let name = format!("{time_s:.1}.pcd");
-        assert_has(result, json!({"time": time_s, "scan": name, "deskewed": false}));
+        assert_has(result, json!({"time": time_s, "scan": name, "deskewed": false, "sweeps": 1}));
     }
 }
 
@@ -183,6 +183,7 @@ fn the_devices() {
             "index": index, "name": format!("Emulated GPU {index}"), "compute_capability": "7.0",
             "sm_count": 15, "free_memory_bytes": bytes, "total_memory_bytes": "<count>",
             "driver": "CUDA 12.9", "default": index == 1, "problem": null,
+            "gpu_api": "cuda", "kind": "discrete",
         })
     };
     let two = list(machine.with("DEVICES", 2).with("MEMORY", "100000000,900000000"));
@@ -229,6 +230,7 @@ fn a_benchmark() {
             "gpu": null, "start_ms": "<number>", "build_ms": "<number>", "good_guesses": trials(),
             "bad_guesses": trials(), "search": trials(), "peak_gpu_memory_bytes": 0,
             "peak_host_memory_bytes": cfg!(target_os = "linux").then_some("<count>"),
+            "first_build_ms": "<number>", "paced": trials(), "paced_while_busy": null,
             "sm_sweep": [],
             "scan_sweep": [step(json!("<count>"), Value::Null)],
             "map_sweep": [step(report["workload"]["map_points"].clone(), Value::Null)],
@@ -240,4 +242,5 @@ fn a_benchmark() {
     // The release's reports compare with today's, as docs/bench.md promises.
     let folder = folder.with_text("today.json", &report.to_string());
     folder.run("bench --compare tests/fixtures/release/bench-h100.json today.json", 0);
+    folder.run("bench --compare tests/fixtures/release/second/bench-h100.json today.json", 0);
 }

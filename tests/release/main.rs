@@ -1,4 +1,4 @@
-//! What release 0.1.0 promised: its programs go on working, and its files go on opening.
+//! What the releases promised: their programs go on working, and their files go on opening.
 //!
 //! If a change fails here, it breaks users: mend the change, not the test. Additions pass. Wording,
 //! iteration counts, the chosen resolution and borderline verdicts are not pinned.
@@ -12,5 +12,8 @@ mod json;
 mod reading;
 mod saved;
 mod scenes;
+#[macro_use]
 mod signatures;
 mod values;
+
+mod second;

@@ -265,7 +265,7 @@ numbered! {
 }
 
 /// What plain data has.
-trait Data: Clone + Debug + Send + Sync + Unpin + UnwindSafe + RefUnwindSafe {}
+pub trait Data: Clone + Debug + Send + Sync + Unpin + UnwindSafe + RefUnwindSafe {}
 impl<T: Clone + Debug + Send + Sync + Unpin + UnwindSafe + RefUnwindSafe> Data for T {}
 
 traits! {

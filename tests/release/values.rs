@@ -16,13 +16,13 @@ use crate::common::cases::{Pose, displaced, is_within};
 use crate::common::emulator::Emulator;
 use crate::scenes::{self, Bare, MAP, SCAN, assert_at, backwards, guess, points, truth};
 
-fn with<T: Default>(change: impl FnOnce(&mut T)) -> T {
+pub fn with<T: Default>(change: impl FnOnce(&mut T)) -> T {
     let mut settings = T::default();
     change(&mut settings);
     settings
 }
 
-fn on_cpu() -> Config {
+pub fn on_cpu() -> Config {
     with(|it: &mut Config| (it.backend, it.resolution_m) = (Backend::Cpu, Some(2.0)))
 }
 
