@@ -62,7 +62,7 @@ typedef struct ndtm_config {
   double gpu_timeout_s;
   // Where the work runs.
   ndtm_backend backend;
-  // Which GPU. By default, that with most free memory.
+  // Which GPU. By default, that with most free memory. With NDTM_BACKEND_WGPU, which adapter.
   uint32_t device;
   // Not zero: a `device` of 0 means GPU 0, and not the default.
   uint32_t has_device;
@@ -201,6 +201,8 @@ typedef struct ndtm_info {
   char fallback[1024];
   // What is wrong with the map's points, one warning a line; else empty.
   char warnings[1024];
+  // "cuda", "vulkan", "metal" or "dx12", if the back end is a GPU; else empty.
+  char gpu_api[16];
 } ndtm_info;
 
 // How a tracker treats each scan.
@@ -328,7 +330,8 @@ typedef struct ndtm_estimate {
   double angular_velocity_rad_s[3];
 } ndtm_estimate;
 
-// One NVIDIA GPU.
+// One GPU. Only CUDA tells the memory, the compute capability and the multiprocessors; an adapter
+// has zeros.
 typedef struct ndtm_device {
   // This struct's sizeof, which you set.
   uint64_t size;
@@ -344,10 +347,14 @@ typedef struct ndtm_device {
   uint32_t is_default;
   // The card's name.
   char name[256];
-  // The newest CUDA that the driver supports, as in "CUDA 12.4".
+  // The newest CUDA that the driver supports, as in "CUDA 12.4"; or an adapter's driver.
   char driver[64];
   // Why it cannot be used; else empty.
   char problem[1024];
+  // "cuda", "vulkan", "metal" or "dx12".
+  char gpu_api[16];
+  // "discrete", "integrated", "other" or "software".
+  char kind[16];
 } ndtm_device;
 
 // The call has done its work.
@@ -398,11 +405,15 @@ typedef struct ndtm_device {
 // A GPU if one works, and else the CPU, also in the middle of a run.
 #define NDTM_BACKEND_AUTO 0
 
-// An NVIDIA GPU. Its failures are returned as errors.
+// An NVIDIA GPU through CUDA, or else any real one through wgpu. Its failures are returned as errors.
 #define NDTM_BACKEND_GPU 1
 
 // The CPU. The GPU's driver is never loaded.
 #define NDTM_BACKEND_CPU 2
+
+// One of the adapters of Vulkan, Metal or DX12, even a software one. Its failures are returned as
+// errors. Results say NDTM_BACKEND_GPU.
+#define NDTM_BACKEND_WGPU 3
 
 // The scan does not fit, or the call failed. The pose must not be used.
 #define NDTM_LOST 0
@@ -576,11 +587,18 @@ ndtm_error ndtm_tracker_estimate_at(const struct ndtm_tracker *tracker,
                                     double time_s,
                                     struct ndtm_estimate *result);
 
-// Counts the visible GPUs. With none, `*count` is 0 and NDTM_ERROR_GPU's message says why.
+// Counts the GPUs that CUDA shows. With none, `*count` is 0 and NDTM_ERROR_GPU's message says why.
 ndtm_error ndtm_device_count(uint32_t *count);
 
 // Describes the GPU with this index, counted from 0.
 ndtm_error ndtm_device_get(uint32_t index, struct ndtm_device *device);
+
+// Counts the adapters that NDTM_BACKEND_WGPU can run on. With none, `*count` is 0 and
+// NDTM_ERROR_GPU's message says why.
+ndtm_error ndtm_adapter_count(uint32_t *count);
+
+// Describes the adapter with this index, counted from 0.
+ndtm_error ndtm_adapter_get(uint32_t index, struct ndtm_device *device);
 
 // The library's version, such as "0.1.0".
 const char *ndtm_version(void);

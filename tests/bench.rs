@@ -131,6 +131,21 @@ fn each_card_is_measured_under_its_own_name_and_swept() {
 }
 
 #[test]
+fn another_makers_card_is_measured_beside_the_cpu() {
+    let Some(machine) = common::vulkan::machine(common::vulkan::INTEGRATED) else { return };
+    let folder = room();
+    let output = machine.output(&mut briefly(folder.path(), &OWN_FILES)).0;
+    let report: Value = serde_json::from_str(&ended(output, 0).0).unwrap();
+    let [card, cpu] = &report["results"].as_array().unwrap()[..] else { panic!("{report}") };
+    assert_eq!(
+        json!([card["gpu"]["gpu_api"], card["sm_sweep"], cpu["gpu"]]),
+        json!(["vulkan", [], null])
+    );
+    let table = compare(folder.path(), [&report, &report], 0).0;
+    assert!(cells(&table, "")[0].ends_with("through vulkan") && !table.contains("SMs"), "{table}");
+}
+
+#[test]
 fn a_part_of_a_card_is_labelled_as_that() {
     let Some(machine) = Emulator::new() else { return };
     let folder = room();

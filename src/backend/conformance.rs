@@ -84,9 +84,11 @@ suite!(
 );
 
 fn on(provider: &dyn Provider, checks: &[fn(&Subject<'_>)]) {
-    let (example, engine) = (Example::new(), provider.start(&Config::default(), threads()).unwrap());
+    let (example, engine) =
+        (Example::new(), provider.start(&Config::default(), threads()).unwrap());
     assert_eq!(engine.device_usage().is_some(), engine.backend() == Backend::Gpu);
-    let pyramid = engine.pyramid(&[&example.cells()], &[&example.surfaces()], RESOLUTION_M).unwrap();
+    let pyramid =
+        engine.pyramid(&[&example.cells()], &[&example.surfaces()], RESOLUTION_M).unwrap();
     let subject = Subject { engine: &*engine, pyramid: &*pyramid, example: &example };
     checks.iter().for_each(|check| check(&subject));
 }

@@ -64,8 +64,7 @@ fn start_gpu(config: &Config, threads: &Threads, cpu: &dyn Engine) -> Result<Box
     let first = named(if config.backend == Backend::Auto { Backend::Gpu } else { config.backend })?;
     let mut started = start(first);
     for &other in BACKENDS.iter().filter(|other| other.backend() != first.backend()) {
-        // A lack of memory is no fault of the back end's.
-        if matches!(started, Err(Error::Gpu(_))) && other.can_stand_in(config) {
+        if started.as_ref().is_err_and(Error::is_the_back_ends) && other.can_stand_in(config) {
             started = start(other);
         }
     }

@@ -35,7 +35,8 @@ pub(super) fn self_check(gpu: &dyn Engine, cpu: &dyn Engine) -> Result<()> {
 
 /// A point on the rough faces of a room that lies askew in the grid, about its centre.
 fn room_point(index: i32) -> [f64; 3] {
-    let random = |axis: usize| f64::from(hash([index, index >> 3, axis as i32])) / 2f64.powi(31) - 1.0;
+    let random =
+        |axis: usize| f64::from(hash([index, index >> 3, axis as i32])) / 2f64.powi(31) - 1.0;
     let (mut point, face) = (Vector3::from_fn(|axis, _| random(axis)), index as usize % 6);
     point[face % 3] = if face < 3 { 1.0 } else { -1.0 } + 0.005 * point[face % 3];
     let tilt = Isometry3::rotation(Vector3::new(0.1, 0.2, 0.5));
@@ -79,7 +80,8 @@ fn results(engine: &dyn Engine) -> Result<Vec<Registrations>> {
 fn agree(found: &Registrations, expected: &Registrations) -> bool {
     let is_near = |(a, b): (&f32, &f32)| (a - b).abs() <= TOLERANCE * (1.0 + b.abs());
     let is_same = |(a, b): (&Estimate, &Estimate)| {
-        let numbers = |it: &Estimate| [&it.pose.translation_m[..], &it.pose.rotation, &[it.score]].concat();
+        let numbers =
+            |it: &Estimate| [&it.pose.translation_m[..], &it.pose.rotation, &[it.score]].concat();
         (a.pose.origin, a.iterations) == (b.pose.origin, b.iterations)
             && numbers(a).iter().zip(&numbers(b)).all(is_near)
     };
@@ -87,7 +89,9 @@ fn agree(found: &Registrations, expected: &Registrations) -> bool {
     let fields = |it: &Registrations| {
         let vectors = it.correspondences.concat();
         let rows = bytemuck::cast_slice::<Correspondences, [[f32; LANES]; 9]>(&vectors);
-        Vec::from_iter(rows.iter().flat_map(|rows| (0..LANES).map(|lane| rows.map(|row| row[lane]))))
+        Vec::from_iter(
+            rows.iter().flat_map(|rows| (0..LANES).map(|lane| rows.map(|row| row[lane]))),
+        )
     };
     let (found_fields, expected_fields) = (fields(found), fields(expected));
     let pairs = found_fields.iter().zip(&expected_fields);

@@ -52,7 +52,9 @@ impl std::str::FromStr for Backend {
         let found = [Self::Auto, Self::Gpu, Self::Cpu, Self::Wgpu]
             .into_iter()
             .find(|backend| name.eq_ignore_ascii_case(backend.as_str()));
-        found.ok_or_else(|| Error::Invalid(format!("{name:?} is no backend; use auto, gpu, cpu or wgpu")))
+        found.ok_or_else(|| {
+            Error::Invalid(format!("{name:?} is no backend; use auto, gpu, cpu or wgpu"))
+        })
     }
 }
 

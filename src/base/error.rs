@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 
 const NO_PINNED_MEMORY: &str = "the CUDA driver's cuMemHostAlloc has no more pinned host memory";
+/// Each back end's message of a fork has these words.
+pub(crate) const FORKED: &str = "a process that was forked after its parent used";
 
 /// A result whose error is [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -87,6 +89,11 @@ impl Error {
     pub(crate) fn is_out_of_memory(&self) -> bool {
         matches!(self, Self::GpuMemory { .. })
             || matches!(self, Self::Gpu(cause) if cause.starts_with(NO_PINNED_MEMORY))
+    }
+
+    /// Whether another back end may fare better. A lack of memory or a fork would stop that one too.
+    pub(crate) fn is_the_back_ends(&self) -> bool {
+        matches!(self, Self::Gpu(cause) if !cause.contains(FORKED))
     }
 
     pub(crate) fn io(path: &Path, source: std::io::Error) -> Self {

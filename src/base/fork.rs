@@ -3,7 +3,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, FORKED, Result};
 
 /// The process in which something was made.
 #[derive(Clone, Copy)]
@@ -17,6 +17,16 @@ impl Process {
     /// Whether this is a forked child of it.
     pub(crate) fn is_forked(self) -> bool {
         self.0 != std::process::id()
+    }
+
+    /// Fails in a forked child of the process that loaded this GPU's `interface`.
+    pub(crate) fn check_for(self, interface: &str) -> Result<()> {
+        if !self.is_forked() {
+            return Ok(());
+        }
+        Err(Error::Gpu(format!(
+            "{interface} cannot be used in {FORKED} it; spawn the process instead, or use the CPU"
+        )))
     }
 }
 

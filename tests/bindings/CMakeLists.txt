@@ -18,6 +18,7 @@ add_subdirectory(${root}/examples examples)
 link_libraries(ndt_match::ndt_match Threads::Threads m)
 add_executable(test_c test_c.c)
 add_executable(test_sensors test_sensors.c)
+add_executable(test_wgpu test_wgpu.c)
 add_executable(test_pcl test_pcl.cpp)
 add_executable(bench_overhead ${root}/benches/overhead.c)
 add_executable(bench_pcl ${root}/benches/pcl.cpp)
@@ -34,18 +35,22 @@ add_test(NAME c COMMAND test_c ${PROJECT_BINARY_DIR}/saved.ndt)
 add_test(NAME c_valgrind COMMAND ${checked} $<TARGET_FILE:test_c> ${PROJECT_BINARY_DIR}/checked.ndt)
 add_test(NAME sensors_valgrind
   COMMAND ${checked} $<TARGET_FILE:test_sensors> ${PROJECT_BINARY_DIR}/settings.yaml)
+add_test(NAME wgpu COMMAND test_wgpu)
 add_test(NAME pcl COMMAND test_pcl)
 add_test(NAME pcl_real COMMAND test_pcl --real)
 add_test(NAME example_c COMMAND localize ${sample})
 add_test(NAME example_pcl COMMAND localize_pcl ${sample} 73 0 0.4)
-set_tests_properties(c c_valgrind sensors_valgrind pcl pcl_real example_c example_pcl PROPERTIES
+set_tests_properties(c c_valgrind sensors_valgrind wgpu pcl pcl_real example_c example_pcl PROPERTIES
   WORKING_DIRECTORY ${root} TIMEOUT 600 SKIP_RETURN_CODE 77)
 
-# A program of the first release: compiled again, and as that release's header compiled it.
-foreach(name release_source release_binary)
+# A program of the releases: compiled again, and as each release's header compiled it.
+foreach(name release_source release_binary release_binary_second)
   add_executable(test_${name} test_release.c)
   set_target_properties(test_${name} PROPERTIES C_STANDARD 11)
   add_test(NAME ${name} COMMAND test_${name} ${PROJECT_BINARY_DIR}/${name}.ndt)
   set_tests_properties(${name} PROPERTIES WORKING_DIRECTORY ${root} TIMEOUT 600)
 endforeach()
 target_include_directories(test_release_binary BEFORE PRIVATE ${root}/tests/fixtures/release)
+target_compile_definitions(test_release_binary PRIVATE FIRST_RELEASE)
+target_include_directories(test_release_binary_second BEFORE PRIVATE
+  ${root}/tests/fixtures/release/second)

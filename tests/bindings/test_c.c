@@ -25,9 +25,12 @@ static int localizes(const ndtm_matcher *matcher, ndtm_points points, const doub
 
 static void a_result_is_complete(void) {
     ndtm_alignment found = {.size = sizeof found};
-    CHECK(!ndtm_matcher_align(shared, scan, guess, NULL, &found));
+    double off[16];
+    memcpy(off, guess, sizeof off);
+    off[7] -= 1;
+    CHECK(!ndtm_matcher_align(shared, scan, off, NULL, &found));
     CHECK(found.status == NDTM_LOCALIZED && is_right(found.map_from_scan, truth));
-    CHECK(found.iterations > 0 && found.elapsed_s > 0 && found.inlier_share > 0.5);
+    CHECK(found.iterations > 0 && found.restarts > 0 && found.elapsed_s > 0 && found.inlier_share > 0.5);
     CHECK(!found.reason[0] && isnan(found.nvtl) && found.size == sizeof found);
     for (int axis = 0; axis < 6; axis++) CHECK(found.covariance[7 * axis] > 0);
 
@@ -303,13 +306,12 @@ static void the_back_end_agrees_with_the_devices(void) {
         CHECK(!ndtm_device_get(0, &device) && device.sm_count > 0 && device.name[0]);
         CHECK(info.backend == NDTM_BACKEND_GPU && info.device[0] && info.gpu_memory_bytes > 0);
         INVALID(ndtm_device_get(count, &device), "no GPU");
+    } else if (info.backend == NDTM_BACKEND_GPU) {
+        CHECK(count == 0 && strcmp(info.gpu_api, "cuda"));
     } else {
-        CHECK(count == 0 && info.backend == NDTM_BACKEND_CPU && info.fallback[0]);
-        ndtm_matcher *made;
-        const ndtm_config config = {.size = sizeof config, .backend = NDTM_BACKEND_GPU};
-        CHECK(ndtm_matcher_new(map, &config, &made) == NDTM_ERROR_GPU);
+        CHECK(count == 0 && info.backend == NDTM_BACKEND_CPU && info.fallback[0] && !info.gpu_api[0]);
     }
-    printf("ndt-match %s ran on %s\n", ndtm_version(), count ? info.device : "the CPU");
+    printf("ndt-match %s ran on %s\n", ndtm_version(), info.device[0] ? info.device : "the CPU");
 }
 
 static void a_tracker_gives_the_vehicle_and_outlives_its_matcher(void) {
@@ -352,12 +354,7 @@ static void *work(void *matcher) {
     ndtm_matcher *own = NULL;
     CHECK(!ndtm_last_error()[0]);
     if (!matcher) CHECK(!ndtm_matcher_new(map, NULL, &own));
-    CHECK(localizes(own ? own : matcher, scan, guess));
-    // The repeats start so near that no rival is sought, which valgrind takes seconds for.
-    double near[16];
-    memcpy(near, truth, sizeof near);
-    near[3] += 0.3;
-    for (int run = 1; run < 5; run++) CHECK(localizes(own ? own : matcher, scan, near));
+    for (int run = 0; run < 5; run++) CHECK(localizes(own ? own : matcher, scan, guess));
     ndtm_matcher_free(own);
     return NULL;
 }
@@ -387,8 +384,8 @@ int main(int argc, char **argv) {
     CHECK(!ndtm_cloud_read("data/scan.pcd", &scan_file, &scan));
     read_pose("data/truth.txt", truth);
     memcpy(guess, truth, sizeof guess);
-    guess[3] += 0.8;
-    guess[7] -= 0.6;
+    // So near that no rival is sought, which valgrind takes seconds for.
+    guess[3] += 0.3;
     CHECK(!ndtm_matcher_open("data/map.pcd", NULL, &shared));
 
     a_result_is_complete();

@@ -168,10 +168,12 @@ def test_the_back_end_agrees_with_the_devices(matcher):
     if devices:
         assert matcher.device in [device.name for device in devices]
         assert matcher.backend == "gpu" and matcher.peak_gpu_memory_bytes > 0
-    else:
+        assert matcher.gpu_api == "cuda"
+    elif matcher.backend == "cpu":
         assert [str(reason.message) for reason in reasons] == [matcher.fallback]
+        assert matcher.gpu_api is None
         with pytest.raises(RuntimeError):
-            Matcher("data/map.pcd", backend="gpu")
+            Matcher("data/map.pcd", backend="gpu", device=0)
 
 
 @pytest.mark.parametrize("is_shared", [True, False])

@@ -1,8 +1,9 @@
-//! What the command says of GPUs, on the emulated driver.
+//! What the command says of GPUs, on emulated drivers.
 
 use serde_json::json;
 
 use crate::common::emulator::Emulator;
+use crate::common::vulkan;
 use crate::{Args, MAP, Ran, SCAN, TRUTH, assert_at_truth, command, pose};
 
 fn run_on(emulator: &Emulator, args: Args) -> Ran {
@@ -52,4 +53,37 @@ fn the_result_names_its_gpu_or_why_it_fell_back() {
     run("gpu", "1KiB").says("(--gpu-memory)").assert_refused("1024");
     let missing = run_on(&emulator, &[&MAP, &SCAN, &"--backend", &"gpu", &"--device", &"7"]);
     missing.assert_refused("see `ndt-match devices`");
+}
+
+#[test]
+fn another_makers_card_is_listed_and_taken_without_a_word() {
+    let Some(machine) = vulkan::machine(vulkan::DISCRETE) else { return };
+    let listed = run_on(&machine, &[&"devices", &"--json"]).exits(0).object();
+    let adapter = &listed["adapters"][0];
+    assert_eq!(
+        json!([listed["devices"], listed["problem"], adapter["kind"]]),
+        json!([[], null, "discrete"])
+    );
+    let ran = run_on(&machine, &[&MAP, &SCAN, &"--guess", &TRUTH, &"--json"]).exits(0);
+    let result = ran.object();
+    assert_at_truth(&pose(&result));
+    let how = ["backend", "gpu_api", "device", "sm_count"].map(|key| &result[key]);
+    assert_eq!((json!(how), &*ran.err), (json!(["gpu", "vulkan", adapter["name"], null]), ""));
+}
+
+#[test]
+fn a_software_adapter_is_listed_and_taken_only_by_name() {
+    let Some(machine) = vulkan::machine(vulkan::SOFTWARE) else { return };
+    let listed = run_on(&machine, &[&"devices"]).exits(0).out;
+    assert!(
+        listed.contains("will run on the CPU") && listed.contains("software, through vulkan"),
+        "{listed}"
+    );
+    let run = |more: Args| {
+        run_on(&machine, &[&[&MAP as _, &SCAN as _, &"--guess" as _, &TRUTH as _], more].concat())
+    };
+    assert!(run(&[]).exits(0).out.contains("the CPU"));
+    assert!(run(&[&"--backend", &"wgpu"]).exits(0).out.contains("through vulkan"));
+    run(&[&"--backend", &"wgpu", &"--gpu-memory", &"1KiB"]).assert_refused("1024");
+    run(&[&"--backend", &"wgpu", &"--sm-count", &"2"]).assert_refused("leave out --sm-count");
 }

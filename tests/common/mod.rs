@@ -14,10 +14,15 @@ pub mod vulkan;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+const WGPU_CARD: &str = "NDT_MATCH_REQUIRE_WGPU_CARD";
+
+fn is_set(switch: &str) -> bool {
+    std::env::var_os(switch).is_some_and(|value| value != "0" && !value.is_empty())
+}
+
 /// Says that the calling test was skipped for want of `what`, or fails it if `switch` is set.
 pub fn skip(what: &str, switch: &str) {
-    let demanded = std::env::var_os(switch).is_some_and(|value| value != "0" && !value.is_empty());
-    assert!(!demanded, "{switch} is set, but there is no {what}");
+    assert!(!is_set(switch), "{switch} is set, but there is no {what}");
     // Written past the test harness, which would hide a passing test's output.
     let thread = std::thread::current();
     let test = thread.name().unwrap_or("a test");
@@ -56,18 +61,19 @@ pub fn has_adapter() -> bool {
 
 /// Whether that adapter is a real GPU, for the tests that would take too long in software.
 pub fn has_real_adapter() -> bool {
-    let is_real = |it: &ndt_match::Device| it.is_default && it.kind != ndt_match::DeviceKind::Software;
+    let is_real =
+        |it: &ndt_match::Device| it.is_default && it.kind != ndt_match::DeviceKind::Software;
     let found = ndt_match::adapters().is_ok_and(|all| all.iter().any(is_real));
     if !found {
-        skip("GPU for wgpu", "NDT_MATCH_REQUIRE_WGPU_CARD");
+        skip("GPU for wgpu", WGPU_CARD);
     }
     found
 }
 
-/// The CPU, and the GPU if there is one.
+/// The CPU, CUDA if it has a GPU, and wgpu if a real adapter is demanded.
 pub fn backends() -> Vec<ndt_match::Backend> {
-    [ndt_match::Backend::Cpu]
-        .into_iter()
-        .chain(has_gpu().then_some(ndt_match::Backend::Gpu))
-        .collect()
+    use ndt_match::Backend::{Cpu, Gpu, Wgpu};
+    // Loading Vulkan would add to the memory that some tests measure.
+    let wants_wgpu = is_set(WGPU_CARD) && has_real_adapter();
+    [Cpu].into_iter().chain(has_gpu().then_some(Gpu)).chain(wants_wgpu.then_some(Wgpu)).collect()
 }

@@ -22,7 +22,8 @@ pub fn drivers(manifest: &str) -> [(&'static str, &str); 2] {
 pub fn machine(device_type: u32) -> Option<Emulator> {
     static MANIFEST: OnceLock<Option<String>> = OnceLock::new();
     let mut machine = Emulator::new()?.with("DEVICES", 0).with_variable("FAULTY_TYPE", device_type);
-    let Some(manifest) = MANIFEST.get_or_init(|| build(Path::new(&machine.file()).parent()?)) else {
+    let Some(manifest) = MANIFEST.get_or_init(|| build(Path::new(&machine.file()).parent()?))
+    else {
         super::skip("Mesa's software Vulkan", "NDT_MATCH_REQUIRE_WGPU");
         return None;
     };
@@ -36,7 +37,10 @@ fn build(folder: &Path) -> Option<String> {
     let (library, manifest) = (folder.join("libfaulty.so"), folder.join("faulty.json"));
     // A child of `rerun` finds it built.
     if std::env::var_os("FAULTY_TYPE").is_none() {
-        let (source, draft) = (concat!(env!("CARGO_MANIFEST_DIR"), "/tests/vulkan/faulty.c"), folder.join(std::process::id().to_string()));
+        let (source, draft) = (
+            concat!(env!("CARGO_MANIFEST_DIR"), "/tests/vulkan/faulty.c"),
+            folder.join(std::process::id().to_string()),
+        );
         let flags = ["-shared", "-fPIC", "-Wall", "-Werror", source, "-l:libvulkan_lvp.so", "-o"];
         let built = Command::new("cc").args(flags).arg(&draft).output().unwrap();
         let printed = String::from_utf8_lossy(&built.stderr);
@@ -46,7 +50,8 @@ fn build(folder: &Path) -> Option<String> {
         assert!(built.status.success(), "{printed}");
         std::fs::rename(&draft, &library).unwrap();
         let driver = format!(r#"{{"library_path": {library:?}, "api_version": "1.3.0"}}"#);
-        std::fs::write(&draft, format!(r#"{{"file_format_version": "1.0.0", "ICD": {driver}}}"#)).unwrap();
+        std::fs::write(&draft, format!(r#"{{"file_format_version": "1.0.0", "ICD": {driver}}}"#))
+            .unwrap();
         std::fs::rename(&draft, &manifest).unwrap();
     }
     Some(manifest.display().to_string())

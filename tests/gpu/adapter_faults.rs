@@ -34,7 +34,12 @@ fn auto_takes_cuda_then_a_discrete_card_and_gpu_any_real_one() {
         machine.rerun(|| {
             let choices = [Backend::Auto, Backend::Gpu, Backend::Wgpu].map(choice);
             assert_eq!(choices.clone().map(Result::ok), expected);
-            assert!(choices.iter().filter_map(|it| it.as_ref().err()).all(|why| why.contains("shows no GPU")));
+            assert!(
+                choices
+                    .iter()
+                    .filter_map(|it| it.as_ref().err())
+                    .all(|why| why.contains("shows no GPU"))
+            );
         });
     }
 }
@@ -44,7 +49,8 @@ fn auto_takes_cuda_then_a_discrete_card_and_gpu_any_real_one() {
 fn vulkan_is_loaded_only_if_cuda_and_the_cpu_will_not_do() {
     let Some(machine) = machine(DISCRETE) else { return };
     machine.with("DEVICES", 1).rerun(|| {
-        let is_loaded = || std::fs::read_to_string("/proc/self/maps").unwrap().contains("libvulkan");
+        let is_loaded =
+            || std::fs::read_to_string("/proc/self/maps").unwrap().contains("libvulkan");
         for backend in [Backend::Cpu, Backend::Gpu, Backend::Auto] {
             Matcher::empty(&settings(backend)).unwrap();
         }
@@ -72,7 +78,8 @@ fn a_card_that_computes_wrongly_fails_the_self_check() {
 #[test]
 fn a_card_that_is_lost_or_hangs_gives_way_to_the_cpu() {
     let Some(machine) = machine(DISCRETE) else { return };
-    for (fault, reason) in [("lost", "was lost"), ("reset", "was lost"), ("hang", "did not answer")] {
+    for (fault, reason) in [("lost", "was lost"), ("reset", "was lost"), ("hang", "did not answer")]
+    {
         machine.rerun(|| {
             let room = Room::small();
             let [auto, wgpu] = [Backend::Auto, Backend::Wgpu].map(|backend| {
@@ -91,7 +98,10 @@ fn a_card_that_is_lost_or_hangs_gives_way_to_the_cpu() {
             drop((auto, wgpu));
 
             set("FAULTY_FAULT", "");
-            assert_eq!(room.localize(&room.matcher(&settings(Backend::Auto))).backend, Backend::Gpu);
+            assert_eq!(
+                room.localize(&room.matcher(&settings(Backend::Auto))).backend,
+                Backend::Gpu
+            );
         });
     }
 }

@@ -2,7 +2,9 @@
 
 use ndt_match::nalgebra::Vector3;
 use ndt_match::sim::Rng;
-use ndt_match::{AlignOptions, Alignment, Backend, Error, GpuApi, Matcher, SearchOptions, adapters, io};
+use ndt_match::{
+    AlignOptions, Alignment, Backend, Error, GpuApi, Matcher, SearchOptions, adapters, io,
+};
 
 use crate::common::cases::{Case, Pose, config, error, guess, is_right};
 use crate::common::timed::with_leaf;
@@ -25,7 +27,8 @@ fn assert_same_poses(case: &Case, on_gpu: &Matcher) {
     let (on_cpu, rng) = (case.matcher(Backend::Cpu), &mut Rng::new(1));
     for ((scan, truth), leaf_m) in case.scans.iter().cycle().zip([None, Some(0.0)]) {
         let (guess, options) = (guess(truth, 0.3, 1.0, rng), with_leaf(leaf_m));
-        let [host, device] = [&on_cpu, on_gpu].map(|it| it.align_with(scan, &guess, &options).unwrap());
+        let [host, device] =
+            [&on_cpu, on_gpu].map(|it| it.align_with(scan, &guess, &options).unwrap());
         assert_within_a_millimetre(&case.name, &host, &device);
     }
 }
@@ -48,7 +51,8 @@ fn wgpu_agrees_on_the_sample_and_finds_it_with_no_guess() {
     assert_same_map(on_cpu, on_gpu);
     assert_same_poses(&case, on_gpu);
     let (scan, truth) = &case.scans[0];
-    let [host, device] = both.each_ref().map(|it| it.search(scan, &SearchOptions::default()).unwrap());
+    let [host, device] =
+        both.each_ref().map(|it| it.search(scan, &SearchOptions::default()).unwrap());
     assert!(device.is_localized() && is_right(&device.map_from_scan, truth), "{device:?}");
     assert_within_a_millimetre("the search", &host, &device);
 }
@@ -88,7 +92,9 @@ fn wgpu_windows_a_map_under_a_small_budget_and_names_one_that_fits() {
     let rooms = (0..40).flat_map(|index| room.map_at(100.0 * index as f32));
     let (map, on_cpu) = (Vec::from_iter(rooms), room.matcher(&settings(Backend::Cpu)));
     let open = |bytes| Matcher::new(&map, &budgeted(Backend::Wgpu, bytes));
-    let Err(Error::GpuMemory { needed_bytes, allowed_bytes: MIB, .. }) = open(MIB) else { panic!() };
+    let Err(Error::GpuMemory { needed_bytes, allowed_bytes: MIB, .. }) = open(MIB) else {
+        panic!()
+    };
     for (bytes, is_windowed) in [(4 * MIB, true), (needed_bytes, false)] {
         let matcher = open(bytes).unwrap();
         assert_within_a_millimetre("the room", &room.localize(&on_cpu), &room.localize(&matcher));
@@ -109,7 +115,9 @@ fn threads_share_a_wgpu_matcher() {
         let alone = untimed(room.localize(&matcher));
         std::thread::scope(|scope| {
             for _ in 0..3 {
-                scope.spawn(|| (0..2).for_each(|_| assert_eq!(untimed(room.localize(&matcher)), alone)));
+                scope.spawn(|| {
+                    (0..2).for_each(|_| assert_eq!(untimed(room.localize(&matcher)), alone))
+                });
             }
         });
     }
@@ -120,14 +128,44 @@ fn wgpu_refuses_what_it_cannot_do_and_lives_on() {
     if !has_adapter() {
         return;
     }
-    let (room, mut missing, mut confined) = (Room::small(), config(Backend::Wgpu), config(Backend::Wgpu));
+    let (room, mut missing, mut confined) =
+        (Room::small(), config(Backend::Wgpu), config(Backend::Wgpu));
     (missing.device, confined.sm_count) = (Some(adapters().unwrap().len()), Some(1));
     let refusal = |config| Matcher::new(&room.map, config).err().unwrap().to_string();
-    assert!(refusal(&missing).contains("there is no adapter") && refusal(&confined).contains("only CUDA"));
+    assert!(
+        refusal(&missing).contains("there is no adapter")
+            && refusal(&confined).contains("only CUDA")
+    );
 
     let matcher = room.matcher(&budgeted(Backend::Wgpu, 4 * MIB));
     let (large, every_point): (_, AlignOptions) = (room.scan.repeat(100), with_leaf(Some(0.0)));
     let refused = matcher.align_with(&large, &room.guess, &every_point);
     assert!(matches!(refused, Err(Error::GpuMemory { .. })), "{refused:?}");
     room.localize(&matcher);
+}
+
+#[test]
+fn zz_sweep() {
+    let data = real_data().unwrap();
+    for name in ["hdl", "kitti07", "room", "utm", "corridor", "hall"] {
+        let case = Case::real(&data, name);
+        let [cpu, cuda, wg] =
+            [Backend::Cpu, Backend::Gpu, Backend::Wgpu].map(|it| case.matcher(it));
+        for leaf in [None, Some(0.0)] {
+            let rng = &mut Rng::new(1);
+            let mut n = [[0.0f64; 3]; 2];
+            for (scan, truth) in case.scans.iter().cycle().take(50) {
+                let g = guess(truth, 0.3, 1.0, rng);
+                let [h, a, b] =
+                    [&cpu, &cuda, &wg].map(|it| it.align_with(scan, &g, &with_leaf(leaf)).unwrap());
+                for (n, d) in n.iter_mut().zip([a, b]) {
+                    let e = error(&h.map_from_scan, &d.map_from_scan).0;
+                    n[0] += f64::from(e > 1e-3);
+                    n[1] = n[1].max(e);
+                    n[2] += f64::from(d.status != h.status);
+                }
+            }
+            println!("{name} {leaf:?} over1mm/worst/status: cuda {:.4?} wgpu {:.4?}", n[0], n[1]);
+        }
+    }
 }

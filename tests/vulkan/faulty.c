@@ -6,7 +6,7 @@
 //   FAULTY_FAULT     lost:  the device is lost while it works
 //                    reset: it is found lost at a submission
 //                    hang:  it never ends its work
-//                    wrong: it leaves out the last row of every dispatch
+//                    wrong: it leaves out half of the columns of every dispatch
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <pthread.h>
@@ -76,7 +76,7 @@ static void faulty_release(void* device, uint64_t handle, const void* callbacks)
 }
 
 static void faulty_dispatch(void* commands, uint32_t x, uint32_t y, uint32_t z) {
-    dispatch(commands, x, y - has("wrong"), z);
+    dispatch(commands, has("wrong") ? (x + 1) / 2 : x, y, z);
 }
 
 // The type is the fifth field of a VkPhysicalDeviceProperties.

@@ -91,7 +91,11 @@ fn describe(driver: &Driver, index: usize) -> Result<Device> {
         name: String::from_utf8_lossy(name.split(|&byte| byte == 0).next().unwrap_or(&[]))
             .into_owned(),
         gpu_api: GpuApi::Cuda,
-        kind: if attribute(INTEGRATED)? == 0 { DeviceKind::Discrete } else { DeviceKind::Integrated },
+        kind: if attribute(INTEGRATED)? == 0 {
+            DeviceKind::Discrete
+        } else {
+            DeviceKind::Integrated
+        },
         compute_capability,
         sm_count: attribute(SM_COUNT)?.max(1),
         total_memory_bytes: total_bytes as u64,

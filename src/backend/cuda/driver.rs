@@ -12,7 +12,7 @@ use super::handles::{
     CUcontext, CUdevice, CUdeviceptr, CUevent, CUfunction, CUmodule, CUstream, Code,
 };
 use super::library;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, FORKED, Result};
 use crate::base::fork::Process;
 
 pub(super) const OUT_OF_MEMORY: Code = 2;
@@ -144,10 +144,10 @@ impl Driver {
         let api = Api::resolve(library).map_err(|symbol| too_old(format!("it lacks {symbol}")))?;
         let mut driver = Self { api, green: None, version: 0, process: Process::current() };
         let problem = match init_code {
-            NOT_INITIALIZED => "the CUDA driver did not start, as happens in a process that was \
-                                forked after its parent used CUDA; spawn it instead, or check \
-                                the card with nvidia-smi"
-                .to_owned(),
+            NOT_INITIALIZED => format!(
+                "the CUDA driver did not start, as happens in {FORKED} CUDA; spawn it instead, or \
+                 check the card with nvidia-smi"
+            ),
             NO_DEVICE => super::diagnosis::no_device(),
             DRIVER_MISMATCH => "the NVIDIA driver's library and kernel module are of different \
                                 versions; reboot, or install the driver again"
@@ -169,9 +169,7 @@ impl Driver {
     }
 
     pub(super) fn check_process(&self) -> Result<()> {
-        const FORKED: &str = "CUDA cannot be used in a process that was forked after its parent \
-                              used it; spawn the process instead, or use the CPU";
-        if self.process.is_forked() { Err(Error::Gpu(FORKED.into())) } else { Ok(()) }
+        self.process.check_for("CUDA")
     }
 
     pub(super) fn attribute(&self, device: CUdevice, attribute: u32) -> Result<u32> {

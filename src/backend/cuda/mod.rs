@@ -167,7 +167,8 @@ impl Engine for CudaEngine {
         let budget_bytes = self.shared.arena.budget_bytes;
         Capacity {
             max_cells: budget_bytes / LEVEL_BYTES,
-            typical_cells: budget_bytes.saturating_sub(least_bytes()) / map_bytes(MapSize::TYPICAL_CELL),
+            typical_cells: budget_bytes.saturating_sub(least_bytes())
+                / map_bytes(MapSize::TYPICAL_CELL),
             quick_cells: u64::MAX,
         }
     }

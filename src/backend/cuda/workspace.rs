@@ -150,7 +150,8 @@ pub(super) struct Workspaces {
 impl Workspaces {
     /// Lends one with room for `rows`. The context must be current.
     pub(super) fn lend(&self, rows: usize) -> Result<Workspace> {
-        let make = |rows: usize| Workspace::new(&self.arena, self.limits, rows.next_multiple_of(STRIP));
+        let make =
+            |rows: usize| Workspace::new(&self.arena, self.limits, rows.next_multiple_of(STRIP));
         self.pool.lend(rows, |idle| idle.staged.len(), make)
     }
 }

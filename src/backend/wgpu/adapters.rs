@@ -1,5 +1,7 @@
 //! Lists the adapters and chooses one.
 
+use std::env;
+use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use super::gpu::Gpu;
@@ -28,11 +30,19 @@ impl Adapter {
     }
 }
 
+/// Whether the drivers are worth loading, which takes 0.1 s and 60 MB with Mesa's. On Linux each reaches
+/// its GPU through one of these files, but for one that the user names.
+pub(super) fn may_have_gpu() -> bool {
+    !cfg!(target_os = "linux")
+        || ["/dev/dri", "/dev/nvidiactl", "/dev/dxg"].iter().any(|file| Path::new(file).exists())
+        || ["VK_DRIVER_FILES", "VK_ICD_FILENAMES"].iter().any(|name| env::var_os(name).is_some())
+}
+
 /// The first call loads the drivers. There is at least one.
 pub(super) fn all() -> Result<&'static [Adapter]> {
     static LOADER: OnceLock<Process> = OnceLock::new();
     static ADAPTERS: OnceLock<Vec<Adapter>> = OnceLock::new();
-    super::gpu::check_process(*LOADER.get_or_init(Process::current))?;
+    LOADER.get_or_init(Process::current).check_for("wgpu")?;
     Some(&ADAPTERS.get_or_init(enumerate)[..]).filter(|all| !all.is_empty()).ok_or_else(|| {
         Error::Gpu(
             "Vulkan, Metal and DX12 show no adapter; on Linux install the Vulkan loader and the card's \
@@ -75,7 +85,8 @@ fn enumerate() -> Vec<Adapter> {
         opened: Mutex::default(),
     }));
     let usable = all.iter_mut().map(|it| &mut it.device).filter(|it| it.problem.is_none());
-    if let Some(best) = usable.min_by_key(|it| KINDS_BEST_FIRST.iter().position(|&k| k == it.kind)) {
+    if let Some(best) = usable.min_by_key(|it| KINDS_BEST_FIRST.iter().position(|&k| k == it.kind))
+    {
         best.is_default = true;
     }
     all

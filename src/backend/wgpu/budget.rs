@@ -38,7 +38,9 @@ impl Budget {
     /// Fails unless `bytes` more would fit now.
     pub(super) fn check(&self, bytes: u64) -> Result<()> {
         let needed_bytes = self.held_bytes.load(Relaxed) + bytes;
-        (needed_bytes <= self.allowed_bytes).then_some(()).ok_or(refusal(needed_bytes, self.allowed_bytes))
+        (needed_bytes <= self.allowed_bytes)
+            .then_some(())
+            .ok_or(refusal(needed_bytes, self.allowed_bytes))
     }
 
     /// One for `UPLOAD` starts in the host's hands.

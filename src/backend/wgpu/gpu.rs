@@ -27,12 +27,6 @@ pub(super) fn limits() -> wgpu::Limits {
     }
 }
 
-pub(super) fn check_process(opener: Process) -> Result<()> {
-    const FORKED: &str = "wgpu cannot be used in a process that was forked after its parent used it; \
-                          spawn the process instead, or use the CPU";
-    if opener.is_forked() { Err(Error::Gpu(FORKED.into())) } else { Ok(()) }
-}
-
 pub(super) struct Gpu {
     pub device: wgpu::Device,
     queue: wgpu::Queue,
@@ -50,12 +44,15 @@ impl Gpu {
         let blocks = BLOCK_BYTES..BLOCK_BYTES;
         let wanted = wgpu::DeviceDescriptor {
             required_limits: limits(),
-            memory_hints: wgpu::MemoryHints::Manual { suballocated_device_memory_block_size: blocks },
+            memory_hints: wgpu::MemoryHints::Manual {
+                suballocated_device_memory_block_size: blocks,
+            },
             ..Default::default()
         };
-        let (device, queue) = pollster::block_on(adapter.request_device(&wanted)).map_err(|error| {
-            Error::Gpu(format!("{} did not open ({error}); {REMEDY}", adapter.get_info().name))
-        })?;
+        let (device, queue) =
+            pollster::block_on(adapter.request_device(&wanted)).map_err(|error| {
+                Error::Gpu(format!("{} did not open ({error}); {REMEDY}", adapter.get_info().name))
+            })?;
         let failure = Arc::new(OnceLock::new());
         let (on_error, on_loss) = (failure.clone(), failure.clone());
         device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| {
@@ -67,8 +64,15 @@ impl Gpu {
             _ = on_loss.set(format!("the GPU was lost ({cause})"));
         });
         let (layouts, (pipelines, is_hung)) = (Layouts::new(&device), Default::default());
-        let gpu =
-            Self { device, queue, layouts, pipelines, failure, is_hung, process: Process::current() };
+        let gpu = Self {
+            device,
+            queue,
+            layouts,
+            pipelines,
+            failure,
+            is_hung,
+            process: Process::current(),
+        };
         gpu.pipelines(false);
         gpu.check().map(|()| gpu)
     }
@@ -81,7 +85,7 @@ impl Gpu {
 
     /// Fails from its first failure on.
     pub(super) fn check(&self) -> Result<()> {
-        check_process(self.process).and_then(|()| self.reported())
+        self.process.check_for("wgpu").and_then(|()| self.reported())
     }
 
     fn reported(&self) -> Result<()> {
@@ -105,7 +109,8 @@ impl Gpu {
         self.queue.submit([commands.finish()]);
         let (sender, mapped) = mpsc::channel();
         for buffer in buffers {
-            let (sender, is_read) = (sender.clone(), buffer.usage().contains(wgpu::BufferUsages::MAP_READ));
+            let (sender, is_read) =
+                (sender.clone(), buffer.usage().contains(wgpu::BufferUsages::MAP_READ));
             let mode = if is_read { wgpu::MapMode::Read } else { wgpu::MapMode::Write };
             buffer.map_async(mode, .., move |result| _ = sender.send(result));
         }

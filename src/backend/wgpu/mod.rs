@@ -76,7 +76,9 @@ impl Provider for Wgpu {
             Backend::Auto => kind == DeviceKind::Discrete,
             _ => kind != DeviceKind::Software,
         };
-        !has_chosen && adapters::choose(None).is_ok_and(|it| is_wanted(it.device.kind))
+        !has_chosen
+            && adapters::may_have_gpu()
+            && adapters::choose(None).is_ok_and(|it| is_wanted(it.device.kind))
     }
 
     fn needs_self_check(&self) -> bool {
@@ -91,7 +93,8 @@ impl Provider for Wgpu {
         let gpu = adapter.open()?;
         let budget = Budget::new(gpu.clone(), config.gpu_memory_bytes.unwrap_or(u64::MAX));
         budget.check(least_bytes())?;
-        let (workspaces, page_bytes, timeout) = (Pool::default(), self.page_bytes, config.gpu_timeout);
+        let (workspaces, page_bytes, timeout) =
+            (Pool::default(), self.page_bytes, config.gpu_timeout);
         let shared = Shared { gpu, budget, workspaces, page_bytes, timeout, threads };
         // Made now, so that no map takes its room and the first align does not wait for it.
         shared.workspaces.take_back(Some(shared.lend(1)?));
@@ -104,7 +107,8 @@ impl Provider for Wgpu {
 
     /// For a scan of up to 131,072 points.
     fn sufficient_bytes(&self, size: MapSize) -> u64 {
-        map_bytes(size) + least_bytes() + Workspace::bytes(4 * INITIAL_ROWS) - Workspace::bytes(INITIAL_ROWS)
+        map_bytes(size) + least_bytes() + Workspace::bytes(4 * INITIAL_ROWS)
+            - Workspace::bytes(INITIAL_ROWS)
     }
 }
 
@@ -131,7 +135,8 @@ impl Engine for WgpuEngine {
         let table_bytes = table::PAGES as u64 * self.shared.page_bytes;
         let room_bytes = self.shared.budget.allowed_bytes.saturating_sub(least_bytes());
         Capacity {
-            max_cells: room_bytes.min(table_bytes) / surface_bytes(MapSize { cells: 1, surface_points: 1 }),
+            max_cells: room_bytes.min(table_bytes)
+                / surface_bytes(MapSize { cells: 1, surface_points: 1 }),
             typical_cells: room_bytes.min(table_bytes) / map_bytes(MapSize::TYPICAL_CELL),
             quick_cells: 100_000,
         }

@@ -40,7 +40,8 @@ impl WgpuPyramid {
         shared.budget.check(surface_bytes(MapSize::of(cells, surfaces)))?;
         let (threads, mut job) = (&shared.threads, Job::zeroed());
         let levels = levels(cells, resolution_m, threads);
-        let buckets = threads.only_if(levels[0].pieces.len() > 1).map(&levels, voxel_table::buckets);
+        let buckets =
+            threads.only_if(levels[0].pieces.len() > 1).map(&levels, voxel_table::buckets);
         let (mut parts, mut vectors) = (Vec::new(), 0);
         for ((place, level), buckets) in job.levels.iter_mut().zip(&levels).zip(&buckets) {
             *place = Level {

@@ -44,7 +44,8 @@ impl<'a> WgpuSession<'a> {
     ) -> Result<Self> {
         shared.gpu.check()?;
         let downsampled_m = downsample(scan, &shared.threads);
-        let workspace = shared.lend(if scan.keep_all { scan.rows() } else { downsampled_m.len() })?;
+        let workspace =
+            shared.lend(if scan.keep_all { scan.rows() } else { downsampled_m.len() })?;
         Ok(Self {
             shared,
             tables,
@@ -73,10 +74,15 @@ impl<'a> WgpuSession<'a> {
         }
         let mut draw = |wanted: u32| {
             if wanted == ALL_POINTS {
-                return Points { first_word: ALL_POINTS_WORD as u32, count: self.all_count.unwrap_or(0) };
+                return Points {
+                    first_word: ALL_POINTS_WORD as u32,
+                    count: self.all_count.unwrap_or(0),
+                };
             }
-            let (first_word, sample) =
-                (POSE_WORDS * seeds.len() + 3 * points_m.len(), sample_of(&self.downsampled_m, wanted));
+            let (first_word, sample) = (
+                POSE_WORDS * seeds.len() + 3 * points_m.len(),
+                sample_of(&self.downsampled_m, wanted),
+            );
             let count = sample.len() as u32;
             points_m.extend(sample);
             Points { first_word: first_word as u32, count }
@@ -108,7 +114,11 @@ impl<'a> WgpuSession<'a> {
         if is_first {
             // By the plan alone, since the number of threads changes the rounding.
             let is_narrow = plan.stages().iter().all(|stage| stage.points <= NARROW_THREADS);
-            dispatch(if is_narrow { &pipelines.register_narrow } else { &pipelines.register_wide }, voxels, 1);
+            dispatch(
+                if is_narrow { &pipelines.register_narrow } else { &pipelines.register_wide },
+                voxels,
+                1,
+            );
         }
         for _ in 0..iterations {
             dispatch(&pipelines.evaluate_all, voxels, ROWS);
@@ -129,12 +139,14 @@ impl<'a> WgpuSession<'a> {
         let outcome_bytes = seeds.len() * size_of::<Outcome>();
         let seed_bytes = probe_lanes(&plan) / LANES * size_of::<Correspondences>();
         let bytes = (outcome_bytes + seeds.len() * seed_bytes) as u64;
-        let at_once = (MAX_EVALUATIONS / (seeds.len() * workspace.rows).max(1)).clamp(1, QUEUED_ITERATIONS);
+        let at_once =
+            (MAX_EVALUATIONS / (seeds.len() * workspace.rows).max(1)).clamp(1, QUEUED_ITERATIONS);
         let mut sent = Some(self.send(workspace, seeds)?);
         for done in (0..plan.full_iterations().max(1)).step_by(at_once) {
             let is_first = sent.is_some();
-            let mut commands =
-                sent.take().unwrap_or_else(|| gpu.device.create_command_encoder(&Default::default()));
+            let mut commands = sent
+                .take()
+                .unwrap_or_else(|| gpu.device.create_command_encoder(&Default::default()));
             let mut pass = commands.begin_compute_pass(&Default::default());
             pass.set_bind_group(0, &*workspace.binding, &[]);
             let iterations = at_once.min(plan.full_iterations() - done);
@@ -147,7 +159,8 @@ impl<'a> WgpuSession<'a> {
             let is_finished = workspace.download.read(bytes, |read| {
                 let (outcomes, correspondences) = read.split_at(outcome_bytes);
                 let outcomes: Vec<Outcome> = pod_collect_to_vec(outcomes);
-                let is_finished = outcomes.iter().all(|it| it.stage as usize == plan.stages().len());
+                let is_finished =
+                    outcomes.iter().all(|it| it.stage as usize == plan.stages().len());
                 if is_finished {
                     registrations.estimates.extend(outcomes.iter().map(|it| it.estimate));
                     let each = correspondences.chunks(seed_bytes.max(1));
@@ -169,17 +182,21 @@ fn probe_lanes(plan: &Plan) -> usize {
 
 fn batch_seeds(plan: &Plan, rows: usize) -> usize {
     let sampled = plan.stages().iter().filter(|stage| stage.points != ALL_POINTS);
-    let evaluations = sampled.map(|stage| (stage.points * stage.max_iterations) as usize).sum::<usize>();
+    let evaluations =
+        sampled.map(|stage| (stage.points * stage.max_iterations) as usize).sum::<usize>();
     let (most, evaluations) = match plan.stages().last() {
         Some(stage) if stage.points == ALL_POINTS => (MAX_FULL_SEEDS, evaluations + rows),
         _ => (MAX_SEEDS, evaluations),
     };
-    (MAX_EVALUATIONS / evaluations.max(1)).min(MAX_BATCH_PROBES / probe_lanes(plan).max(1)).clamp(1, most)
+    (MAX_EVALUATIONS / evaluations.max(1))
+        .min(MAX_BATCH_PROBES / probe_lanes(plan).max(1))
+        .clamp(1, most)
 }
 
 impl Session for WgpuSession<'_> {
     fn register(&mut self, plan: &Plan, seeds: &[LocalPose]) -> Result<Registrations> {
-        let workspace = self.workspace.take().ok_or_else(|| self.shared.gpu.fail("in an earlier call"))?;
+        let workspace =
+            self.workspace.take().ok_or_else(|| self.shared.gpu.fail("in an earlier call"))?;
         let mut registrations = Registrations::default();
         self.job.plan = *plan;
         for seeds in seeds.chunks(batch_seeds(plan, workspace.rows)) {

@@ -56,7 +56,8 @@ impl Layouts {
                 count: None,
             };
             let entries = &Vec::from_iter((0..).zip(are_read_only).map(entry));
-            device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries })
+            device
+                .create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries })
         };
         Self { workspace: layout(&[true, false, false]), table: layout(&[true; table::PAGES]) }
     }

@@ -72,7 +72,13 @@ fn count_of(list: List, count: &Out<u32>) -> Result<()> {
     count.set("count", list()?.len() as u32)
 }
 
-fn describe(list: List, index: u32, out: &Out<ndtm_device>, noun: &str, counter: &str) -> Result<()> {
+fn describe(
+    list: List,
+    index: u32,
+    out: &Out<ndtm_device>,
+    noun: &str,
+    counter: &str,
+) -> Result<()> {
     out.fill("device", &Zeroable::zeroed())?;
     let missing = || Error::Invalid(format!("there is no {noun} {index}; see {counter}"));
     let found = list()?.into_iter().nth(index as usize).ok_or_else(missing)?;

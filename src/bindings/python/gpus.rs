@@ -51,7 +51,10 @@ pub(super) fn adapters(py: Python<'_>) -> PyResult<Vec<Device>> {
     listed(py, crate::adapters)
 }
 
-fn listed(py: Python<'_>, list: fn() -> crate::Result<Vec<crate::Device>>) -> PyResult<Vec<Device>> {
+fn listed(
+    py: Python<'_>,
+    list: fn() -> crate::Result<Vec<crate::Device>>,
+) -> PyResult<Vec<Device>> {
     let found = py.detach(list).or_else(|why| warn(py, [why]).map(|()| Vec::new()))?;
     let converted = found.into_iter().map(|device| Device {
         index: device.index,

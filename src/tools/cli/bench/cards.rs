@@ -23,7 +23,9 @@ pub(super) fn cards(config: &Config) -> Result<Vec<Choice>> {
     };
     let of_cuda: Result<Vec<_>> = match config.backend {
         Backend::Cpu => return Ok(Vec::new()),
-        Backend::Wgpu => return choices(Backend::Wgpu, || adapters_that(|it| is_real(it) || it.is_default)),
+        Backend::Wgpu => {
+            return choices(Backend::Wgpu, || adapters_that(|it| is_real(it) || it.is_default));
+        }
         _ => choices(Backend::Gpu, || Ok((0..device_count()?).collect())),
     };
     // Whoever has chosen among CUDA's cards does not want another.

@@ -131,7 +131,10 @@ impl Bench<'_> {
                 .as_ref()
                 .map(|_| self.while_busy(&matcher, config))
                 .transpose()?,
-            sm_sweep: gpu.as_ref().filter(|card| card.sm_count > 0).map_or(Ok(Vec::new()), |card| self.sm_sweep(card, config))?,
+            sm_sweep: gpu
+                .as_ref()
+                .filter(|card| card.sm_count > 0)
+                .map_or(Ok(Vec::new()), |card| self.sm_sweep(card, config))?,
             scan_sweep: Vec::new(),
             map_sweep: Vec::new(),
             gpu,

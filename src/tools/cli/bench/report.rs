@@ -199,7 +199,9 @@ impl Column<'_> {
             Some(Card { name, confined_to_sms: Some(count), sm_count, .. }) => {
                 format!("{name} on {count} of {sm_count} SMs")
             }
-            Some(Card { name, gpu_api: Some(api), .. }) if api != "cuda" => format!("{name} through {api}"),
+            Some(Card { name, gpu_api: Some(api), .. }) if api != "cuda" => {
+                format!("{name} through {api}")
+            }
             Some(card) => card.name.clone(),
             None => self.report.host.cpu.clone(),
         }
