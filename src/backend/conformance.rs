@@ -213,7 +213,7 @@ fn a_stage_uses_the_points_that_it_asks_for(subject: &Subject<'_>) {
             let wanted = asked.min(MAX_STAGE_POINTS);
             let sample = (0..wanted).map(|index| sample_index(index, wanted, available) as usize);
             let points_m = match asked {
-                ALL_POINTS => all_points(&scan, &downsampled).to_vec(),
+                ALL_POINTS => all_points(&scan, &downsampled, &threads()).concat(),
                 _ => sample.map(|row| downsampled[row]).collect(),
             };
             let plan = Plan::new([Example::stage(0, asked, 0.2)], 1);

@@ -105,8 +105,8 @@ impl<'a> Task<'a> {
         if let Some(view) = tried.view.as_ref().filter(|_| self.options.scores) {
             let map_from_pivot = self.scan.map_from_pivot(&alignment.map_from_scan);
             let downsampled_m = downsample(&self.scan, &Threads::ALONE);
-            alignment.scores =
-                Some(view.scores(&all_points(&self.scan, &downsampled_m), &map_from_pivot));
+            let points_m = all_points(&self.scan, &downsampled_m, &Threads::ALONE).concat();
+            alignment.scores = Some(view.scores(&points_m, &map_from_pivot));
         }
         let fallback = self.fallback.get().filter(|_| tried.backend == Backend::Cpu).cloned();
         Alignment { elapsed: self.began.elapsed(), fallback, ..alignment }

@@ -4,8 +4,6 @@
 //! PCL's `VoxelGrid` keeps each leaf's centroid. A real point stays on its surface, and needs no
 //! sum.
 
-use std::borrow::Cow;
-
 use fearless_simd::dispatch;
 
 use super::cell::{hash, integer_bits, slot_of};
@@ -38,12 +36,17 @@ pub(crate) fn downsample(scan: &LocalScan<'_>, threads: &Threads) -> Vec<[f32; 3
     first_of_each_leaf(&pieces, scan.leaf_m)
 }
 
-/// The points of a stage on all points: every usable row if the scan asks for that.
-pub(crate) fn all_points<'a>(
+/// The points of a stage on all points, in pieces: every usable row if the scan asks for that.
+pub(crate) fn all_points(
     scan: &LocalScan<'_>,
-    downsampled_m: &'a [[f32; 3]],
-) -> Cow<'a, [[f32; 3]]> {
-    if scan.keep_all { scan.usable_rows(0..scan.rows()).into() } else { downsampled_m.into() }
+    downsampled_m: &[[f32; 3]],
+    threads: &Threads,
+) -> Vec<Vec<[f32; 3]>> {
+    let usable = |first: usize| scan.usable_rows(first..first + PIECE_ROWS);
+    match scan.keep_all {
+        true => threads.map((0..scan.rows()).step_by(PIECE_ROWS), usable),
+        false => vec![downsampled_m.to_vec()],
+    }
 }
 
 fn first_of_each_leaf(pieces_m: &[Vec<[f32; 3]>], leaf_m: f32) -> Vec<[f32; 3]> {

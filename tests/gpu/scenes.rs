@@ -115,6 +115,16 @@ pub fn assert_agree(a: &Alignment, b: &Alignment) {
     assert!(a.status == b.status && off_m < 5e-3 && off_deg < 0.05, "{a:?}\n{b:?}");
 }
 
+/// Restarts end all over a shallow optimum, and rounding decides which of them is the best.
+#[track_caller]
+pub fn assert_within_its_spread(host: &Alignment, device: &Alignment) {
+    let (off_m, off_deg) = error(&host.map_from_scan, &device.map_from_scan);
+    let [reach_m, reach_rad] =
+        [0, 3].map(|at| 3.0 * host.covariance.fixed_view::<3, 3>(at, at).trace().sqrt());
+    let is_near = off_m < reach_m.max(0.01) && off_deg < reach_rad.to_degrees().max(0.1);
+    assert!(is_near && host.status == device.status, "{off_m} m, {off_deg}°\n{host:?}\n{device:?}");
+}
+
 /// All of a result that must repeat bit for bit.
 pub fn untimed(mut found: Alignment) -> Alignment {
     found.elapsed = Duration::ZERO;

@@ -6,14 +6,14 @@ use ndt_match::{AlignOptions, Backend, Config, Matcher};
 use crate::common;
 use crate::common::cases::{Case, config, error, guess, is_right};
 use crate::common::emulator::Emulator;
-use crate::scenes::assert_same_map;
+use crate::scenes::{assert_same_map, assert_within_its_spread};
 
 fn assert_same_map_and_poses(case: &Case, on_gpu: &Config, guesses: usize) {
     let (cpu, gpu) = (case.matcher(Backend::Cpu), Matcher::new(&case.map, on_gpu).unwrap());
     assert_same_map(&cpu, &gpu);
     let (rng, mut options) = (&mut Rng::new(1), AlignOptions::default());
     for (index, (scan, truth)) in case.scans.iter().cycle().take(guesses).enumerate() {
-        options.scan_leaf_m = (index % 2 == 1 && case.name != "room").then_some(0.0);
+        options.scan_leaf_m = (index % 2 == 1).then_some(0.0);
         let guess = guess(truth, 0.3, 1.0, rng);
         let [host, device] =
             [&cpu, &gpu].map(|matcher| matcher.align_with(scan, &guess, &options).unwrap());
@@ -21,14 +21,8 @@ fn assert_same_map_and_poses(case: &Case, on_gpu: &Config, guesses: usize) {
         let both = format!("{} {index}: {off_m} m, {off_deg}°\n{host:?}\n{device:?}", case.name);
         assert_eq!((device.backend, device.status), (Backend::Gpu, host.status), "{both}");
         assert!(is_right(&device.map_from_scan, truth), "{both}");
-        // Restarts end all over a shallow optimum, and rounding decides which of them is the best.
         if host.restarts > 0 {
-            let [reach_m, reach_rad] =
-                [0, 3].map(|at| 3.0 * host.covariance.fixed_view::<3, 3>(at, at).trace().sqrt());
-            assert!(
-                off_m < reach_m.max(0.01) && off_deg < reach_rad.to_degrees().max(0.1),
-                "{both}"
-            );
+            assert_within_its_spread(&host, &device);
             continue;
         }
         assert!(off_m < 1e-3 && off_deg < 0.01, "{both}");

@@ -128,7 +128,7 @@ class Peer:
         self.publishers[topic].publish(message)
 
     def launch(self, name, arguments, parameters=None, extra=(), environment=None):
-        """Returns once the node has been running for a second, and both sides have found each other."""
+        """Returns once the node has run for a second, and both sides have found each other."""
         command = [*launch_command(name, arguments), *extra]
         for key, value in (parameters or {}).items():
             command += ["-p", f"{key}:={yaml.safe_dump([value], default_flow_style=True)[1:-2]}"]

@@ -61,16 +61,20 @@ impl<'a> WgpuSession<'a> {
     /// Commands that start by copying the job, its seeds and its points to the device.
     fn send(&mut self, workspace: &Workspace, seeds: &[LocalPose]) -> Result<wgpu::CommandEncoder> {
         let mut commands = self.shared.gpu.device.create_command_encoder(&Default::default());
-        let mut send = |first_byte: u64, bytes: &[u8]| {
-            let (from, to) = (&workspace.upload, &workspace.job);
-            commands.copy_buffer_to_buffer(from, first_byte, to, first_byte, bytes.len() as u64);
-            from.write(first_byte, bytes)
+        let mut send = |first_byte: u64, pieces: &[&[u8]]| {
+            let (from, to, mut bytes) = (&workspace.upload, &workspace.job, 0);
+            for piece in pieces {
+                from.write(first_byte + bytes, piece)?;
+                bytes += piece.len() as u64;
+            }
+            commands.copy_buffer_to_buffer(from, first_byte, to, first_byte, bytes);
+            Result::Ok(())
         };
         let (plan, mut points_m) = (self.job.plan, Vec::new());
         if plan.full_iterations() > 0 && self.all_count.is_none() {
-            let all_m = all_points(self.scan, &self.downsampled_m);
-            send(ALL_POINTS_BYTE, cast_slice(&all_m))?;
-            self.all_count = Some(all_m.len() as u32);
+            let pieces_m = all_points(self.scan, &self.downsampled_m, &self.shared.threads);
+            send(ALL_POINTS_BYTE, &Vec::from_iter(pieces_m.iter().map(|it| cast_slice(it))))?;
+            self.all_count = Some(pieces_m.iter().map(|it| it.len() as u32).sum());
         }
         let mut draw = |wanted: u32| {
             if wanted == ALL_POINTS {
@@ -91,7 +95,7 @@ impl<'a> WgpuSession<'a> {
             *points = draw(stage.points);
         }
         self.job.probes = draw(plan.probes());
-        send(0, &[bytes_of(&self.job), cast_slice(seeds), cast_slice(&points_m)].concat())?;
+        send(0, &[bytes_of(&self.job), cast_slice(seeds), cast_slice(&points_m)])?;
         workspace.upload.unmap();
         Ok(commands)
     }
