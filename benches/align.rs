@@ -1,7 +1,7 @@
 //! End to end on the real cases: map build, alignment from guesses, and the search with none.
 //!
-//! `cargo bench --bench align [-- gpu|cpu] [THREADS] [build|near|guesses|search…]`. Every pose that
-//! is timed is checked. It needs the folder of real data.
+//! `cargo bench --bench align [-- gpu|wgpu|cpu] [THREADS] [build|near|guesses|search|agreement…]`.
+//! Every pose that is timed is checked. It needs the folder of real data.
 
 #[path = "../tests/common/mod.rs"]
 mod common;
@@ -9,9 +9,10 @@ mod common;
 use std::path::Path;
 use std::time::Duration;
 
-use common::cases::{Case, Pose, config, is_right};
+use common::cases::{Case, Pose, config, error, guess, is_right};
 use common::timed::{CASES, TimedCase, with_leaf};
-use ndt_match::{Cloud, Config, Matcher, SearchOptions, io};
+use ndt_match::sim::Rng;
+use ndt_match::{Backend, Cloud, Config, Matcher, SearchOptions, io};
 
 fn milliseconds(mut times: Vec<Duration>, quantiles: &[f64]) -> String {
     times.sort();
@@ -126,6 +127,32 @@ fn raw_cases(data: &Path, config: &Config, wants: &dyn Fn(&str) -> bool) {
     }
 }
 
+/// How far a GPU's poses are from the CPU's, from near guesses. Every other one is on every point.
+fn agreement(data: &Path, config: &Config) {
+    for name in ["hdl", "kitti07", "room", "utm", "corridor", "hall"] {
+        let (case, rng) = (Case::real(data, name), &mut Rng::new(1));
+        let both = [case.matcher(Backend::Cpu), Matcher::new(&case.map, config).unwrap()];
+        let (mut offs_mm, mut other_statuses) = ([Vec::new(), Vec::new()], 0);
+        let leaves_m = [None, Some(0.0)].repeat(50);
+        for ((scan, truth), leaf_m) in case.scans.iter().cycle().zip(leaves_m) {
+            let (guess, options) = (guess(truth, 0.3, 1.0, rng), with_leaf(leaf_m));
+            let [host, device] =
+                both.each_ref().map(|it| it.align_with(scan, &guess, &options).unwrap());
+            let off_mm = 1e3 * error(&host.map_from_scan, &device.map_from_scan).0;
+            offs_mm[usize::from(host.restarts + device.restarts > 0)].push(off_mm);
+            other_statuses += usize::from(host.status != device.status);
+        }
+        let [plain, restarted] = offs_mm.map(|all| {
+            let over = all.iter().filter(|&&it| it > 1.0).count();
+            let worst_mm = all.iter().copied().fold(0.0, f64::max);
+            format!("{over} of {} over 1 mm, the worst {worst_mm:.3} mm", all.len())
+        });
+        println!(
+            "{name} against the CPU: {other_statuses} other statuses; {plain}; after restarts {restarted}"
+        );
+    }
+}
+
 fn main() {
     let Some(data) = common::real_data() else { return };
     let (mut config, mut parts) = (config(Default::default()), Vec::new());
@@ -137,7 +164,7 @@ fn main() {
         }
     }
     let info = Matcher::new(&Case::street(0).map, &config).unwrap().info();
-    let device = info.device.map_or("no GPU".into(), |device| device.name);
+    let device = info.device.as_ref().map_or("no GPU", |device| &device.name);
     println!(
         "{device}; {} threads of {}; times are median / 99th percentile / worst",
         info.threads, info.cpu_vectors
@@ -145,4 +172,7 @@ fn main() {
     let wants = |part: &str| parts.is_empty() || parts.iter().any(|wanted| wanted == part);
     benchmark_cases(&data, &config, &wants);
     raw_cases(&data, &config, &wants);
+    if wants("agreement") && info.device.is_some() {
+        agreement(&data, &config);
+    }
 }

@@ -1,4 +1,4 @@
-// ndt-match: LiDAR localization on an NVIDIA GPU or the CPU. Link with -lndt_match.
+// ndt-match: LiDAR localization on a GPU or the CPU. Link with -lndt_match.
 // Generated from src/bindings/c by .ci/header: do not edit.
 //
 // Poses     16 doubles, a 4x4 matrix ROW BY ROW: the translation is at [3], [7] and [11]. Eigen

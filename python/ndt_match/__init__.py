@@ -1,4 +1,4 @@
-"""LiDAR localization with the Normal Distributions Transform, on an NVIDIA GPU or the CPU.
+"""LiDAR localization with the Normal Distributions Transform, on a GPU or the CPU.
 
     found = ndt_match.Matcher("map.pcd").align(ndt_match.read_cloud("scan.pcd"))
     if found.status == "localized":

@@ -46,8 +46,8 @@ pub(super) fn all() -> Result<&'static [Adapter]> {
     Some(&ADAPTERS.get_or_init(enumerate)[..]).filter(|all| !all.is_empty()).ok_or_else(|| {
         Error::Gpu(
             "Vulkan, Metal and DX12 show no adapter; on Linux install the Vulkan loader and the card's \
-             driver (libvulkan1 and mesa-vulkan-drivers on Debian and Ubuntu), and give a container \
-             --device /dev/dri"
+             driver (libvulkan1 and mesa-vulkan-drivers on Debian and Ubuntu), and pass \
+             /dev/dri to a container"
                 .into(),
         )
     })

@@ -132,7 +132,7 @@ impl Engine for WgpuEngine {
     }
 
     fn capacity(&self) -> Capacity {
-        let table_bytes = table::PAGES as u64 * self.shared.page_bytes;
+        let table_bytes = shaders::PAGES as u64 * self.shared.page_bytes;
         let room_bytes = self.shared.budget.allowed_bytes.saturating_sub(least_bytes());
         Capacity {
             max_cells: room_bytes.min(table_bytes)

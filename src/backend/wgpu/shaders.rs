@@ -1,12 +1,14 @@
 //! The shaders' source, and their pipelines.
 
-use super::{job, table, voxel_table};
+use super::{job, shaders, voxel_table};
 use crate::backend::constants::{self, Value, groups};
 
 /// The threads of a workgroup: for a sample of up to as many points, for any other, and for a probe.
 pub(super) const NARROW_THREADS: u32 = job::ROWS as u32;
 const WIDE_THREADS: u32 = 256;
 const PATCH_THREADS: u32 = 32;
+/// The buffers of a table: what is left of a shader's eight.
+pub(super) const PAGES: usize = 5;
 
 macro_rules! files {
     ($($name:literal)*) => {
@@ -25,7 +27,7 @@ pub(super) const MODULES: [(&str, u32); 3] =
 pub(super) fn source((files, threads): (&str, u32), is_split: bool) -> String {
     let own = groups! {
         job: POSE_WORDS OUTCOME_WORDS FIELDS ROWS ROW_VECTORS MAX_FULL_SEEDS;
-        table: PAGES;
+        shaders: PAGES;
         voxel_table: NUMBER_BITS;
     };
     let all = constants::of_the_algorithm().into_iter().chain(own).flat_map(|(_, group)| group);
@@ -59,7 +61,7 @@ impl Layouts {
             device
                 .create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries })
         };
-        Self { workspace: layout(&[true, false, false]), table: layout(&[true; table::PAGES]) }
+        Self { workspace: layout(&[true, false, false]), table: layout(&[true; PAGES]) }
     }
 }
 

@@ -5,11 +5,9 @@ use std::ops::Range;
 use super::Shared;
 use super::budget::{Buffer, DOWNLOAD, STORAGE, UPLOAD, refusal};
 use super::gpu::Owned;
-use super::shaders::bind;
+use super::shaders::{PAGES, bind};
 use crate::base::error::Result;
 
-/// What is left of a shader's eight buffers.
-pub(super) const PAGES: usize = 5;
 /// A table goes to the device in pieces, so that their buffer adds little to the budget.
 const PIECE_BYTES: Range<u64> = 64 << 10..2 << 20;
 const PIECES: u64 = 16;
