@@ -41,9 +41,9 @@ static void a_result_is_complete(void) {
     CHECK(found.transform_probability > 1 && found.nvtl > 1 && isnan(found.fitness_m2));
 
     options.no_restarts = 1;
-    CHECK(!ndtm_matcher_align(shared, scan, guess, &options, &found));
+    CHECK(!ndtm_matcher_align(shared, scan, off, &options, &found));
     CHECK(found.status == NDTM_LOST && found.reason[0]);
-    CHECK(fabs(found.map_from_scan[3] - guess[3]) < 1e-9);
+    CHECK(fabs(found.map_from_scan[3] - off[3]) < 1e-9);
 }
 
 static ndtm_matcher *on_the_cpu(ndtm_points points) {

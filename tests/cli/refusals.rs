@@ -75,7 +75,7 @@ fn malformed_guesses_are_refused() {
 #[test]
 fn bad_options_are_refused() {
     for (option, value, cause) in [
-        ("--backend", "fpga", "auto, gpu or cpu"),
+        ("--backend", "fpga", "auto, gpu, cpu or wgpu"),
         ("--gpu-memory", "lots", "64MiB"),
         ("--threads", "0", "threads"),
         ("--sm-count", "0", "SM count"),

@@ -72,13 +72,15 @@ pub(super) struct Buffer {
 }
 
 impl Buffer {
-    /// Into an upload's buffer that the host holds.
-    pub(super) fn write(&self, first_byte: u64, bytes: &[u8]) -> Result<()> {
-        if !bytes.is_empty() {
-            let view = self.get_mapped_range_mut(first_byte..first_byte + bytes.len() as u64);
-            view.map_err(|error| self.budget.gpu.fail(error))?.copy_from_slice(bytes);
+    /// Writes the `pieces` one after another into an upload's buffer that the host holds, and gives their length.
+    pub(super) fn write(&self, first_byte: u64, pieces: &[&[u8]]) -> Result<u64> {
+        let view = self.get_mapped_range_mut(first_byte..);
+        let (mut view, mut bytes) = (view.map_err(|error| self.budget.gpu.fail(error))?, 0);
+        for piece in pieces {
+            view.slice(bytes..bytes + piece.len()).copy_from_slice(piece);
+            bytes += piece.len();
         }
-        Ok(())
+        Ok(bytes as u64)
     }
 
     /// The start of a download's buffer that the host holds, which then goes back to the device.

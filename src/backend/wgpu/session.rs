@@ -62,13 +62,10 @@ impl<'a> WgpuSession<'a> {
     fn send(&mut self, workspace: &Workspace, seeds: &[LocalPose]) -> Result<wgpu::CommandEncoder> {
         let mut commands = self.shared.gpu.device.create_command_encoder(&Default::default());
         let mut send = |first_byte: u64, pieces: &[&[u8]]| {
-            let (from, to, mut bytes) = (&workspace.upload, &workspace.job, 0);
-            for piece in pieces {
-                from.write(first_byte + bytes, piece)?;
-                bytes += piece.len() as u64;
-            }
-            commands.copy_buffer_to_buffer(from, first_byte, to, first_byte, bytes);
-            Result::Ok(())
+            let (from, to) = (&workspace.upload, &workspace.job);
+            let copy =
+                |bytes| commands.copy_buffer_to_buffer(from, first_byte, to, first_byte, bytes);
+            from.write(first_byte, pieces).map(copy)
         };
         let (plan, mut points_m) = (self.job.plan, Vec::new());
         if plan.full_iterations() > 0 && self.all_count.is_none() {

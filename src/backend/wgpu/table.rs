@@ -45,7 +45,7 @@ impl Table {
                         part = next;
                     }
                 }
-                staging.write(0, &piece)?;
+                staging.write(0, &[&piece])?;
                 staging.unmap();
                 let mut commands = gpu.device.create_command_encoder(&Default::default());
                 commands.copy_buffer_to_buffer(&staging, 0, page, first, length as u64);
