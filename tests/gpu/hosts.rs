@@ -135,7 +135,8 @@ fn the_driver_wins_over_a_toolkits_stub() {
 #[test]
 fn a_stub_under_the_drivers_own_name_is_named_and_unloaded() {
     let Some(machine) = Emulator::new() else { return };
-    machine.with_stub("libcuda.so.1").rerun(|| {
+    // The second hides a real driver's other name.
+    machine.with_stub("libcuda.so.1").with_stub("libcuda.so").rerun(|| {
         let refusal = ndt_match::devices().unwrap_err().to_string();
         assert!(refusal.contains("the toolkit's stub"), "{refusal}");
         assert!(!std::fs::read_to_string("/proc/self/maps").unwrap().contains("libcuda"));

@@ -10,7 +10,7 @@ use crate::scenes::{Room, confined, settings, untimed};
 fn an_unusable_gpu_is_explained_and_auto_takes_the_cpu() {
     let Some(machine) = Emulator::new() else { return };
     for (machine, cause) in [
-        (machine.with("INIT_ERROR", 34), "the toolkit's stub"),
+        (machine.with_stub("libcuda.so").with("INIT_ERROR", 34), "the toolkit's stub"),
         (machine.with("INIT_ERROR", 803), "different versions"),
         (machine.with("DEVICES", 0), "shows no GPU; check nvidia-smi"),
         (machine.with_variable("CUDA_VISIBLE_DEVICES", ""), "CUDA_VISIBLE_DEVICES is \"\""),

@@ -46,7 +46,7 @@ pub(super) fn open(names: &[impl AsRef<OsStr>]) -> Result<(&'static Library, Cod
 #[test]
 fn a_driver_off_the_loaders_path_is_found_by_its_folder_behind_a_stub() {
     let Some(machine) = crate::common::emulator::Emulator::new() else { return };
-    machine.with_stub("libcuda.so.1").rerun(|| {
+    machine.with_stub("libcuda.so.1").with_stub("libcuda.so").rerun(|| {
         let in_wsl = |name: &&str| name.replace("/usr/lib/wsl/lib/libcuda.so.1", &machine.file());
         assert!(open(NAMES).is_err());
         assert_eq!(open(&Vec::from_iter(NAMES.iter().map(in_wsl))).unwrap().1, 0);
