@@ -310,6 +310,10 @@ static void the_back_end_agrees_with_the_devices(void) {
         CHECK(count == 0 && strcmp(info.gpu_api, "cuda"));
     } else {
         CHECK(count == 0 && info.backend == NDTM_BACKEND_CPU && info.fallback[0] && !info.gpu_api[0]);
+        // No adapter stands in for a card that is named.
+        ndtm_matcher *made;
+        const ndtm_config config = {.size = sizeof config, .backend = NDTM_BACKEND_GPU, .has_device = 1};
+        CHECK(ndtm_matcher_new(map, &config, &made) == NDTM_ERROR_GPU);
     }
     printf("ndt-match %s ran on %s\n", ndtm_version(), info.device[0] ? info.device : "the CPU");
 }

@@ -160,9 +160,9 @@ fn sixty_changing_aligns_leave_device_memory_flat() {
 
 fn assert_flat_over_ten_thousand(backend: Backend) {
     alone(|| {
-        let memory = endure(backend, &Room::new(5000), 10_000, 200);
-        // The first fifth ends on the larger map, and the others on the smaller.
-        assert!(memory[1..].iter().all(|it| it.0 == memory[1].0 && it.0 <= memory[0].0));
+        // The maps repeat after 14 aligns, so each fifth of these ends on the same one.
+        let memory = endure(backend, &Room::new(5000), 10_010, 200);
+        assert_eq!(memory[0].0, memory[4].0);
         assert!(memory[4].1 < memory[0].1 + 8 * MIB);
     });
 }
